@@ -1,0 +1,1 @@
+//! The `awx_api` module.

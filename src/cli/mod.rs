@@ -1,0 +1,48 @@
+//! The command line: one file per command, each with its flags and a `run`.
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::model::printable;
+
+/// Holds, drains, defaults, overlays and audits for AWX on Kubernetes.
+#[derive(Parser)]
+#[command(name = "awx-guard", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+/// How a command that could run ended. One that could not run exits with 2.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Outcome {
+    Fine = 0,
+    Denied = 1,
+}
+
+/// Runs the command that the process's arguments name.
+pub fn run() -> ExitCode {
+    // Fails only if a provider is installed already.
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let command = Cli::parse().command;
+    let outcome = tokio::runtime::Runtime::new()
+        .map_err(anyhow::Error::from)
+        .and_then(|runtime| runtime.block_on(dispatch(command)));
+    match outcome {
+        Ok(outcome) => ExitCode::from(outcome as u8),
+        Err(error) => {
+            for (index, line) in format!("{error:#}").lines().enumerate() {
+                anstream::eprintln!("{}{}", if index == 0 { "error: " } else { "" }, printable(line));
+            }
+            ExitCode::from(2)
+        }
+    }
+}
+
+async fn dispatch(command: Command) -> anyhow::Result<Outcome> {
+    match command {}
+}

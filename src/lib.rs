@@ -1,0 +1,37 @@
+//! The `awx-guard` program. Its interface is the command line, the webhook routes, the annotations and the
+//! two CRDs, all described in the manual; this library exports nothing but the entry point.
+//!
+//! Modules are listed by layer, top down. `tests/layers.rs` keeps imports pointing that way.
+
+// Entry.
+mod cli;
+
+// Services.
+mod audit;
+mod controller;
+mod ops;
+mod server;
+
+// Adapters.
+mod awx_api;
+mod cluster;
+mod files;
+mod pki;
+mod report;
+mod telemetry;
+
+// Decisions. From here down there is no async, no I/O and no clock.
+mod admission;
+
+// Domain.
+mod defaults;
+mod overlay;
+mod policy;
+mod rollout;
+mod rules;
+mod schema;
+
+// Data.
+mod model;
+
+pub use cli::run;

@@ -1,0 +1,25 @@
+//! The guard's annotations. Their names and formats are public and stored.
+
+// Set by users, on an AWX.
+pub const PIN: &str = "awx-guard.dev/pin";
+pub const APPROVE: &str = "awx-guard.dev/approve";
+pub const WAIVE: &str = "awx-guard.dev/waive";
+pub const API_SECRET: &str = "awx-guard.dev/api-secret";
+
+/// Set by users, on the AWX CRD.
+pub const ALLOW_DELETE: &str = "awx-guard.dev/allow-delete";
+
+/// On an AWX: a [`Mirror`](super::Mirror) of its `AWXRollout`'s status.
+pub const RUNNING: &str = "awx-guard.dev/running";
+/// On an AWX whose `auto_upgrade: false` the guard has set to true for one rollout.
+pub const AUTO_UPGRADE_LIFTED: &str = "awx-guard.dev/auto-upgrade-lifted";
+
+/// On a workload: the overlay it carries, and how to take it off.
+pub const OVERLAY: &str = "awx-guard.dev/overlay";
+/// On a Deployment that the guard paused: the digest of the pod template that is still serving.
+pub const PAUSED: &str = "awx-guard.dev/paused";
+/// On a Deployment: when the guard last asked the operator for a run.
+pub const WAKE: &str = "awx-guard.dev/wake";
+
+/// kubectl's record of the last client-side apply.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";

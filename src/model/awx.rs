@@ -1,0 +1,137 @@
+//! The operator's AWX resource. The spec stays plain JSON: every operator release has other fields.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use super::{InstanceKey, Object, OperatorVersion, StringMap, annotation, operator};
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+pub struct Awx {
+    #[serde(default)]
+    pub metadata: Metadata,
+    #[serde(default, deserialize_with = "or_default")]
+    pub spec: Object,
+    #[serde(default, deserialize_with = "or_default")]
+    pub status: AwxStatus,
+}
+
+/// The part of an object's metadata that decisions read.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Metadata {
+    pub name: String,
+    #[serde(deserialize_with = "or_default")]
+    pub namespace: String,
+    pub uid: String,
+    pub resource_version: String,
+    pub generation: i64,
+    pub deletion_timestamp: Option<Timestamp>,
+    #[serde(deserialize_with = "strings")]
+    pub labels: StringMap,
+    /// Without kubectl's last-applied annotation, which is as large as the object.
+    #[serde(deserialize_with = "strings")]
+    pub annotations: StringMap,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct AwxStatus {
+    /// AWX's own version, written at the end of a successful run.
+    pub version: Option<String>,
+    pub image: Option<String>,
+    pub admin_user: Option<String>,
+    pub admin_password_secret: Option<String>,
+    #[serde(deserialize_with = "or_default")]
+    pub conditions: Vec<OperatorCondition>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct OperatorCondition {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub status: String,
+    pub reason: String,
+    pub last_transition_time: String,
+}
+
+impl Awx {
+    pub fn key(&self) -> InstanceKey {
+        InstanceKey::new(&self.metadata.namespace, &self.metadata.name)
+    }
+
+    pub fn annotation(&self, name: &str) -> Option<&str> {
+        self.metadata.annotations.get(name).map(|value| value.trim())
+    }
+
+    /// A spec field, unless it is null.
+    pub fn field(&self, name: &str) -> Option<&Value> {
+        self.spec.get(name).filter(|value| !value.is_null())
+    }
+
+    pub fn text(&self, name: &str) -> Option<&str> {
+        self.field(name)?.as_str()
+    }
+
+    pub fn flag(&self, name: &str) -> Option<bool> {
+        self.field(name)?.as_bool()
+    }
+
+    /// The version of the last operator that got through the door.
+    pub fn operator_version(&self) -> Option<OperatorVersion> {
+        self.metadata.labels.get(operator::VERSION_LABEL).map(OperatorVersion::new)
+    }
+
+    pub fn is_being_deleted(&self) -> bool {
+        self.metadata.deletion_timestamp.is_some()
+    }
+
+    /// Whether the guard has set `auto_upgrade` to true and has yet to put it back.
+    pub fn is_auto_upgrade_lifted(&self) -> bool {
+        self.annotation(annotation::AUTO_UPGRADE_LIFTED).is_some()
+    }
+
+    /// Whether its owner wants `auto_upgrade: false`.
+    pub fn is_auto_upgrade_off(&self) -> bool {
+        self.flag(operator::AUTO_UPGRADE) == Some(false) || self.is_auto_upgrade_lifted()
+    }
+
+    /// Whether the operator patches its labels onto the resource at the start of a run.
+    pub fn has_door(&self) -> bool {
+        self.flag("set_self_labels") != Some(false)
+    }
+
+    /// Whether anything can stop a run before it does harm.
+    pub fn can_be_held(&self) -> bool {
+        self.has_door() || self.is_auto_upgrade_off()
+    }
+}
+
+impl AwxStatus {
+    pub fn condition(&self, kind: &str) -> Option<&OperatorCondition> {
+        self.conditions.iter().find(|condition| condition.kind == kind)
+    }
+
+    /// Whether a run has read the spec and has not ended.
+    pub fn is_run_under_way(&self) -> bool {
+        self.condition("Running")
+            .is_some_and(|running| running.status == "True" && running.reason == "Running")
+    }
+}
+
+/// A part that has the wrong shape reads as absent, so that the rest of the object stays protected.
+fn or_default<'de, D: Deserializer<'de>, T: DeserializeOwned + Default>(input: D) -> Result<T, D::Error> {
+    Ok(serde_json::from_value(Value::deserialize(input)?).unwrap_or_default())
+}
+
+/// Keeps scalars that a file left unquoted as text, so that `pin: off` is seen and judged.
+fn strings<'de, D: Deserializer<'de>>(input: D) -> Result<StringMap, D::Error> {
+    let entries = Option::<Object>::deserialize(input)?.unwrap_or_default().into_iter();
+    let text = |value| match value {
+        Value::String(text) => text,
+        Value::Null => String::new(),
+        other => other.to_string(),
+    };
+    Ok(entries.filter(|(key, _)| key != annotation::LAST_APPLIED).map(|(k, v)| (k, text(v))).collect())
+}

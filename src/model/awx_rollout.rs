@@ -1,0 +1,292 @@
+//! The `AWXRollout` resource. Doc comments here become the CRD's descriptions.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Change, Digest, Drain, Finding, OperatorVersion, Pin, Revision, RolloutId};
+
+/// Approvals for the AWX instance of the same name, as the CLI gives them.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "awx-guard.dev",
+    version = "v1alpha1",
+    kind = "AWXRollout",
+    root = "AwxRollout",
+    namespaced,
+    status = "RolloutStatus",
+    derive = "PartialEq",
+    doc = "What runs on the AWX instance of the same name, what is pending, and why it waits.",
+    printcolumn = r#"{"name": "Phase", "type": "string", "jsonPath": ".status.phase"}"#,
+    printcolumn = r#"{"name": "Pin", "type": "string", "jsonPath": ".status.pin"}"#,
+    printcolumn = r#"{"name": "Running", "type": "string", "jsonPath": ".status.running.operatorVersion"}"#,
+    printcolumn = r#"{"name": "Pending", "type": "string", "jsonPath": ".status.pending.operatorVersion"}"#,
+    printcolumn = r#"{"name": "Id", "type": "string", "jsonPath": ".status.pending.id"}"#,
+    printcolumn = r#"{"name": "Waits For", "type": "string", "jsonPath": ".status.pending.reason"}"#,
+    printcolumn = r#"{"name": "Next Window", "type": "string", "jsonPath": ".status.pending.nextWindow"}"#,
+    printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#
+)]
+pub struct RolloutSpec {
+    /// Releases the rollout with this id, and no other.
+    pub approval: Option<Approval>,
+    /// Stops the rollout with this id until it is approved anew.
+    pub cancellation: Option<Cancellation>,
+}
+
+/// An approval of one rollout.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Approval {
+    /// The rollout's id, from `status.pending.id` or from a refusal.
+    pub id: RolloutId,
+    /// Skip windows, order and slots.
+    #[serde(default)]
+    pub now: bool,
+    /// Do not wait for running jobs.
+    #[serde(default)]
+    pub no_drain: bool,
+    /// Only resume these paused Deployments, each while it has the pod template with this hash.
+    pub workloads_only: Option<BTreeMap<String, Digest>>,
+}
+
+/// The withdrawal of every approval that one rollout had.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Cancellation {
+    /// The rollout's id.
+    pub id: RolloutId,
+    /// The values of the approve annotation and of the policy's `approve` that no longer count for it.
+    #[serde(default)]
+    pub withdrawn: Vec<String>,
+}
+
+/// Where the instance stands.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct RolloutStatus {
+    /// Current, Held, Draining, Rolling or Stalled.
+    pub phase: Option<Phase>,
+    /// The pin in effect.
+    pub pin: Option<Pin>,
+    /// What the pods run. Absent during a first install.
+    pub running: Option<Revision>,
+    /// What waits to be released.
+    pub pending: Option<Pending>,
+    /// What has been released and is not complete.
+    pub rolling: Option<Rolling>,
+    /// The wait for running jobs.
+    pub drain: Option<Drain>,
+    /// Since when every workload has been ready, with no rollout under way.
+    pub healthy_since: Option<Timestamp>,
+    /// Part of every id, so that an old approval never names a new rollout.
+    pub counter: u64,
+    /// The edits that were waiting when the pending operator version was approved.
+    pub covered: Option<Covered>,
+    /// The `request` of the last `observed.entry` that the controller has taken in.
+    pub last_entry: Option<String>,
+    /// Pod template entries that match no container.
+    pub skipped: Vec<String>,
+    /// What the validation rules find in the stored AWX.
+    pub findings: Vec<Finding>,
+    /// The last ten rollouts, newest first.
+    pub history: Vec<PastRollout>,
+    /// Ready, Reconciling and Stalled as kstatus reads them, and Protected.
+    pub conditions: Vec<Condition>,
+    /// The generation of the spec that this status reflects.
+    pub observed_generation: Option<i64>,
+    /// What the webhook has seen. It writes nothing else, and nothing else writes this.
+    pub observed: Observed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, strum::Display)]
+pub enum Phase {
+    Current,
+    Held,
+    Draining,
+    Rolling,
+    Stalled,
+}
+
+impl Phase {
+    /// Whether an instance in this phase counts against `maxConcurrent`.
+    pub fn takes_a_slot(self) -> bool {
+        matches!(self, Self::Draining | Self::Rolling | Self::Stalled)
+    }
+}
+
+/// A rollout that has not been released.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Pending {
+    /// The id to approve.
+    pub id: RolloutId,
+    /// The operator version that it moves to, if that changes.
+    pub operator_version: Option<OperatorVersion>,
+    /// What it changes.
+    pub changes: Vec<Change>,
+    /// What it waits for.
+    pub reason: WaitReason,
+    /// Why it waits, in words.
+    pub message: String,
+    /// When the next maintenance window opens, unless one is open.
+    pub next_window: Option<Timestamp>,
+    /// Since when something has been pending.
+    pub since: Timestamp,
+    /// Whether the operator's runs are refused meanwhile, so that it heals nothing.
+    pub operator_locked_out: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+pub enum WaitReason {
+    Approval,
+    InvalidPolicy,
+    Order,
+    Soak,
+    Window,
+    Slot,
+    EarlierRollout,
+    DrainCheck,
+    Jobs,
+}
+
+/// A rollout that has been released.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Rolling {
+    /// Its id.
+    pub id: RolloutId,
+    /// The value of `counter` that is part of the id.
+    pub counter: u64,
+    /// The one revision that the door is open for.
+    pub target: Revision,
+    /// What it changes.
+    pub changes: Vec<Change>,
+    /// What released it.
+    pub released_by: ReleasedBy,
+    /// When it was released.
+    pub started_at: Timestamp,
+    /// How far the operator's run has come.
+    pub run: Run,
+    /// The operator's Successful condition when the run passed the door.
+    pub success_mark: Option<SuccessMark>,
+    /// How many steps are done: the door, the operator's success, and each rolled workload.
+    pub progress: u32,
+    /// When `progress` last grew.
+    pub progress_at: Timestamp,
+    /// Whether it has made no progress for the stall timeout.
+    #[serde(default)]
+    pub stalled: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+pub enum ReleasedBy {
+    Cli,
+    Annotation,
+    Policy,
+    Unpinned,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Run {
+    NotNeeded,
+    Awaited,
+    Entered,
+    Succeeded,
+}
+
+/// The operator's Successful condition at one moment.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SuccessMark {
+    /// Whether it was true.
+    pub successful: bool,
+    /// Its lastTransitionTime.
+    pub since: String,
+}
+
+/// Ties the approval of an operator version to the edits that were waiting then.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Covered {
+    /// The approved version.
+    pub operator_version: OperatorVersion,
+    /// The hash of the fields that the approval covers.
+    pub fields: Digest,
+}
+
+/// A rollout that has ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PastRollout {
+    /// Its id.
+    pub id: RolloutId,
+    /// The operator version that it moved to.
+    pub operator_version: OperatorVersion,
+    /// What it changed.
+    pub changes: Vec<Change>,
+    /// What released it.
+    pub released_by: ReleasedBy,
+    /// When it was released.
+    pub started_at: Timestamp,
+    /// When it ended.
+    pub ended_at: Timestamp,
+    /// How it ended.
+    pub result: RolloutResult,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+pub enum RolloutResult {
+    Completed,
+    Cancelled,
+    Superseded,
+}
+
+/// What the webhook has seen.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Observed {
+    /// What was running when the webhook had something to record before the controller had.
+    pub baseline: Option<Revision>,
+    /// The version of the operator that last tried a run.
+    pub operator_version: Option<OperatorVersion>,
+    /// The last run that passed the door with something new.
+    pub entry: Option<Entry>,
+    /// The operator's refused writes to Deployments: a hash of each, by name.
+    pub refused: BTreeMap<String, Digest>,
+    /// A run that read the spec before this generation may be on its way: the next door is refused.
+    pub stale_before: Option<i64>,
+    /// When the door was last refused for that reason alone. The operator is woken after it.
+    pub turned_back_at: Option<Timestamp>,
+    /// The edits that were waiting when an edit followed the approval of an operator version.
+    pub covered: Option<Covered>,
+}
+
+/// A run that passed the door.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Entry {
+    /// The uid of the admission request.
+    pub request: String,
+    /// The revision that the run applies.
+    pub revision: Revision,
+    /// The operator's Successful condition at that moment.
+    pub success_mark: Option<SuccessMark>,
+}
+
+/// The part of the status that nothing else can tell, kept as JSON in an annotation of the AWX. Backup tools
+/// drop a status, and an `AWXRollout` can be deleted.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Mirror {
+    pub counter: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub running: Option<Revision>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rolling: Option<Rolling>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub drain: Option<Drain>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub covered: Option<Covered>,
+}

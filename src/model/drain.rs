@@ -1,0 +1,42 @@
+//! The stored state of a drain. Doc comments here become the `AWXRollout` CRD's descriptions.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// The wait for running jobs before an upgrade. It is kept until the control nodes are enabled again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Drain {
+    /// Checking the credentials, Ready to start, Waiting for jobs, Finished waiting, or Restoring the nodes.
+    pub stage: DrainStage,
+    /// When the upgrade goes on, with or without jobs.
+    pub deadline: Timestamp,
+    /// The control nodes that were enabled, each stored before it is disabled.
+    #[serde(default)]
+    pub nodes: Vec<ControlNode>,
+    /// Jobs on the control nodes at the last look. Absent while that is unknown.
+    pub jobs: Option<u64>,
+    /// Since when every look has found no job.
+    pub idle_since: Option<Timestamp>,
+    /// Why the last request to AWX failed.
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+pub enum DrainStage {
+    Checking,
+    Ready,
+    Waiting,
+    Finished,
+    Restoring,
+}
+
+/// An AWX instance row that belongs to a task pod.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ControlNode {
+    /// Its id in AWX's API.
+    pub id: u64,
+    /// The pod's name.
+    pub hostname: String,
+}

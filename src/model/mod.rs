@@ -1,0 +1,37 @@
+//! The objects that the guard reads and stores, and facts about awx-operator.
+
+pub mod annotation;
+mod awx;
+mod awx_policy;
+mod awx_rollout;
+mod digest;
+mod drain;
+mod duration;
+mod finding;
+mod key;
+pub mod operator;
+mod revision;
+mod selector;
+mod text;
+mod version;
+mod workload;
+
+pub use awx::*;
+pub use awx_policy::*;
+pub use awx_rollout::*;
+pub use digest::*;
+pub use drain::*;
+pub use duration::*;
+pub use finding::*;
+pub use key::*;
+pub use revision::*;
+pub use selector::*;
+pub use text::*;
+pub use version::*;
+pub use workload::*;
+
+/// A JSON object.
+pub type Object = serde_json::Map<String, serde_json::Value>;
+
+/// Labels or annotations.
+pub type StringMap = std::collections::BTreeMap<String, String>;

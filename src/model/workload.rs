@@ -1,0 +1,151 @@
+//! The operator's Deployments, StatefulSets and Jobs.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Digest, InstanceKey, OperatorVersion, annotation, operator};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display, strum::EnumString)]
+pub enum WorkloadKind {
+    Deployment,
+    StatefulSet,
+    Job,
+}
+
+/// The pods that one pod template applies to.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+    strum::EnumString,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Role {
+    Task,
+    Web,
+    Postgres,
+    Migration,
+}
+
+impl Role {
+    pub const ALL: [Self; 4] = [Self::Task, Self::Web, Self::Postgres, Self::Migration];
+
+    /// The AWX spec field that holds this role's pod template.
+    pub fn template_field(self) -> &'static str {
+        match self {
+            Self::Task => "task_pod_template",
+            Self::Web => "web_pod_template",
+            Self::Postgres => "postgres_pod_template",
+            Self::Migration => "migration_pod_template",
+        }
+    }
+
+    /// Recognises a workload by its name and its `part-of` label. Labels alone are not enough: a backup or a
+    /// mesh ingress can carry the same ones.
+    pub fn of(kind: WorkloadKind, name: &str, instance: &str) -> Option<Self> {
+        match (kind, name.strip_prefix(instance)?) {
+            // Before 2.0.0 there is one Deployment, named as the instance.
+            (WorkloadKind::Deployment, "" | "-task") => Some(Self::Task),
+            (WorkloadKind::Deployment, "-web") => Some(Self::Web),
+            (WorkloadKind::StatefulSet, rest) if rest.starts_with("-postgres") => Some(Self::Postgres),
+            (WorkloadKind::Job, rest) if rest.starts_with("-migration-") => Some(Self::Migration),
+            _ => None,
+        }
+    }
+}
+
+/// What decisions need of a stored workload: a few hundred bytes of an object of some 30 KB.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Workload {
+    pub kind: WorkloadKind,
+    pub name: String,
+    pub instance: InstanceKey,
+    pub role: Role,
+    /// The version of the operator that wrote the pod template.
+    pub operator_version: Option<OperatorVersion>,
+    /// The digest of the whole pod template.
+    pub template: Digest,
+    /// The image of AWX's own container.
+    pub image: Option<String>,
+    /// The value of the overlay annotation.
+    pub overlay: Option<String>,
+    /// While the guard has it paused: the digest of the template that is still serving.
+    pub paused_from: Option<Digest>,
+    pub woken_at: Option<Timestamp>,
+    pub replicas: i64,
+    pub ready_replicas: i64,
+    /// Every replica runs the stored template and is ready.
+    pub is_rolled: bool,
+}
+
+impl Workload {
+    /// `None` for an object that is not one of an instance's workloads.
+    pub fn summarize(kind: WorkloadKind, object: &Value) -> Option<Self> {
+        let (metadata, spec, status) = (&object["metadata"], &object["spec"], &object["status"]);
+        let labels = &metadata["labels"];
+        if labels[operator::MANAGED_BY_LABEL] != operator::MANAGER {
+            return None;
+        }
+        let (name, instance) = (metadata["name"].as_str()?, labels[operator::PART_OF_LABEL].as_str()?);
+        let role = Role::of(kind, name, instance)?;
+        let template = &spec["template"];
+        let annotation = |name: &str| metadata["annotations"][name].as_str();
+        let count = |name: &str| status[name].as_i64().unwrap_or(0);
+        let replicas = spec["replicas"].as_i64().unwrap_or(1);
+        let version = [&template["metadata"]["labels"], labels]
+            .into_iter()
+            .find_map(|l| l[operator::VERSION_LABEL].as_str());
+        Some(Self {
+            kind,
+            name: name.to_owned(),
+            instance: InstanceKey::new(metadata["namespace"].as_str().unwrap_or_default(), instance),
+            role,
+            operator_version: version.map(OperatorVersion::new),
+            template: Digest::of(template),
+            image: application_image(template, instance).map(str::to_owned),
+            overlay: annotation(annotation::OVERLAY).map(str::to_owned),
+            paused_from: annotation(annotation::PAUSED).map(Digest::stored),
+            woken_at: annotation(annotation::WAKE).and_then(|time| time.parse().ok()),
+            replicas,
+            ready_replicas: count("readyReplicas"),
+            is_rolled: count("observedGeneration") >= metadata["generation"].as_i64().unwrap_or(0)
+                && ["replicas", "updatedReplicas", "readyReplicas"]
+                    .iter()
+                    .all(|name| count(name) == replicas),
+        })
+    }
+
+    pub fn is_deployment(&self) -> bool {
+        self.kind == WorkloadKind::Deployment
+    }
+
+    /// Whether its pods answer AWX's API.
+    pub fn serves_api(&self) -> bool {
+        self.role == Role::Web || self.name == self.instance.name
+    }
+
+    /// Whether the guard holds back a pod template that differs from the serving one.
+    pub fn holds_a_template(&self) -> bool {
+        self.paused_from.as_ref().is_some_and(|serving| *serving != self.template)
+    }
+}
+
+/// The image of the container that runs AWX itself in a task, web or migration pod.
+pub fn application_image<'a>(template: &'a Value, instance: &str) -> Option<&'a str> {
+    let runs_awx =
+        |name: &str| name == "migration-job" || matches!(name.strip_prefix(instance), Some("-task" | "-web"));
+    let containers = template["spec"]["containers"].as_array()?;
+    containers.iter().find(|container| container["name"].as_str().is_some_and(runs_awx))?["image"].as_str()
+}

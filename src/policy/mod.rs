@@ -1,0 +1,7 @@
+//! One effective setting per instance, from its policies and its own annotations and spec.
+
+mod settings;
+mod stored;
+
+pub use settings::{Settings, Sourced};
+pub use stored::{Policies, Policy};

@@ -1,0 +1,144 @@
+//! The settings in effect for one instance.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::{Policies, Policy};
+use crate::model::{Awx, Duration, Level, Pin, Role, RolloutPolicy, StringMap, Window, annotation, operator};
+
+const DEFAULT_STALL_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+
+/// An instance with the policies that select it. Each setting comes from the strongest policy that has it,
+/// unless the instance has its own.
+#[derive(Clone, Debug)]
+pub struct Settings<'a> {
+    pub awx: &'a Awx,
+    policies: Vec<&'a Policy>,
+}
+
+/// A setting, and the name of the policy that it comes from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Sourced<'a, T> {
+    pub value: T,
+    pub policy: &'a str,
+}
+
+impl<'a> Settings<'a> {
+    pub fn new(awx: &'a Awx, policies: &'a Policies, namespace_labels: &StringMap) -> Self {
+        Self {
+            awx,
+            policies: policies.iter().filter(|policy| policy.selects(awx, namespace_labels)).collect(),
+        }
+    }
+
+    /// The policies that select the instance, the strongest first.
+    pub fn policies(&self) -> &[&'a Policy] {
+        &self.policies
+    }
+
+    pub fn allows_overrides(&self) -> bool {
+        self.policies.iter().find_map(|policy| policy.spec.allow_overrides).unwrap_or(true)
+    }
+
+    /// The pin that was asked for, by annotation or policy. An annotation that is no pin holds rather than lets go.
+    pub fn requested_pin(&self) -> Pin {
+        let own = self.awx.annotation(annotation::PIN).map(|text| text.parse().unwrap_or(Pin::Defer));
+        self.own_or_policy(own, self.policy_pin().map(|pin| pin.value)).unwrap_or_default()
+    }
+
+    pub fn policy_pin(&self) -> Option<Sourced<'a, Pin>> {
+        self.rollout(|rollout| rollout.pin)
+    }
+
+    /// The pin in effect.
+    pub fn pin(&self) -> Pin {
+        match self.requested_pin() {
+            _ if !self.awx.can_be_held() => Pin::Off,
+            Pin::Off if self.awx.is_auto_upgrade_off() => Pin::Defer,
+            pin => pin,
+        }
+    }
+
+    /// The drain timeout that was asked for, unless it is zero.
+    pub fn drain_timeout(&self) -> Option<Duration> {
+        let own = self.awx.field(operator::DRAIN_TIMEOUT).and_then(Value::as_i64).map(Duration::from_secs);
+        let policy = self.rollout(|rollout| rollout.drain_timeout).map(|timeout| timeout.value);
+        self.own_or_policy(own, policy).filter(|timeout| !timeout.is_zero())
+    }
+
+    /// Whether a pin or a drain was asked for that nothing can enforce.
+    pub fn is_unprotected(&self) -> bool {
+        !self.awx.can_be_held() && (self.requested_pin() != Pin::Off || self.drain_timeout().is_some())
+    }
+
+    /// The approve annotation, where the instance may approve itself.
+    pub fn own_approval(&self) -> Option<&'a str> {
+        self.awx.annotation(annotation::APPROVE).filter(|_| self.allows_overrides())
+    }
+
+    pub fn policy_approval(&self) -> Option<&'a str> {
+        self.rollout(|rollout| rollout.approve.as_deref()).map(|approval| approval.value)
+    }
+
+    pub fn windows(&self) -> &'a [Window] {
+        self.rollout(|rollout| rollout.windows.as_deref()).map_or(&[], |windows| windows.value)
+    }
+
+    pub fn max_concurrent(&self) -> Option<Sourced<'a, u32>> {
+        self.rollout(|rollout| rollout.max_concurrent)
+    }
+
+    pub fn after(&self) -> Option<Sourced<'a, &'a [String]>> {
+        self.rollout(|rollout| rollout.after.as_deref())
+    }
+
+    pub fn soak(&self) -> Duration {
+        self.rollout(|rollout| rollout.soak).map(|soak| soak.value).unwrap_or_default()
+    }
+
+    pub fn stall_timeout(&self) -> Duration {
+        self.rollout(|rollout| rollout.stall_timeout).map_or(DEFAULT_STALL_TIMEOUT, |timeout| timeout.value)
+    }
+
+    /// The policies' values for spec fields.
+    pub fn defaults(&self) -> BTreeMap<&'a str, Sourced<'a, &'a Value>> {
+        let mut defaults = BTreeMap::new();
+        for policy in &self.policies {
+            for (field, value) in policy.spec.defaults.iter().flatten().filter(|(_, value)| !value.is_null())
+            {
+                defaults.entry(field.as_str()).or_insert(Sourced { value, policy: &policy.name });
+            }
+        }
+        defaults
+    }
+
+    /// The policies' pod templates in the order they are merged: the strongest last.
+    pub fn policy_templates(&self, role: Role) -> impl Iterator<Item = Sourced<'a, &'a Value>> {
+        self.policies.iter().rev().filter_map(move |policy| {
+            Some(Sourced { value: policy.spec.pod_templates.as_ref()?.get(role)?, policy: &policy.name })
+        })
+    }
+
+    /// The level that a policy gives a rule.
+    pub fn rule_level(&self, rule: &str) -> Option<Level> {
+        self.policies.iter().find_map(|policy| policy.spec.rules.as_ref()?.get(rule).copied())
+    }
+
+    /// Whether the instance has lowered a rule to a warning, and may.
+    pub fn waives(&self, rule: &str) -> bool {
+        let waived = self.awx.annotation(annotation::WAIVE).unwrap_or_default();
+        self.allows_overrides() && waived.split(',').any(|id| id.trim() == rule)
+    }
+
+    fn rollout<T>(&self, setting: impl Fn(&'a RolloutPolicy) -> Option<T>) -> Option<Sourced<'a, T>> {
+        self.policies.iter().find_map(|policy| {
+            Some(Sourced { value: setting(policy.spec.rollout.as_ref()?)?, policy: &policy.name })
+        })
+    }
+
+    /// For settings where more is stricter.
+    fn own_or_policy<T: Ord>(&self, own: Option<T>, policy: Option<T>) -> Option<T> {
+        if self.allows_overrides() { own.or(policy) } else { own.max(policy) }
+    }
+}

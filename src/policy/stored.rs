@@ -1,0 +1,90 @@
+//! Policies as they are stored, which is not always as they should be.
+
+use std::{cmp::Reverse, sync::Arc};
+
+use serde_json::Value;
+use serde_path_to_error::Segment;
+
+use crate::model::{Awx, FieldError, PolicySpec, PolicyStatus, StringMap, selects};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Policy {
+    pub name: String,
+    /// Every field that could be read.
+    pub spec: PolicySpec,
+    /// The first field that could not.
+    pub error: Option<FieldError>,
+    pub status: Option<PolicyStatus>,
+}
+
+impl Policy {
+    /// Leaves out the fields that do not parse instead of the whole policy, which would lift its pins.
+    pub fn read(object: &Value) -> Self {
+        let mut policy = Self {
+            name: object["metadata"]["name"].as_str().unwrap_or_default().to_owned(),
+            status: serde_json::from_value(object["status"].clone()).ok(),
+            ..Self::default()
+        };
+        let mut spec = object["spec"].clone();
+        while !spec.is_null() {
+            match serde_path_to_error::deserialize(&spec) {
+                Ok(parsed) => return Self { spec: parsed, ..policy },
+                Err(error) => {
+                    let field = format!("spec.{}", error.path());
+                    policy.error.get_or_insert(FieldError::new(
+                        field.trim_end_matches('.'),
+                        error.inner().to_string(),
+                    ));
+                    remove_setting(&mut spec, error.path());
+                }
+            }
+        }
+        policy
+    }
+
+    pub fn selects(&self, awx: &Awx, namespace_labels: &StringMap) -> bool {
+        selects(self.spec.namespace_selector.as_ref(), namespace_labels)
+            && selects(self.spec.selector.as_ref(), &awx.metadata.labels)
+    }
+}
+
+/// Removes the field of `spec` or of `spec.rollout` that `path` leads into, or else everything.
+fn remove_setting(spec: &mut Value, path: &serde_path_to_error::Path) {
+    let mut keys = path.iter().map_while(|segment| match segment {
+        Segment::Map { key } => Some(key.as_str()),
+        _ => None,
+    });
+    let removed = match (keys.next(), keys.next()) {
+        (Some("rollout"), Some(key)) => {
+            spec["rollout"].as_object_mut().and_then(|rollout| rollout.remove(key))
+        }
+        (Some(key), _) => spec.as_object_mut().and_then(|spec| spec.remove(key)),
+        (None, _) => None,
+    };
+    if removed.is_none() {
+        *spec = Value::Null;
+    }
+}
+
+/// All policies, the strongest first. Cheap to clone.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Policies(Arc<[Policy]>);
+
+impl Policies {
+    pub fn iter(&self) -> impl Iterator<Item = &Policy> {
+        self.0.iter()
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Policy> {
+        self.iter().find(|policy| policy.name == name)
+    }
+}
+
+impl FromIterator<Policy> for Policies {
+    fn from_iter<I: IntoIterator<Item = Policy>>(policies: I) -> Self {
+        let mut policies: Vec<_> = policies.into_iter().collect();
+        policies
+            .sort_by_cached_key(|policy| (Reverse(policy.spec.priority.unwrap_or(0)), policy.name.clone()));
+        Self(policies.into())
+    }
+}
