@@ -4,6 +4,8 @@ pub mod annotation;
 mod awx;
 mod awx_policy;
 mod awx_rollout;
+#[cfg(test)]
+mod crds;
 mod digest;
 mod drain;
 mod duration;

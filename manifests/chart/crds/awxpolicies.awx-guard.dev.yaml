@@ -1,0 +1,268 @@
+# Generated from src/model by `UPDATE_CRDS=1 cargo test --lib crds`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: awxpolicies.awx-guard.dev
+spec:
+  group: awx-guard.dev
+  names:
+    kind: AWXPolicy
+    plural: awxpolicies
+    singular: awxpolicy
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.priority
+      name: Priority
+      type: integer
+    - jsonPath: .spec.rollout.pin
+      name: Pin
+      type: string
+    - jsonPath: .spec.rollout.approve
+      name: Approve
+      type: string
+    - jsonPath: .status.instances
+      name: Instances
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Pins, defaults, pod templates and rule levels for a group of AWX instances.
+        properties:
+          spec:
+            description: Pins, defaults, pod templates and rule levels for a group of AWX instances.
+            properties:
+              allowOverrides:
+                description: "If false, an instance cannot loosen the pin or the drain, waive rules or approve itself. Default: true."
+                nullable: true
+                type: boolean
+              defaults:
+                description: Values for AWX spec fields that a user leaves out.
+                nullable: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              namespaceSelector:
+                description: Selects namespaces by their labels. Absent selects all.
+                nullable: true
+                properties:
+                  matchExpressions:
+                    description: >-
+                      matchExpressions is a list of label selector requirements. The requirements are
+                      ANDed.
+                    items:
+                      description: >-
+                        A label selector requirement is a selector that contains values, a key, and an
+                        operator that relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies to.
+                          type: string
+                        operator:
+                          description: >-
+                            operator represents a key's relationship to a set of values. Valid operators
+                            are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: >-
+                            values is an array of string values. If the operator is In or NotIn, the values
+                            array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                            array must be empty. This array is replaced during a strategic merge patch.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: >-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                      matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                      "key", the operator is "In", and the values array contains only "value". The
+                      requirements are ANDed.
+                    type: object
+                type: object
+              podTemplates:
+                description: Partial pod templates, merged into the operator's before the instance's own.
+                nullable: true
+                properties:
+                  migration:
+                    description: For the schema migration Job.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  postgres:
+                    description: For the managed database.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  task:
+                    description: For the task pods.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  web:
+                    description: For the web pods.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+              priority:
+                description: >-
+                  The higher priority wins, setting by setting; then the name that sorts first.
+                  The instance wins last.
+                nullable: true
+                type: integer
+              rollout:
+                description: When and how restarts are let through.
+                nullable: true
+                properties:
+                  after:
+                    description: Other policies, whose instances must be on the operator version first.
+                    items:
+                      type: string
+                    nullable: true
+                    type: array
+                  approve:
+                    description: >-
+                      An operator version that every selected instance may move up to, or `automatic`
+                      to approve everything.
+                    nullable: true
+                    type: string
+                  drainTimeout:
+                    description: >-
+                      How long to wait for running jobs before an upgrade, where the instance sets no
+                      upgrade_drain_timeout.
+                    nullable: true
+                    type: string
+                  maxConcurrent:
+                    description: How many of the selected instances may drain, roll or be stalled at once.
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  pin:
+                    description: "What happens to a change that would restart pods: defer, reject or \"off\"."
+                    enum:
+                    - "off"
+                    - defer
+                    - reject
+                    - null
+                    nullable: true
+                    type: string
+                  soak:
+                    description: How long the instances of the `after` policies must have been healthy.
+                    nullable: true
+                    type: string
+                  stallTimeout:
+                    description: "How long a rollout may make no progress before it is Stalled. Default: 30m."
+                    nullable: true
+                    type: string
+                  windows:
+                    description: "A rollout starts only while one of these is open. Absent or empty: at any time."
+                    items:
+                      description: A recurring maintenance window.
+                      properties:
+                        duration:
+                          description: How long it stays open, such as 4h.
+                          type: string
+                        schedule:
+                          description: When it opens, as five cron fields, such as "0 2 * * SAT".
+                          type: string
+                        timeZone:
+                          description: "The schedule's IANA time zone, such as Europe/Berlin. Default: UTC."
+                          nullable: true
+                          type: string
+                      required:
+                      - duration
+                      - schedule
+                      type: object
+                    nullable: true
+                    type: array
+                type: object
+              rules:
+                additionalProperties:
+                  description: What a rule's finding does to a write.
+                  enum:
+                  - "off"
+                  - warn
+                  - deny
+                  type: string
+                description: "Levels for rules, by rule id: deny, warn or \"off\"."
+                nullable: true
+                type: object
+              selector:
+                description: >-
+                  Selects AWX resources by their labels, which their owners can change. Absent
+                  selects all.
+                nullable: true
+                properties:
+                  matchExpressions:
+                    description: >-
+                      matchExpressions is a list of label selector requirements. The requirements are
+                      ANDed.
+                    items:
+                      description: >-
+                        A label selector requirement is a selector that contains values, a key, and an
+                        operator that relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies to.
+                          type: string
+                        operator:
+                          description: >-
+                            operator represents a key's relationship to a set of values. Valid operators
+                            are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: >-
+                            values is an array of string values. If the operator is In or NotIn, the values
+                            array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                            array must be empty. This array is replaced during a strategic merge patch.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: >-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                      matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                      "key", the operator is "In", and the values array contains only "value". The
+                      requirements are ANDed.
+                    type: object
+                type: object
+            type: object
+          status:
+            description: What the policy applies to.
+            nullable: true
+            properties:
+              error:
+                description: >-
+                  Why the stored policy cannot be used. Its instances start no rollout until it
+                  is fixed.
+                nullable: true
+                type: string
+              instances:
+                description: How many AWX instances it selects.
+                minimum: 0.0
+                type: integer
+            type: object
+        required:
+        - spec
+        title: AwxPolicy
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

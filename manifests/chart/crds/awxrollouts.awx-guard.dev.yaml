@@ -1,0 +1,665 @@
+# Generated from src/model by `UPDATE_CRDS=1 cargo test --lib crds`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: awxrollouts.awx-guard.dev
+spec:
+  group: awx-guard.dev
+  names:
+    kind: AWXRollout
+    plural: awxrollouts
+    singular: awxrollout
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.pin
+      name: Pin
+      type: string
+    - jsonPath: .status.running.operatorVersion
+      name: Running
+      type: string
+    - jsonPath: .status.pending.operatorVersion
+      name: Pending
+      type: string
+    - jsonPath: .status.pending.id
+      name: Id
+      type: string
+    - jsonPath: .status.pending.reason
+      name: Waits For
+      type: string
+    - jsonPath: .status.pending.nextWindow
+      name: Next Window
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          What runs on the AWX instance of the same name, what is pending, and why it
+          waits.
+        properties:
+          spec:
+            description: Approvals for the AWX instance of the same name, as the CLI gives them.
+            properties:
+              approval:
+                description: Releases the rollout with this id, and no other.
+                nullable: true
+                properties:
+                  id:
+                    description: The rollout's id, from `status.pending.id` or from a refusal.
+                    type: string
+                  noDrain:
+                    description: Do not wait for running jobs.
+                    type: boolean
+                  now:
+                    description: Skip windows, order and slots.
+                    type: boolean
+                  workloadsOnly:
+                    additionalProperties:
+                      description: The first 64 bits of the SHA-256 of compact JSON with sorted keys, in hex.
+                      type: string
+                    description: >-
+                      Only resume these paused Deployments, each while it has the pod template with
+                      this hash.
+                    nullable: true
+                    type: object
+                required:
+                - id
+                type: object
+              cancellation:
+                description: Stops the rollout with this id until it is approved anew.
+                nullable: true
+                properties:
+                  id:
+                    description: The rollout's id.
+                    type: string
+                  withdrawn:
+                    description: >-
+                      The values of the approve annotation and of the policy's `approve` that no
+                      longer count for it.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - id
+                type: object
+            type: object
+          status:
+            description: Where the instance stands.
+            nullable: true
+            properties:
+              conditions:
+                description: Ready, Reconciling and Stalled as kstatus reads them, and Protected.
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              counter:
+                description: Part of every id, so that an old approval never names a new rollout.
+                minimum: 0.0
+                type: integer
+              covered:
+                description: The edits that were waiting when the pending operator version was approved.
+                nullable: true
+                properties:
+                  fields:
+                    description: The hash of the fields that the approval covers.
+                    type: string
+                  operatorVersion:
+                    description: The approved version.
+                    type: string
+                required:
+                - fields
+                - operatorVersion
+                type: object
+              drain:
+                description: The wait for running jobs.
+                nullable: true
+                properties:
+                  deadline:
+                    description: When the upgrade goes on, with or without jobs.
+                    format: date-time
+                    type: string
+                  error:
+                    description: Why the last request to AWX failed.
+                    nullable: true
+                    type: string
+                  idleSince:
+                    description: Since when every look has found no job.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  jobs:
+                    description: Jobs on the control nodes at the last look. Absent while that is unknown.
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  nodes:
+                    description: The control nodes that were enabled, each stored before it is disabled.
+                    items:
+                      description: An AWX instance row that belongs to a task pod.
+                      properties:
+                        hostname:
+                          description: The pod's name.
+                          type: string
+                        id:
+                          description: Its id in AWX's API.
+                          minimum: 0.0
+                          type: integer
+                      required:
+                      - hostname
+                      - id
+                      type: object
+                    type: array
+                  stage:
+                    description: >-
+                      Checking the credentials, Ready to start, Waiting for jobs, Finished waiting,
+                      or Restoring the nodes.
+                    enum:
+                    - Checking
+                    - Ready
+                    - Waiting
+                    - Finished
+                    - Restoring
+                    type: string
+                required:
+                - deadline
+                - stage
+                type: object
+              findings:
+                description: What the validation rules find in the stored AWX.
+                items:
+                  description: One mistake in one field of an AWX resource.
+                  properties:
+                    field:
+                      description: The field's path, such as `spec.extra_settings[0].value`.
+                      type: string
+                    level:
+                      description: Whether a write with this mistake is refused.
+                      enum:
+                      - "off"
+                      - warn
+                      - deny
+                      type: string
+                    message:
+                      description: What will happen, and how to fix it.
+                      type: string
+                    rule:
+                      description: The rule's id.
+                      type: string
+                  required:
+                  - field
+                  - level
+                  - message
+                  - rule
+                  type: object
+                type: array
+              healthySince:
+                description: Since when every workload has been ready, with no rollout under way.
+                format: date-time
+                nullable: true
+                type: string
+              history:
+                description: The last ten rollouts, newest first.
+                items:
+                  description: A rollout that has ended.
+                  properties:
+                    changes:
+                      description: What it changed.
+                      items:
+                        description: One thing that a rollout changes.
+                        properties:
+                          field:
+                            description: "`operator`, a field such as `spec.image_version`, or a workload such as `Deployment/awx-task`."
+                            type: string
+                          from:
+                            description: The old value. Only images and versions are shown.
+                            nullable: true
+                            type: string
+                          to:
+                            description: The new value. Only images and versions are shown.
+                            nullable: true
+                            type: string
+                        required:
+                        - field
+                        type: object
+                      type: array
+                    endedAt:
+                      description: When it ended.
+                      format: date-time
+                      type: string
+                    id:
+                      description: Its id.
+                      type: string
+                    operatorVersion:
+                      description: The operator version that it moved to.
+                      type: string
+                    releasedBy:
+                      description: What released it.
+                      enum:
+                      - Cli
+                      - Annotation
+                      - Policy
+                      - Unpinned
+                      type: string
+                    result:
+                      description: How it ended.
+                      enum:
+                      - Completed
+                      - Cancelled
+                      - Superseded
+                      type: string
+                    startedAt:
+                      description: When it was released.
+                      format: date-time
+                      type: string
+                  required:
+                  - changes
+                  - endedAt
+                  - id
+                  - operatorVersion
+                  - releasedBy
+                  - result
+                  - startedAt
+                  type: object
+                type: array
+              lastEntry:
+                description: The `request` of the last `observed.entry` that the controller has taken in.
+                nullable: true
+                type: string
+              observed:
+                description: What the webhook has seen. It writes nothing else, and nothing else writes this.
+                properties:
+                  baseline:
+                    description: >-
+                      What was running when the webhook had something to record before the controller
+                      had.
+                    nullable: true
+                    properties:
+                      fields:
+                        additionalProperties:
+                          description: The first 64 bits of the SHA-256 of compact JSON with sorted keys, in hex.
+                          type: string
+                        description: A hash per field that is set to something other than its default.
+                        type: object
+                      images:
+                        additionalProperties:
+                          type: string
+                        description: The values of the image and version fields.
+                        type: object
+                      operatorVersion:
+                        description: The version of awx-operator.
+                        type: string
+                      revision:
+                        description: A hash of the operator version and all fields.
+                        nullable: true
+                        type: string
+                    type: object
+                  covered:
+                    description: >-
+                      The edits that were waiting when an edit followed the approval of an operator
+                      version.
+                    nullable: true
+                    properties:
+                      fields:
+                        description: The hash of the fields that the approval covers.
+                        type: string
+                      operatorVersion:
+                        description: The approved version.
+                        type: string
+                    required:
+                    - fields
+                    - operatorVersion
+                    type: object
+                  entry:
+                    description: The last run that passed the door with something new.
+                    nullable: true
+                    properties:
+                      request:
+                        description: The uid of the admission request.
+                        type: string
+                      revision:
+                        description: The revision that the run applies.
+                        properties:
+                          fields:
+                            additionalProperties:
+                              description: The first 64 bits of the SHA-256 of compact JSON with sorted keys, in hex.
+                              type: string
+                            description: A hash per field that is set to something other than its default.
+                            type: object
+                          images:
+                            additionalProperties:
+                              type: string
+                            description: The values of the image and version fields.
+                            type: object
+                          operatorVersion:
+                            description: The version of awx-operator.
+                            type: string
+                          revision:
+                            description: A hash of the operator version and all fields.
+                            nullable: true
+                            type: string
+                        type: object
+                      successMark:
+                        description: The operator's Successful condition at that moment.
+                        nullable: true
+                        properties:
+                          since:
+                            description: Its lastTransitionTime.
+                            type: string
+                          successful:
+                            description: Whether it was true.
+                            type: boolean
+                        required:
+                        - since
+                        - successful
+                        type: object
+                    required:
+                    - request
+                    - revision
+                    type: object
+                  operatorVersion:
+                    description: The version of the operator that last tried a run.
+                    nullable: true
+                    type: string
+                  refused:
+                    additionalProperties:
+                      description: The first 64 bits of the SHA-256 of compact JSON with sorted keys, in hex.
+                      type: string
+                    description: "The operator's refused writes to Deployments: a hash of each, by name."
+                    type: object
+                  staleBefore:
+                    description: "A run that read the spec before this generation may be on its way: the next door is refused."
+                    nullable: true
+                    type: integer
+                  turnedBackAt:
+                    description: >-
+                      When the door was last refused for that reason alone. The operator is woken
+                      after it.
+                    format: date-time
+                    nullable: true
+                    type: string
+                type: object
+              observedGeneration:
+                description: The generation of the spec that this status reflects.
+                nullable: true
+                type: integer
+              pending:
+                description: What waits to be released.
+                nullable: true
+                properties:
+                  changes:
+                    description: What it changes.
+                    items:
+                      description: One thing that a rollout changes.
+                      properties:
+                        field:
+                          description: "`operator`, a field such as `spec.image_version`, or a workload such as `Deployment/awx-task`."
+                          type: string
+                        from:
+                          description: The old value. Only images and versions are shown.
+                          nullable: true
+                          type: string
+                        to:
+                          description: The new value. Only images and versions are shown.
+                          nullable: true
+                          type: string
+                      required:
+                      - field
+                      type: object
+                    type: array
+                  id:
+                    description: The id to approve.
+                    type: string
+                  message:
+                    description: Why it waits, in words.
+                    type: string
+                  nextWindow:
+                    description: When the next maintenance window opens, unless one is open.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  operatorLockedOut:
+                    description: Whether the operator's runs are refused meanwhile, so that it heals nothing.
+                    type: boolean
+                  operatorVersion:
+                    description: The operator version that it moves to, if that changes.
+                    nullable: true
+                    type: string
+                  reason:
+                    description: What it waits for.
+                    enum:
+                    - Approval
+                    - InvalidPolicy
+                    - Order
+                    - Soak
+                    - Window
+                    - Slot
+                    - EarlierRollout
+                    - DrainCheck
+                    - Jobs
+                    type: string
+                  since:
+                    description: Since when something has been pending.
+                    format: date-time
+                    type: string
+                required:
+                - changes
+                - id
+                - message
+                - operatorLockedOut
+                - reason
+                - since
+                type: object
+              phase:
+                description: Current, Held, Draining, Rolling or Stalled.
+                enum:
+                - Current
+                - Held
+                - Draining
+                - Rolling
+                - Stalled
+                - null
+                nullable: true
+                type: string
+              pin:
+                description: The pin in effect.
+                enum:
+                - "off"
+                - defer
+                - reject
+                - null
+                nullable: true
+                type: string
+              rolling:
+                description: What has been released and is not complete.
+                nullable: true
+                properties:
+                  changes:
+                    description: What it changes.
+                    items:
+                      description: One thing that a rollout changes.
+                      properties:
+                        field:
+                          description: "`operator`, a field such as `spec.image_version`, or a workload such as `Deployment/awx-task`."
+                          type: string
+                        from:
+                          description: The old value. Only images and versions are shown.
+                          nullable: true
+                          type: string
+                        to:
+                          description: The new value. Only images and versions are shown.
+                          nullable: true
+                          type: string
+                      required:
+                      - field
+                      type: object
+                    type: array
+                  counter:
+                    description: The value of `counter` that is part of the id.
+                    minimum: 0.0
+                    type: integer
+                  id:
+                    description: Its id.
+                    type: string
+                  progress:
+                    description: "How many steps are done: the door, the operator's success, and each rolled workload."
+                    minimum: 0.0
+                    type: integer
+                  progressAt:
+                    description: When `progress` last grew.
+                    format: date-time
+                    type: string
+                  releasedBy:
+                    description: What released it.
+                    enum:
+                    - Cli
+                    - Annotation
+                    - Policy
+                    - Unpinned
+                    type: string
+                  run:
+                    description: How far the operator's run has come.
+                    enum:
+                    - NotNeeded
+                    - Awaited
+                    - Entered
+                    - Succeeded
+                    type: string
+                  stalled:
+                    description: Whether it has made no progress for the stall timeout.
+                    type: boolean
+                  startedAt:
+                    description: When it was released.
+                    format: date-time
+                    type: string
+                  successMark:
+                    description: The operator's Successful condition when the run passed the door.
+                    nullable: true
+                    properties:
+                      since:
+                        description: Its lastTransitionTime.
+                        type: string
+                      successful:
+                        description: Whether it was true.
+                        type: boolean
+                    required:
+                    - since
+                    - successful
+                    type: object
+                  target:
+                    description: The one revision that the door is open for.
+                    properties:
+                      fields:
+                        additionalProperties:
+                          description: The first 64 bits of the SHA-256 of compact JSON with sorted keys, in hex.
+                          type: string
+                        description: A hash per field that is set to something other than its default.
+                        type: object
+                      images:
+                        additionalProperties:
+                          type: string
+                        description: The values of the image and version fields.
+                        type: object
+                      operatorVersion:
+                        description: The version of awx-operator.
+                        type: string
+                      revision:
+                        description: A hash of the operator version and all fields.
+                        nullable: true
+                        type: string
+                    type: object
+                required:
+                - changes
+                - counter
+                - id
+                - progress
+                - progressAt
+                - releasedBy
+                - run
+                - startedAt
+                - target
+                type: object
+              running:
+                description: What the pods run. Absent during a first install.
+                nullable: true
+                properties:
+                  fields:
+                    additionalProperties:
+                      description: The first 64 bits of the SHA-256 of compact JSON with sorted keys, in hex.
+                      type: string
+                    description: A hash per field that is set to something other than its default.
+                    type: object
+                  images:
+                    additionalProperties:
+                      type: string
+                    description: The values of the image and version fields.
+                    type: object
+                  operatorVersion:
+                    description: The version of awx-operator.
+                    type: string
+                  revision:
+                    description: A hash of the operator version and all fields.
+                    nullable: true
+                    type: string
+                type: object
+              skipped:
+                description: Pod template entries that match no container.
+                items:
+                  type: string
+                type: array
+            type: object
+        required:
+        - spec
+        title: AwxRollout
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

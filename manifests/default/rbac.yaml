@@ -1,0 +1,124 @@
+# docs/security.md says what each permission is for.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: awx-guard
+  namespace: awx-guard
+  labels: {app.kubernetes.io/name: awx-guard}
+---
+# Objects that belong to no namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: awx-guard
+  labels: {app.kubernetes.io/name: awx-guard}
+rules:
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [awxs.awx.ansible.com]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [awx-guard]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [awx-guard.dev]
+    resources: [awxpolicies]
+    verbs: [get, list, watch]
+  - apiGroups: [awx-guard.dev]
+    resources: [awxpolicies/status]
+    verbs: [patch]
+---
+# The AWX instances and their workloads.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: awx-guard-instances
+  labels: {app.kubernetes.io/name: awx-guard}
+rules:
+  - apiGroups: [awx.ansible.com]
+    resources: [awxs]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [awx.ansible.com]
+    resources: [awxrestores]
+    verbs: [list]
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [awx-guard.dev]
+    resources: [awxrollouts]
+    verbs: [get, list, watch, create]
+  - apiGroups: [awx-guard.dev]
+    resources: [awxrollouts/status]
+    verbs: [get, patch, update]
+  - apiGroups: [""]
+    resources: [podtemplates]
+    verbs: [create]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+---
+# The drain, and the rules that look at Secrets.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: awx-guard-secrets
+  labels: {app.kubernetes.io/name: awx-guard}
+rules:
+  - apiGroups: [""]
+    resources: [secrets, services]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
+---
+# The guard's own Lease and certificate authority.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: awx-guard
+  namespace: awx-guard
+  labels: {app.kubernetes.io/name: awx-guard}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, update]
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, create, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: awx-guard
+  labels: {app.kubernetes.io/name: awx-guard}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: awx-guard}
+subjects: [{kind: ServiceAccount, name: awx-guard, namespace: awx-guard}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: awx-guard-instances
+  labels: {app.kubernetes.io/name: awx-guard}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: awx-guard-instances}
+subjects: [{kind: ServiceAccount, name: awx-guard, namespace: awx-guard}]
+---
+# To keep the guard from other namespaces' Secrets, replace this with a RoleBinding in each AWX namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: awx-guard-secrets
+  labels: {app.kubernetes.io/name: awx-guard}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: awx-guard-secrets}
+subjects: [{kind: ServiceAccount, name: awx-guard, namespace: awx-guard}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: awx-guard
+  namespace: awx-guard
+  labels: {app.kubernetes.io/name: awx-guard}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: awx-guard}
+subjects: [{kind: ServiceAccount, name: awx-guard, namespace: awx-guard}]

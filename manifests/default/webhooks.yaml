@@ -1,0 +1,179 @@
+# The guard fills in each caBundle. Match conditions need Kubernetes 1.28; on an older cluster use the chart.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: awx-guard
+  labels: {app.kubernetes.io/name: awx-guard}
+webhooks:
+  - name: awxs.awx-guard.dev
+    rules:
+      - apiGroups: [awx.ansible.com]
+        apiVersions: [v1beta1]
+        resources: [awxs]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+    failurePolicy: Fail
+    matchConditions:
+      - &not-a-controller
+        name: not-a-kube-system-controller
+        expression: >-
+          !request.userInfo.username.matches('^system:(kube-controller-manager|serviceaccount:kube-system:(generic-garbage-collector|.+-controller))$')
+      - &not-being-deleted
+        name: not-being-deleted
+        expression: oldObject == null || !has(oldObject.metadata.deletionTimestamp)
+    <<: &common
+      clientConfig:
+        service: {name: awx-guard, namespace: awx-guard, port: 10250, path: /mutate}
+      admissionReviewVersions: [v1]
+      sideEffects: NoneOnDryRun
+      timeoutSeconds: 10
+
+  - name: crd.awx-guard.dev
+    rules:
+      - apiGroups: [apiextensions.k8s.io]
+        apiVersions: [v1]
+        resources: [customresourcedefinitions]
+        operations: [CREATE, UPDATE]
+        scope: Cluster
+    failurePolicy: Fail
+    matchConditions:
+      - name: the-awx-crd
+        expression: "(object == null ? oldObject : object).metadata.name == 'awxs.awx.ansible.com'"
+      - *not-a-controller
+      - *not-being-deleted
+    <<: *common
+
+  - name: deployments.awx-guard.dev
+    rules:
+      - apiGroups: [apps]
+        apiVersions: [v1]
+        resources: [deployments]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+    objectSelector:
+      matchLabels: {app.kubernetes.io/managed-by: awx-operator, app.kubernetes.io/component: awx}
+    failurePolicy: Fail
+    matchConditions: [*not-a-controller, *not-being-deleted]
+    <<: *common
+
+  # Fails open: when this write fails, the operator scales AWX and its database to zero.
+  - name: statefulsets.awx-guard.dev
+    rules:
+      - apiGroups: [apps]
+        apiVersions: [v1]
+        resources: [statefulsets]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+    objectSelector:
+      matchLabels: {app.kubernetes.io/managed-by: awx-operator, app.kubernetes.io/component: database}
+    failurePolicy: Ignore
+    matchConditions: [*not-a-controller, *not-being-deleted]
+    <<: *common
+
+  - name: jobs.awx-guard.dev
+    rules:
+      - apiGroups: [batch]
+        apiVersions: [v1]
+        resources: [jobs]
+        operations: [CREATE]
+        scope: Namespaced
+    objectSelector:
+      matchLabels: {app.kubernetes.io/managed-by: awx-operator, app.kubernetes.io/component: awx}
+    failurePolicy: Fail
+    matchConditions: [*not-a-controller, *not-being-deleted]
+    <<: *common
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: awx-guard
+  labels: {app.kubernetes.io/name: awx-guard}
+webhooks:
+  - name: awxs.awx-guard.dev
+    rules:
+      - apiGroups: [awx.ansible.com]
+        apiVersions: [v1beta1]
+        resources: [awxs]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+    failurePolicy: Fail
+    matchConditions:
+      - &not-a-controller
+        name: not-a-kube-system-controller
+        expression: >-
+          !request.userInfo.username.matches('^system:(kube-controller-manager|serviceaccount:kube-system:(generic-garbage-collector|.+-controller))$')
+      - &not-being-deleted
+        name: not-being-deleted
+        expression: oldObject == null || !has(oldObject.metadata.deletionTimestamp)
+    <<: &common
+      clientConfig:
+        service: {name: awx-guard, namespace: awx-guard, port: 10250, path: /validate}
+      admissionReviewVersions: [v1]
+      sideEffects: NoneOnDryRun
+      timeoutSeconds: 10
+
+  - name: crd.awx-guard.dev
+    rules:
+      - apiGroups: [apiextensions.k8s.io]
+        apiVersions: [v1]
+        resources: [customresourcedefinitions]
+        operations: [CREATE, UPDATE, DELETE]
+        scope: Cluster
+    failurePolicy: Fail
+    matchConditions:
+      - name: the-awx-crd
+        expression: "(object == null ? oldObject : object).metadata.name == 'awxs.awx.ansible.com'"
+      - *not-a-controller
+      - *not-being-deleted
+    <<: *common
+
+  - name: deployments.awx-guard.dev
+    rules:
+      - apiGroups: [apps]
+        apiVersions: [v1]
+        resources: [deployments]
+        operations: [CREATE, UPDATE, DELETE]
+        scope: Namespaced
+    objectSelector:
+      matchLabels: {app.kubernetes.io/managed-by: awx-operator, app.kubernetes.io/component: awx}
+    failurePolicy: Fail
+    matchConditions: [*not-a-controller, *not-being-deleted]
+    <<: *common
+
+  # Fails open: when this write fails, the operator scales AWX and its database to zero.
+  - name: statefulsets.awx-guard.dev
+    rules:
+      - apiGroups: [apps]
+        apiVersions: [v1]
+        resources: [statefulsets]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+    objectSelector:
+      matchLabels: {app.kubernetes.io/managed-by: awx-operator, app.kubernetes.io/component: database}
+    failurePolicy: Ignore
+    matchConditions: [*not-a-controller, *not-being-deleted]
+    <<: *common
+
+  - name: jobs.awx-guard.dev
+    rules:
+      - apiGroups: [batch]
+        apiVersions: [v1]
+        resources: [jobs]
+        operations: [CREATE]
+        scope: Namespaced
+    objectSelector:
+      matchLabels: {app.kubernetes.io/managed-by: awx-operator, app.kubernetes.io/component: awx}
+    failurePolicy: Fail
+    matchConditions: [*not-a-controller, *not-being-deleted]
+    <<: *common
+
+  - name: awxpolicies.awx-guard.dev
+    rules:
+      - apiGroups: [awx-guard.dev]
+        apiVersions: [v1alpha1]
+        resources: [awxpolicies]
+        operations: [CREATE, UPDATE]
+        scope: Cluster
+    failurePolicy: Fail
+    matchConditions: [*not-a-controller, *not-being-deleted]
+    <<: *common

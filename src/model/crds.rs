@@ -1,0 +1,56 @@
+//! Generates the shipped CRDs from the types, and fails when they differ.
+
+use std::{env, fs, path::Path};
+
+use kube::CustomResourceExt;
+use serde_json::Value;
+
+use super::{AwxPolicy, AwxRollout};
+
+const REGENERATE: &str = "UPDATE_CRDS=1 cargo test --lib crds";
+
+/// Takes out what schemars says about Rust rather than about the resource.
+fn tidy(schema: &mut Value) {
+    let Some(schema) = schema.as_object_mut() else { return };
+    // Serde fills these in on reading. The API server would store them in every object.
+    schema.remove("default");
+    // Kubernetes has no unsigned formats, and warns about them on every apply.
+    if schema.get("type").is_some_and(|kind| kind == "integer") {
+        schema.remove("format");
+    }
+    for (keyword, value) in schema {
+        match (keyword.as_str(), value) {
+            ("properties", Value::Object(properties)) => properties.values_mut().for_each(tidy),
+            ("items" | "additionalProperties", nested) => tidy(nested),
+            _ => {}
+        }
+    }
+}
+
+fn assert_shipped<K: CustomResourceExt>() {
+    let mut crd = serde_json::to_value(K::crd()).unwrap();
+    tidy(&mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]);
+    // The API server drops empty lists, which a GitOps tool then reports as drift.
+    let names = crd["spec"]["names"].as_object_mut().unwrap();
+    names.retain(|_, value| value.as_array().is_none_or(|list| !list.is_empty()));
+    let yaml = serde_saphyr::to_string(&crd).unwrap();
+    let generated = format!("# Generated from src/model by `{REGENERATE}`.\n{yaml}");
+
+    let file = format!("manifests/chart/crds/{}.yaml", K::crd_name());
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(&file);
+    if env::var_os("UPDATE_CRDS").is_some() {
+        fs::write(&path, &generated).unwrap();
+    }
+    let shipped = fs::read_to_string(&path).unwrap_or_default();
+    assert!(shipped.lines().eq(generated.lines()), "{file} is stale: run `{REGENERATE}`");
+}
+
+#[test]
+fn the_policy_crd_is_current() {
+    assert_shipped::<AwxPolicy>();
+}
+
+#[test]
+fn the_rollout_crd_is_current() {
+    assert_shipped::<AwxRollout>();
+}
