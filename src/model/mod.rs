@@ -17,6 +17,7 @@ mod selector;
 mod text;
 mod version;
 mod workload;
+pub mod yaml;
 
 pub use awx::*;
 pub use awx_policy::*;

@@ -1,0 +1,106 @@
+//! Documents sorted by kind: a cluster made of files.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde_json::Value;
+
+use super::{Document, FileError, Kind};
+use crate::{
+    model::{Awx, AwxRollout, Digest, Metadata, SecretKeys, StringMap, WorkloadKind},
+    policy::{Policies, Policy},
+};
+
+/// An object without a namespace is in `default`. Of two policies, Namespaces or Secrets of one name the last counts.
+#[derive(Debug, Default)]
+pub struct Objects {
+    pub awxs: Vec<Awx>,
+    pub policies: Policies,
+    pub rollouts: Vec<AwxRollout>,
+    pub workloads: Vec<(WorkloadKind, Value)>,
+    /// The labels of each namespace.
+    pub namespaces: BTreeMap<String, StringMap>,
+    /// By namespace, then name.
+    pub secrets: BTreeMap<String, BTreeMap<String, SecretKeys>>,
+    /// The AWX CRD.
+    pub crd: Option<Value>,
+}
+
+impl Objects {
+    pub fn load(paths: &[PathBuf]) -> Result<Self, FileError> {
+        Self::from_documents(super::read(paths).collect::<Result<Vec<_>, _>>()?)
+    }
+
+    pub fn from_documents(documents: impl IntoIterator<Item = Document>) -> Result<Self, FileError> {
+        let (objects, errors) = Self::from_usable(documents);
+        errors.into_iter().next().map_or(Ok(objects), Err)
+    }
+
+    /// Goes on after a document that cannot be used.
+    pub fn from_usable(documents: impl IntoIterator<Item = Document>) -> (Self, Vec<FileError>) {
+        let (mut objects, mut policies) = (Self::default(), BTreeMap::new());
+        let errors =
+            documents.into_iter().filter_map(|document| objects.add(document, &mut policies).err()).collect();
+        (Self { policies: policies.into_values().collect(), ..objects }, errors)
+    }
+
+    fn add(
+        &mut self,
+        mut document: Document,
+        policies: &mut BTreeMap<String, Policy>,
+    ) -> Result<(), FileError> {
+        let (namespace, name) = (document.namespace().to_owned(), document.name().to_owned());
+        match document.kind() {
+            Some(Kind::Awx) => self.awxs.push(document.awx()?),
+            Some(Kind::Policy) => {
+                let policy = Policy::read(&document.value);
+                if let Some(error) = &policy.error {
+                    return Err(document.error(&error.field, &error.message));
+                }
+                policies.insert(name, policy);
+            }
+            Some(Kind::Rollout) => {
+                if let Some(object) = document.value.as_object_mut() {
+                    object.entry("spec").or_insert(serde_json::json!({}));
+                }
+                let mut rollout: AwxRollout = document.deserialize()?;
+                rollout.metadata.namespace = Some(namespace);
+                self.rollouts.push(rollout);
+            }
+            Some(Kind::Workload(kind)) => {
+                if let Some(Value::Object(metadata)) = document.value.get_mut("metadata") {
+                    metadata.insert("namespace".to_owned(), namespace.into());
+                }
+                self.workloads.push((kind, document.value));
+            }
+            Some(Kind::Namespace) => {
+                let mut labels = document.deserialize::<Named>()?.metadata.labels;
+                labels.insert("kubernetes.io/metadata.name".to_owned(), name.clone());
+                self.namespaces.insert(name, labels);
+            }
+            Some(Kind::Secret) => {
+                self.secrets.entry(namespace).or_default().insert(name, secret_keys(&document.value));
+            }
+            Some(Kind::Crd) => self.crd = Some(document.value),
+            None => {}
+        }
+        Ok(())
+    }
+}
+
+#[derive(serde::Deserialize)]
+struct Named {
+    metadata: Metadata,
+}
+
+/// `stringData` is encoded and wins over `data`, as in the API server.
+fn secret_keys(secret: &Value) -> SecretKeys {
+    let entries = |field: &str| secret[field].as_object().into_iter().flatten();
+    let encode = |value: &Value| {
+        BASE64_STANDARD.encode(value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+    };
+    let stored = entries("data").map(|(key, value)| (key.clone(), Digest::of(value)));
+    stored
+        .chain(entries("stringData").map(|(key, value)| (key.clone(), Digest::of(&encode(value)))))
+        .collect()
+}
