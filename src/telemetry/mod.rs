@@ -1,1 +1,9 @@
-//! The `telemetry` module.
+//! Structured logs and Prometheus metrics.
+
+mod fleet;
+mod logs;
+mod metrics;
+
+pub use fleet::InstanceMetrics;
+pub use logs::LogArgs;
+pub use metrics::{CertificateRole, HttpFailure, Metrics, RequestKind, RequestOutcome};
