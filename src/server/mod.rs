@@ -1,1 +1,105 @@
-//! The `server` module.
+//! The webhook's HTTPS listener, and the plain one for probes and metrics.
+
+mod address;
+mod admin;
+mod connection;
+mod pool;
+mod routes;
+
+use std::{net::SocketAddr, sync::Arc, time::Duration};
+
+pub use address::Address;
+use anyhow::Context;
+pub use axum::body::Bytes;
+use tokio::net::TcpListener;
+use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
+
+use self::connection::Endpoint;
+use crate::{
+    model::Route,
+    pki::{self, Resolver},
+    telemetry::Metrics,
+};
+
+/// How long a pod goes on serving after it is told to stop: until its Service no longer routes to it.
+pub const ENDPOINT_DELAY: Duration = Duration::from_secs(5);
+
+/// What answers admission requests.
+pub trait Webhook: Send + Sync + 'static {
+    /// The JSON answer to the AdmissionReview in `body`, or the cause for a 400.
+    fn review(&self, route: Route, body: Bytes) -> impl Future<Output = Result<Vec<u8>, String>> + Send;
+
+    /// Until this is true, `/readyz` and reviews get a 503.
+    fn is_ready(&self) -> bool;
+}
+
+/// When and how the server stops.
+pub struct Shutdown {
+    /// Once this is cancelled, `/readyz` fails and every answer closes its connection.
+    pub signal: CancellationToken,
+    /// How long new connections are still accepted after that: [`ENDPOINT_DELAY`] in a cluster, else zero.
+    pub delay: Duration,
+}
+
+/// Both listeners, bound and not yet serving.
+pub struct Server {
+    webhook: TcpListener,
+    admin: TcpListener,
+    address: SocketAddr,
+}
+
+impl Server {
+    pub fn bind(listen: &Address, admin_listen: &Address) -> anyhow::Result<Self> {
+        let webhook = listen.bind().with_context(|| format!("cannot listen on {listen} (--listen)"))?;
+        let admin = admin_listen
+            .bind()
+            .with_context(|| format!("cannot listen on {admin_listen} (--admin-listen)"))?;
+        let (address, admin_address) = (webhook.local_addr()?, admin.local_addr()?);
+        tracing::info!(webhook = %address, admin = %admin_address, "listening");
+        Ok(Self { webhook, admin, address })
+    }
+
+    /// Where the webhook listens, with the real port if port 0 was asked for.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Serves until the shutdown is complete. Whatever `webhook` relies on must run until this returns.
+    pub async fn serve(
+        self,
+        webhook: Arc<impl Webhook>,
+        certificate: Arc<Resolver>,
+        metrics: Arc<Metrics>,
+        shutdown: Shutdown,
+    ) -> anyhow::Result<()> {
+        let mut tls = rustls::ServerConfig::builder_with_provider(pki::provider().into())
+            .with_safe_default_protocol_versions()?
+            .with_no_client_auth()
+            .with_cert_resolver(certificate.clone());
+        tls.alpn_protocols = vec![b"http/1.1".to_vec()];
+        let reviews = Endpoint {
+            router: routes::router(webhook.clone(), metrics.clone()),
+            tls: Some(TlsAcceptor::from(Arc::new(tls))),
+            closing: shutdown.signal.clone(),
+            metrics: metrics.clone(),
+        };
+        let probes = Endpoint {
+            router: admin::router(webhook, certificate, metrics.clone(), shutdown.signal.clone()),
+            tls: None,
+            closing: shutdown.signal.clone(),
+            metrics,
+        };
+        let stop = async {
+            shutdown.signal.cancelled().await;
+            tracing::info!("shutting down");
+            tokio::time::sleep(shutdown.delay).await;
+        };
+        // Probes are answered for as long as reviews are.
+        tokio::select! {
+            () = reviews.serve(self.webhook, stop) => {}
+            () = probes.serve(self.admin, std::future::pending()) => {}
+        }
+        Ok(())
+    }
+}
