@@ -1,1 +1,3 @@
 //! The `cluster` module.
+
+pub mod lease;

@@ -1,0 +1,174 @@
+//! Leader election on a Lease, with client-go's timings.
+//!
+//! Clocks are never compared: a Lease has expired when this process has seen it unchanged for its duration.
+
+use std::{
+    hash::{BuildHasher, RandomState},
+    time::Duration,
+};
+
+use jiff::Timestamp;
+use k8s_openapi::{
+    api::coordination::v1::{Lease, LeaseSpec},
+    apimachinery::pkg::apis::meta::v1::MicroTime,
+};
+use kube::{Api, Client, api::PostParams};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio_util::sync::CancellationToken;
+
+const NAME: &str = "awx-guard";
+/// How long the others wait for a leader that has gone quiet.
+const DURATION_SECONDS: u16 = 15;
+/// How long a leader works on without a renewal. Shorter, so that it has stopped before another starts.
+const RENEW_DEADLINE: Duration = Duration::from_secs(10);
+const INTERVAL: Duration = Duration::from_secs(2);
+/// Leaves time for a second try before the deadline, when a connection hangs.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(4);
+
+/// Runs `work()` whenever this process holds the Lease in `namespace`, and drops it when the Lease is lost.
+///
+/// Returns `None` on `shutdown`, or the work's result if it ends by itself, and releases the Lease first.
+pub async fn lead<F: Future>(
+    client: Client,
+    namespace: &str,
+    shutdown: &CancellationToken,
+    mut work: impl FnMut() -> F,
+) -> Option<F::Output> {
+    let mut candidate = Candidate::new(Api::namespaced(client, namespace));
+    let terms = async {
+        loop {
+            let acquired = candidate.acquire().await;
+            tracing::info!(identity = candidate.identity, "leading");
+            tokio::select! {
+                biased;
+                () = candidate.keep(acquired) => tracing::warn!("lost the Lease; no longer leading"),
+                output = work() => return output,
+            }
+        }
+    };
+    let output = shutdown.run_until_cancelled(terms).await;
+    if !matches!(timeout(REQUEST_TIMEOUT, candidate.release()).await, Ok(Ok(()))) {
+        tracing::warn!("cannot release the Lease; it will expire");
+    }
+    output
+}
+
+struct Candidate {
+    leases: Api<Lease>,
+    identity: String,
+    /// The Lease as last seen in another's hands, and since when it has looked so.
+    rival: Option<(LeaseSpec, Instant)>,
+}
+
+enum Attempt {
+    /// Ours, counted from before the request was sent.
+    Held(Instant),
+    Taken,
+    Failed,
+}
+
+impl Candidate {
+    fn new(leases: Api<Lease>) -> Self {
+        // The suffix tells a restarted container, or a second pod on the host's network, from this one.
+        let host = std::env::var("HOSTNAME").unwrap_or_else(|_| NAME.to_owned());
+        Self { leases, identity: format!("{host}_{:016x}", RandomState::new().hash_one(())), rival: None }
+    }
+
+    async fn acquire(&mut self) -> Instant {
+        loop {
+            if let Attempt::Held(since) = self.attempt().await {
+                return since;
+            }
+            sleep(INTERVAL).await;
+        }
+    }
+
+    /// Renews the Lease, and returns when it is lost.
+    async fn keep(&mut self, mut renewed: Instant) {
+        loop {
+            let next = async {
+                sleep(INTERVAL).await;
+                self.attempt().await
+            };
+            match timeout_at(renewed + RENEW_DEADLINE, next).await {
+                Ok(Attempt::Held(since)) => renewed = since,
+                Ok(Attempt::Failed) => {}
+                Ok(Attempt::Taken) | Err(_) => return,
+            }
+        }
+    }
+
+    async fn attempt(&mut self) -> Attempt {
+        let started = Instant::now();
+        let error = match timeout(REQUEST_TIMEOUT, self.claim()).await {
+            Ok(Ok(true)) => return Attempt::Held(started),
+            Ok(Ok(false)) => return Attempt::Taken,
+            // Another's write came first. The next look shows whose.
+            Ok(Err(kube::Error::Api(status))) if status.code == 409 => return Attempt::Failed,
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => "the API server does not answer".to_owned(),
+        };
+        tracing::warn!(error, "cannot read or write the Lease");
+        Attempt::Failed
+    }
+
+    /// Takes or renews the Lease, unless another holds it. The write fails if the Lease changed since the read.
+    async fn claim(&mut self) -> kube::Result<bool> {
+        let stored = self.leases.get_opt(NAME).await?;
+        let exists = stored.is_some();
+        let mut lease = stored.unwrap_or_default();
+        let spec = lease.spec.get_or_insert_default();
+        // A deleted Lease frees nothing: its holder may be working still.
+        if exists {
+            self.observe(spec);
+        }
+        if self.rival_is_alive() {
+            return Ok(false);
+        }
+
+        let now = Some(MicroTime(Timestamp::now()));
+        if !self.holds(spec) {
+            spec.holder_identity = Some(self.identity.clone());
+            spec.acquire_time.clone_from(&now);
+            spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
+        }
+        spec.renew_time = now;
+        spec.lease_duration_seconds = Some(DURATION_SECONDS.into());
+        if exists {
+            self.leases.replace(NAME, &PostParams::default(), &lease).await?;
+        } else {
+            lease.metadata.name = Some(NAME.to_owned());
+            self.leases.create(&PostParams::default(), &lease).await?;
+        }
+        Ok(true)
+    }
+
+    fn observe(&mut self, spec: &LeaseSpec) {
+        if self.holds(spec) || spec.holder_identity.as_deref().is_none_or(str::is_empty) {
+            self.rival = None;
+        } else if self.rival.as_ref().is_none_or(|(seen, _)| seen != spec) {
+            self.rival = Some((spec.clone(), Instant::now()));
+        }
+    }
+
+    fn rival_is_alive(&self) -> bool {
+        self.rival.as_ref().is_some_and(|(spec, since)| {
+            let seconds = spec.lease_duration_seconds.and_then(|seconds| seconds.try_into().ok());
+            since.elapsed() < Duration::from_secs(seconds.unwrap_or(DURATION_SECONDS).into())
+        })
+    }
+
+    fn holds(&self, spec: &LeaseSpec) -> bool {
+        spec.holder_identity.as_ref() == Some(&self.identity)
+    }
+
+    /// Lets the next replica take over without waiting.
+    async fn release(&self) -> kube::Result<()> {
+        let Some(mut lease) = self.leases.get_opt(NAME).await? else { return Ok(()) };
+        if let Some(spec) = lease.spec.as_mut().filter(|spec| self.holds(spec)) {
+            spec.holder_identity = None;
+            self.leases.replace(NAME, &PostParams::default(), &lease).await?;
+        }
+        Ok(())
+    }
+}
