@@ -27,7 +27,7 @@ enum Outcome {
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
     // Fails only if a provider is installed already.
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let _ = crate::pki::provider().install_default();
     let command = Cli::parse().command;
     let outcome = tokio::runtime::Runtime::new()
         .map_err(anyhow::Error::from)
