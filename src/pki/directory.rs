@@ -28,7 +28,7 @@ const LOCALHOST_LIFETIME: SignedDuration = SignedDuration::from_hours(365 * 24);
 /// Serves `tls.crt` and `tls.key` from `dir`, and each later pair that is good.
 pub fn from_dir(dir: &Path, metrics: Arc<Metrics>) -> anyhow::Result<Certificates> {
     let resolver = Resolver::new(metrics);
-    let mut files = Files { dir: dir.to_owned(), resolver: resolver.clone(), served: None };
+    let mut files = Files::new(dir, resolver.clone());
     files.load(Timestamp::now()).with_context(|| format!("no usable certificate in {}", dir.display()))?;
     Ok(Certificates { resolver, upkeep: files.watch().boxed() })
 }
@@ -67,13 +67,17 @@ fn create(path: &Path, text: &str, #[cfg_attr(not(unix), expect(unused))] mode: 
     options.write(true).create_new(true).open(path)?.write_all(text.as_bytes())
 }
 
-struct Files {
+pub struct Files {
     dir: PathBuf,
     resolver: Arc<Resolver>,
     served: Option<Pem>,
 }
 
 impl Files {
+    pub fn new(dir: &Path, resolver: Arc<Resolver>) -> Self {
+        Self { dir: dir.to_owned(), resolver, served: None }
+    }
+
     async fn watch(mut self) {
         let mut last_error = None;
         loop {
@@ -86,7 +90,8 @@ impl Files {
         }
     }
 
-    fn load(&mut self, now: Timestamp) -> anyhow::Result<()> {
+    /// Serves what the files hold, if it is new and good.
+    pub fn load(&mut self, now: Timestamp) -> anyhow::Result<()> {
         let pem = Pem { certificate: self.read(CERTIFICATE)?, key: self.read(KEY)? };
         if self.served.as_ref() != Some(&pem) {
             let pair = pem.check(now)?;

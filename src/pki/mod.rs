@@ -5,6 +5,8 @@ mod bundle;
 mod directory;
 mod pair;
 mod secret;
+#[cfg(test)]
+mod tests;
 
 use std::{fmt, sync::Arc};
 

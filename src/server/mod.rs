@@ -5,6 +5,8 @@ mod admin;
 mod connection;
 mod pool;
 mod routes;
+#[cfg(test)]
+mod tests;
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 

@@ -3,6 +3,8 @@
 mod fleet;
 mod logs;
 mod metrics;
+#[cfg(test)]
+mod tests;
 
 pub use fleet::InstanceMetrics;
 pub use logs::LogArgs;
