@@ -74,7 +74,7 @@ rules:
     resources: [pods]
     verbs: [list]
 ---
-# The guard's own Lease and certificate authority.
+# The guard's own Lease and certificate authority. RBAC cannot limit `create` to a name.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -84,10 +84,18 @@ metadata:
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [get, create, update]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [awx-guard]
+    verbs: [get, update]
   - apiGroups: [""]
     resources: [secrets]
-    verbs: [get, create, update]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [awx-guard-ca]
+    verbs: [get, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
