@@ -1,0 +1,23 @@
+# Part of the built-in view, edit and admin roles.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: awx-guard-viewer
+  labels:
+    app.kubernetes.io/name: awx-guard
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [awx-guard.dev]
+    resources: [awxpolicies, awxrollouts]
+    verbs: [get, list, watch]
+---
+# Part of no built-in role: bind it to those who may approve and cancel rollouts.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: awx-guard-approver
+  labels: {{ include "awx-guard.labels" . }}
+rules:
+  - apiGroups: [awx-guard.dev]
+    resources: [awxrollouts]
+    verbs: [get, list, watch, patch]

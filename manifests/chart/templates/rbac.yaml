@@ -1,0 +1,110 @@
+# docs/security.md says what each permission is for.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "awx-guard.metadata" . | nindent 2 }}
+---
+# Objects that belong to no namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: awx-guard
+  labels: {{ include "awx-guard.labels" . }}
+rules:
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [awxs.awx.ansible.com]
+    verbs: [get, list, watch, patch]
+  {{- if not .Values.certManager.enabled }}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [awx-guard]
+    verbs: [get, list, watch, patch]
+  {{- end }}
+  - apiGroups: [awx-guard.dev]
+    resources: [awxpolicies]
+    verbs: [get, list, watch]
+  - apiGroups: [awx-guard.dev]
+    resources: [awxpolicies/status]
+    verbs: [patch]
+---
+# The AWX instances and their workloads.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: awx-guard-instances
+  labels: {{ include "awx-guard.labels" . }}
+rules:
+  - apiGroups: [awx.ansible.com]
+    resources: [awxs]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [awx.ansible.com]
+    resources: [awxrestores]
+    verbs: [list]
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [awx-guard.dev]
+    resources: [awxrollouts]
+    verbs: [get, list, watch, create]
+  - apiGroups: [awx-guard.dev]
+    resources: [awxrollouts/status]
+    verbs: [get, patch, update]
+  - apiGroups: [""]
+    resources: [podtemplates]
+    verbs: [create]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+---
+# The drain, and the rules that look at Secrets.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: awx-guard-secrets
+  labels: {{ include "awx-guard.labels" . }}
+rules:
+  - apiGroups: [""]
+    resources: [secrets, services]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
+---
+# The guard's own Lease and certificate authority. RBAC cannot limit `create` to a name.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "awx-guard.metadata" . | nindent 2 }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [awx-guard]
+    verbs: [get, update]
+  {{- if not .Values.certManager.enabled }}
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [awx-guard-ca]
+    verbs: [get, update]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "awx-guard.metadata" . | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: awx-guard}
+subjects: [{kind: ServiceAccount, name: awx-guard, namespace: {{ quote .Release.Namespace }}}]
+{{- include "awx-guard.bind" (list . "awx-guard" list) }}
+{{- include "awx-guard.bind" (list . "awx-guard-instances" .Values.watchNamespaces) }}
+{{- if .Values.secretAccess.enabled }}
+{{- include "awx-guard.bind" (list . "awx-guard-secrets" (.Values.secretAccess.namespaces | default .Values.watchNamespaces)) }}
+{{- end }}

@@ -1,0 +1,124 @@
+{{- $host := .Values.hostNetwork -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "awx-guard.metadata" . | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  strategy:
+    type: RollingUpdate
+    {{- if $host.enabled }}
+    # An extra pod may find no node with the ports free.
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+    {{- else }}
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+    {{- end }}
+  selector:
+    matchLabels: {{ include "awx-guard.labels" . }}
+  template:
+    metadata:
+      labels: {{ merge (include "awx-guard.labels" . | fromYaml) .Values.podLabels | toJson }}
+      {{- with .Values.podAnnotations }}
+      annotations: {{ toJson . }}
+      {{- end }}
+    spec:
+      serviceAccountName: awx-guard
+      enableServiceLinks: false
+      {{- if $host.enabled }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
+      {{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+      {{- with get $.Values $field }}
+      {{ $field }}: {{ toJson . }}
+      {{- end }}
+      {{- end }}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{ include "awx-guard.labels" . }}
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: awx-guard
+          image: {{ include "awx-guard.image" . | quote }}
+          args:
+            - serve
+            {{- if eq .Values.mode "warn" }}
+            - --mode=warn
+            {{- end }}
+            {{- range .Values.operatorUsers }}
+            - {{ printf "--operator-user=%s" . | quote }}
+            {{- end }}
+            {{- with toString .Values.defaultIPv6Disabled }}
+            - --default-ipv6-disabled={{ . }}
+            {{- end }}
+            {{- with .Values.watchNamespaces }}
+            - --watch-namespaces={{ join "," . }}
+            {{- end }}
+            {{- with .Values.log.format }}
+            - --log-format={{ . }}
+            {{- end }}
+            {{- with .Values.log.level }}
+            - --log-level={{ . }}
+            {{- end }}
+            {{- if .Values.certManager.enabled }}
+            - --cert-dir=/certs
+            {{- end }}
+            {{- if $host.enabled }}
+            - --listen=:{{ $host.webhookPort }}
+            - --admin-listen=:{{ $host.adminPort }}
+            {{- end }}
+          env:
+            - name: AWX_GUARD_NAMESPACE
+              valueFrom:
+                fieldRef: {fieldPath: metadata.namespace}
+          ports:
+            - {name: webhook, containerPort: {{ ternary $host.webhookPort 10250 $host.enabled }}}
+            - {name: admin, containerPort: {{ ternary $host.adminPort 8080 $host.enabled }}}
+          readinessProbe:
+            httpGet: {path: /readyz, port: admin}
+            periodSeconds: 5
+            timeoutSeconds: 3
+          livenessProbe:
+            httpGet: {path: /healthz, port: admin}
+            periodSeconds: 20
+            timeoutSeconds: 5
+          resources: {{ toJson .Values.resources }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          terminationMessagePolicy: FallbackToLogsOnError
+      {{- if .Values.certManager.enabled }}
+          volumeMounts:
+            - {name: certs, mountPath: /certs, readOnly: true}
+      volumes:
+        - name: certs
+          secret: {secretName: awx-guard-cert-manager-tls}
+      {{- end }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "awx-guard.metadata" . | nindent 2 }}
+spec:
+  selector: {{ include "awx-guard.labels" . }}
+  ports:
+    - {name: webhook, port: 10250, targetPort: webhook}
+    - {name: admin, port: 8080, targetPort: admin}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "awx-guard.metadata" . | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  {{- if semverCompare ">=1.27.0-0" .Capabilities.KubeVersion.Version }}
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  {{- end }}
+  selector:
+    matchLabels: {{ include "awx-guard.labels" . }}

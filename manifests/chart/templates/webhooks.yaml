@@ -1,0 +1,84 @@
+{{- $conditions := .Values.matchConditions }}
+{{- if eq (toString $conditions) "auto" }}
+{{- $conditions = semverCompare ">=1.28.0-0" .Capabilities.KubeVersion.Version }}
+{{- end }}
+
+{{- range $path, $kind := dict "mutate" "Mutating" "validate" "Validating" }}
+{{- $writes := list "CREATE" "UPDATE" }}
+{{- $andDeletes := ternary (append $writes "DELETE") $writes (eq $path "validate") }}
+
+{{- /*
+Only a match condition can single out one CRD. Without it that webhook fails open, or every CRD would need the guard.
+StatefulSets fail open because the operator scales AWX and its database to zero when that write fails.
+*/}}
+{{- $hooks := list
+  (dict "name" "awxs" "group" "awx.ansible.com" "version" "v1beta1" "operations" $writes)
+  (dict "name" "crd" "resource" "customresourcedefinitions" "group" "apiextensions.k8s.io" "operations" $andDeletes
+        "cluster" true "open" (not $conditions))
+  (dict "name" "deployments" "group" "apps" "operations" $andDeletes "component" "awx")
+  (dict "name" "statefulsets" "group" "apps" "operations" $writes "component" "database" "open" true)
+  (dict "name" "jobs" "group" "batch" "operations" (list "CREATE") "component" "awx")
+}}
+
+{{- /* The release's own policies are written before its pods are up, so their webhook fails open. */}}
+{{- if eq $path "validate" }}
+{{- $policies := dict "name" "awxpolicies" "resource" "awxpolicies" "group" "awx-guard.dev" "version" "v1alpha1"
+      "operations" $writes "cluster" true }}
+{{- if $.Values.policies }}
+{{- $hooks = append $hooks (merge (dict "ours" "NotIn") $policies) }}
+{{- $hooks = append $hooks (merge (dict "ours" "In" "name" "release-awxpolicies" "open" true) $policies) }}
+{{- else }}
+{{- $hooks = append $hooks $policies }}
+{{- end }}
+{{- end }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: {{ $kind }}WebhookConfiguration
+metadata:
+  name: awx-guard
+  labels: {{ include "awx-guard.labels" $ }}
+  {{- if $.Values.certManager.enabled }}
+  annotations:
+    cert-manager.io/inject-ca-from: {{ $.Release.Namespace }}/awx-guard
+  {{- end }}
+webhooks:
+  {{- range $hooks }}
+  - name: {{ .name }}.awx-guard.dev
+    rules:
+      - apiGroups: [{{ .group }}]
+        apiVersions: [{{ .version | default "v1" }}]
+        resources: [{{ .resource | default .name }}]
+        operations: {{ toJson .operations }}
+        scope: {{ if .cluster }}Cluster{{ else }}Namespaced{{ end }}
+    {{- with .component }}
+    objectSelector:
+      matchLabels: {app.kubernetes.io/managed-by: awx-operator, app.kubernetes.io/component: {{ . }}}
+    {{- end }}
+    {{- with .ours }}
+    objectSelector:
+      matchExpressions: [{key: app.kubernetes.io/name, operator: {{ . }}, values: [awx-guard]}]
+    {{- end }}
+    {{- if and $.Values.watchNamespaces (not .cluster) }}
+    namespaceSelector:
+      matchExpressions: [{key: kubernetes.io/metadata.name, operator: In, values: {{ toJson $.Values.watchNamespaces }}}]
+    {{- end }}
+    failurePolicy: {{ if or .open (eq $.Values.mode "warn") }}Ignore{{ else }}Fail{{ end }}
+    {{- if $conditions }}
+    matchConditions:
+      {{- if eq .name "crd" }}
+      - name: the-awx-crd
+        expression: "(object == null ? oldObject : object).metadata.name == 'awxs.awx.ansible.com'"
+      {{- end }}
+      - name: not-a-kube-system-controller
+        expression: >-
+          !request.userInfo.username.matches('^system:(kube-controller-manager|serviceaccount:kube-system:(generic-garbage-collector|.+-controller))$')
+      - name: not-being-deleted
+        expression: oldObject == null || !has(oldObject.metadata.deletionTimestamp)
+    {{- end }}
+    clientConfig:
+      service: {name: awx-guard, namespace: {{ quote $.Release.Namespace }}, port: 10250, path: /{{ $path }}}
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 10
+  {{- end }}
+{{- end }}

@@ -1,0 +1,110 @@
+# promtool test rules tests/alerts.yaml
+rule_files: [../manifests/chart/monitoring/alerts.yaml]
+evaluation_interval: 1m
+
+tests:
+  - name: down only when no replica is left, whether scrapes fail or the targets are gone
+    interval: 1m
+    input_series:
+      - {series: 'up{job="awx-guard", pod="a"}', values: 1x9 0x19 stale}
+      - {series: 'up{job="awx-guard", pod="b"}', values: 1x19 0x9 stale}
+      - {series: 'up{job="other"}', values: 1x60}
+    alert_rule_test:
+      - {alertname: AWXGuardDown, eval_time: 19m}
+      - {alertname: AWXGuardDown, eval_time: 23m}
+      - alertname: AWXGuardDown
+        eval_time: 27m
+        exp_alerts: &down
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No replica of awx-guard is up. AWX keeps running, but nobody can change it, not even its operator.
+      - {alertname: AWXGuardDown, eval_time: 50m, exp_alerts: *down}
+
+  - name: lasting failures count; one failure, refusals and port scans do not
+    interval: 1m
+    input_series:
+      - {series: 'awx_guard_http_failures_total{cause="handshake"}', values: 0+9x150}
+      - {series: 'awx_guard_admission_requests_total{outcome="held"}', values: 0+9x150}
+      - {series: 'awx_guard_http_failures_total{cause="timeout"}', values: 0x4 1x34 1+1x29 30x80}
+      - {series: 'awx_guard_admission_requests_total{outcome="error"}', values: 0x109 0+1x40}
+    alert_rule_test:
+      - {alertname: AWXGuardFailingRequests, eval_time: 21m}
+      - alertname: AWXGuardFailingRequests
+        eval_time: 60m
+        exp_alerts: &failing
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: awx-guard keeps failing to decide admission requests. Its log says why.
+      - {alertname: AWXGuardFailingRequests, eval_time: 100m}
+      - {alertname: AWXGuardFailingRequests, eval_time: 130m, exp_alerts: *failing}
+
+  - name: a change of leader is quiet, and a lasting lack of one is not
+    interval: 1m
+    input_series:
+      - {series: 'awx_guard_leader{pod="a"}', values: 1x9 0x40}
+      - {series: 'awx_guard_leader{pod="b"}', values: 0x10 1x18 0x20}
+    alert_rule_test:
+      - {alertname: AWXGuardNoLeader, eval_time: 25m}
+      - alertname: AWXGuardNoLeader
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: No replica of awx-guard runs the controller, so no rollout is released.
+
+  - name: the certificate that expires first counts, from 14 days before
+    interval: 1m
+    input_series:
+      - {series: 'awx_guard_certificate_expiry_timestamp_seconds{certificate="serving", pod="a"}', values: 1216800x240}
+      - {series: 'awx_guard_certificate_expiry_timestamp_seconds{certificate="serving", pod="b"}', values: 7776000x240}
+      - {series: 'awx_guard_certificate_expiry_timestamp_seconds{certificate="ca", pod="a"}', values: 315360000x240}
+    alert_rule_test:
+      - {alertname: AWXGuardCertificateExpiring, eval_time: 2h}
+      - alertname: AWXGuardCertificateExpiring
+        eval_time: 4h
+        exp_alerts:
+          - exp_labels: {severity: warning, certificate: serving}
+            exp_annotations:
+              summary: The serving certificate of awx-guard expires within 14 days and has not been renewed.
+
+  - name: a stall stays one alert across a change of leader, and ends with it
+    interval: 1m
+    input_series:
+      - {series: 'awx_guard_stalled{awx_namespace="prod", awx_name="awx", pod="a"}', values: 1x9 stale}
+      - {series: 'awx_guard_stalled{awx_namespace="prod", awx_name="awx", pod="b"}', values: _x10 1x9 stale}
+    alert_rule_test:
+      - {alertname: AWXRolloutStalled, eval_time: 3m}
+      - alertname: AWXRolloutStalled
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: critical, awx_namespace: prod, awx_name: awx}
+            exp_annotations:
+              summary: The rollout of prod/awx makes no progress. AWX may be down.
+      - {alertname: AWXRolloutStalled, eval_time: 21m}
+
+  - name: nodes count as left disabled only after the drain
+    interval: 1m
+    input_series:
+      - {series: 'awx_guard_nodes_disabled{awx_namespace="prod", awx_name="awx", needed="true"}', values: 2x59 stale}
+      - {series: 'awx_guard_nodes_disabled{awx_namespace="prod", awx_name="awx", needed="false"}', values: _x60 2x20}
+    alert_rule_test:
+      - {alertname: AWXNodesLeftDisabled, eval_time: 65m}
+      - alertname: AWXNodesLeftDisabled
+        eval_time: 75m
+        exp_alerts:
+          - exp_labels: {severity: critical, awx_namespace: prod, awx_name: awx}
+            exp_annotations:
+              summary: A drain has ended, but control nodes of prod/awx still take no jobs.
+
+  - name: an unprotected instance
+    interval: 1m
+    input_series:
+      - {series: 'awx_guard_unprotected{awx_namespace="prod", awx_name="awx"}', values: 1x40}
+    alert_rule_test:
+      - {alertname: AWXUnprotected, eval_time: 20m}
+      - alertname: AWXUnprotected
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, awx_namespace: prod, awx_name: awx}
+            exp_annotations:
+              summary: The pin or drain of prod/awx cannot work. Its AWXRollout says why.
