@@ -1,0 +1,66 @@
+name: CI
+
+on:
+  pull_request:
+  push:
+    branches: [main]
+    tags: ["v*"]
+
+permissions:
+  contents: read
+
+env:
+  RUSTUP_TOOLCHAIN: "1.95"
+
+jobs:
+  test:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
+      - uses: Swatinem/rust-cache@v2
+      - uses: mamba-org/setup-micromamba@v2
+      - run: sudo apt-get update -qq
+      - run: .ci/lint
+      # With CI set the tests insist on recordings that are not part of the repository.
+      - run: env -u CI cargo test --locked
+
+  binary:
+    if: github.ref_type == 'tag'
+    strategy:
+      matrix:
+        include:
+          - {platform: linux-amd64, runner: ubuntu-24.04, static: true}
+          - {platform: linux-arm64, runner: ubuntu-24.04-arm, static: true}
+          - {platform: darwin-arm64, runner: macos-15, static: false}
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - run: cargo rustc --locked --release --bin awx-guard -- ${{ matrix.static && '-C target-feature=+crt-static' || '' }}
+      - name: Check the version against the tag, and run the demo
+        run: |
+          test "$(target/release/awx-guard --version)" = "awx-guard ${GITHUB_REF_NAME#v}"
+          target/release/awx-guard demo
+      - uses: actions/upload-artifact@v4
+        with:
+          name: ${{ matrix.platform }}
+          path: target/release/awx-guard
+
+  release:
+    needs: [test, binary]
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/download-artifact@v4
+        with:
+          path: dist
+      - run: .ci/package "${GITHUB_REF_NAME#v}"
+      - run: gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes target/package-assets/*
+        env:
+          GH_TOKEN: ${{ github.token }}
