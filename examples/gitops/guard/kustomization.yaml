@@ -1,0 +1,9 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+
+resources:
+  - ../../../manifests/default
+
+# First, so that the operator's CRD is extended as it arrives.
+commonAnnotations:
+  argocd.argoproj.io/sync-wave: "-2"
