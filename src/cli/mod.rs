@@ -1,5 +1,7 @@
 //! The command line: one file per command, each with its flags and a `run`.
 
+mod connection;
+
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};

@@ -9,7 +9,7 @@ pub const API_SECRET: &str = "awx-guard.dev/api-secret";
 /// Set by users, on the AWX CRD.
 pub const ALLOW_DELETE: &str = "awx-guard.dev/allow-delete";
 
-/// On an AWX: a [`Mirror`](super::Mirror) of its `AWXRollout`'s status.
+/// On an AWX: a copy of the [`Ledger`](super::Ledger) in its `AWXRollout`'s status.
 pub const RUNNING: &str = "awx-guard.dev/running";
 /// On an AWX whose `auto_upgrade: false` the guard has set to true for one rollout.
 pub const AUTO_UPGRADE_LIFTED: &str = "awx-guard.dev/auto-upgrade-lifted";
@@ -18,7 +18,7 @@ pub const AUTO_UPGRADE_LIFTED: &str = "awx-guard.dev/auto-upgrade-lifted";
 pub const OVERLAY: &str = "awx-guard.dev/overlay";
 /// On a Deployment that the guard paused: the digest of the pod template that is still serving.
 pub const PAUSED: &str = "awx-guard.dev/paused";
-/// On a Deployment: when the guard last asked the operator for a run.
+/// On a Deployment: when and why the guard last asked the operator for a run.
 pub const WAKE: &str = "awx-guard.dev/wake";
 
 /// kubectl's record of the last client-side apply.

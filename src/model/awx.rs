@@ -1,6 +1,7 @@
 //! The operator's AWX resource. The spec stays plain JSON: every operator release has other fields.
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
@@ -44,6 +45,18 @@ pub struct AwxStatus {
     pub admin_password_secret: Option<String>,
     #[serde(deserialize_with = "or_default")]
     pub conditions: Vec<OperatorCondition>,
+    /// When a watch last saw a run succeed. The next run wipes that from the conditions, often at once.
+    #[serde(skip)]
+    pub last_success: Option<String>,
+}
+
+/// The operator's Successful condition at one moment.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SuccessMark {
+    /// Whether it was true.
+    pub successful: bool,
+    /// Its lastTransitionTime.
+    pub since: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -57,6 +70,11 @@ pub struct OperatorCondition {
 }
 
 impl Awx {
+    /// `None` only for something that no API server would store.
+    pub fn read(object: &Value) -> Option<Self> {
+        Self::deserialize(object).ok()
+    }
+
     pub fn key(&self) -> InstanceKey {
         InstanceKey::new(&self.metadata.namespace, &self.metadata.name)
     }
@@ -117,6 +135,28 @@ impl AwxStatus {
     pub fn is_run_under_way(&self) -> bool {
         self.condition("Running")
             .is_some_and(|running| running.status == "True" && running.reason == "Running")
+    }
+
+    pub fn success_mark(&self) -> Option<SuccessMark> {
+        // Old operators have no such condition, and give it as the reason of Running.
+        let condition = self.condition("Successful").or_else(|| self.condition("Running"))?;
+        let is_success = condition.kind == "Successful" || condition.reason == "Successful";
+        Some(SuccessMark {
+            successful: is_success && condition.status == "True" && !self.is_run_under_way(),
+            since: condition.last_transition_time.clone(),
+        })
+    }
+
+    /// Whether a run has succeeded since the conditions were as in `mark`.
+    pub fn has_succeeded_since(&self, mark: Option<&SuccessMark>) -> bool {
+        self.success_mark().is_some_and(|now| now.successful && Some(&now) != mark)
+            || self.last_success.as_ref().zip(mark).is_some_and(|(success, mark)| *success > mark.since)
+    }
+
+    /// Keeps the time of the last success when this status replaces an `earlier` one.
+    pub fn remember_success(&mut self, earlier: Option<&Self>) {
+        let success = self.success_mark().filter(|mark| mark.successful).map(|mark| mark.since);
+        self.last_success = success.or_else(|| earlier?.last_success.clone());
     }
 }
 

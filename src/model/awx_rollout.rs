@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta};
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use super::{Change, Digest, Drain, Finding, OperatorVersion, Pin, Revision, RolloutId};
+use super::{Awx, Change, Digest, Drain, Finding, OperatorVersion, Pin, Revision, RolloutId, SuccessMark};
 
 /// Approvals for the AWX instance of the same name, as the CLI gives them.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -35,6 +36,26 @@ pub struct RolloutSpec {
     pub approval: Option<Approval>,
     /// Stops the rollout with this id until it is approved anew.
     pub cancellation: Option<Cancellation>,
+}
+
+impl AwxRollout {
+    /// A part that does not parse reads as absent: the instance's mirror annotation then stands in for it.
+    pub fn read(object: &Value) -> Self {
+        Self {
+            metadata: ObjectMeta {
+                managed_fields: None,
+                ..Deserialize::deserialize(&object["metadata"]).unwrap_or_default()
+            },
+            spec: Deserialize::deserialize(&object["spec"]).unwrap_or_default(),
+            status: Deserialize::deserialize(&object["status"]).unwrap_or_default(),
+        }
+    }
+
+    /// False for what is left of an earlier AWX of the same name, until it is garbage collected.
+    pub fn belongs_to(&self, awx: &Awx) -> bool {
+        let uid = &awx.metadata.uid;
+        uid.is_empty() || self.metadata.owner_references.iter().flatten().all(|owner| owner.uid == *uid)
+    }
 }
 
 /// An approval of one rollout.
@@ -197,15 +218,6 @@ pub enum Run {
     Succeeded,
 }
 
-/// The operator's Successful condition at one moment.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct SuccessMark {
-    /// Whether it was true.
-    pub successful: bool,
-    /// Its lastTransitionTime.
-    pub since: String,
-}
-
 /// Ties the approval of an operator version to the edits that were waiting then.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -257,8 +269,10 @@ pub struct Observed {
     pub refused: BTreeMap<String, Digest>,
     /// A run that read the spec before this generation may be on its way: the next door is refused.
     pub stale_before: Option<i64>,
-    /// When the door was last refused for that reason alone. The operator is woken after it.
-    pub turned_back_at: Option<Timestamp>,
+    /// The generation at which a run was refused for that reason alone. The operator is woken for another.
+    pub turned_back: Option<i64>,
+    /// An approved version that the operator turned out not to have, while `auto_upgrade: false` hid it.
+    pub not_installed: Option<OperatorVersion>,
     /// The edits that were waiting when an edit followed the approval of an operator version.
     pub covered: Option<Covered>,
 }
@@ -275,11 +289,11 @@ pub struct Entry {
     pub success_mark: Option<SuccessMark>,
 }
 
-/// The part of the status that nothing else can tell, kept as JSON in an annotation of the AWX. Backup tools
-/// drop a status, and an `AWXRollout` can be deleted.
+/// The part of the status that nothing else can tell. It is mirrored as JSON in an annotation of the AWX: backup
+/// tools drop a status, and an `AWXRollout` can be deleted.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Mirror {
+pub struct Ledger {
     pub counter: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub running: Option<Revision>,

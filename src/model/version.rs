@@ -10,17 +10,17 @@ use serde::{Deserialize, Serialize};
 #[serde(transparent)]
 pub struct OperatorVersion(String);
 
-/// From 2.0.0 a run deletes the single Deployment before it shows its version.
-const SPLIT: &str = ">=2.0.0";
+/// In front of a version that is only a lower bound. No label can hold these characters.
+const AT_LEAST: &str = ">=";
 
 impl OperatorVersion {
     pub fn new(text: impl Into<String>) -> Self {
         Self(text.into())
     }
 
-    /// All that is known of an operator that deletes the single Deployment.
-    pub fn at_least_split() -> Self {
-        Self::new(SPLIT)
+    /// This version or any later one, for an operator that has not shown its own yet.
+    pub fn or_later(&self) -> Self {
+        Self(format!("{AT_LEAST}{}", self.0))
     }
 
     pub fn as_str(&self) -> &str {
@@ -28,12 +28,21 @@ impl OperatorVersion {
     }
 
     pub fn is_exact(&self) -> bool {
-        self.0 != SPLIT
+        !self.0.starts_with(AT_LEAST)
     }
 
     /// Whether `actual` is this version, or may be.
     pub fn admits(&self, actual: &Self) -> bool {
-        self == actual || !self.is_exact() && actual.compare(self) != Some(Ordering::Less)
+        self == actual || !self.is_exact() && !actual.is_older_than(self)
+    }
+
+    /// Whether the two may be the same version.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.admits(other) || other.admits(self)
+    }
+
+    pub fn is_older_than(&self, other: &Self) -> bool {
+        self.compare(other) == Some(Ordering::Less)
     }
 
     /// `None` unless both are semantic versions, or they are the same text.

@@ -1,5 +1,7 @@
 //! The operator's Deployments, StatefulSets and Jobs.
 
+use std::fmt;
+
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -83,11 +85,31 @@ pub struct Workload {
     pub overlay: Option<String>,
     /// While the guard has it paused: the digest of the template that is still serving.
     pub paused_from: Option<Digest>,
-    pub woken_at: Option<Timestamp>,
+    pub wake: Option<Wake>,
     pub replicas: i64,
     pub ready_replicas: i64,
     /// Every replica runs the stored template and is ready.
     pub is_rolled: bool,
+}
+
+/// A request for a run of the operator, which starts one whenever a Deployment's metadata changes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Wake {
+    pub at: Timestamp,
+    pub cause: String,
+}
+
+impl Wake {
+    fn read(text: &str) -> Option<Self> {
+        let (at, cause) = text.split_once(' ')?;
+        Some(Self { at: at.parse().ok()?, cause: cause.to_owned() })
+    }
+}
+
+impl fmt::Display for Wake {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.at, self.cause)
+    }
 }
 
 impl Workload {
@@ -117,7 +139,7 @@ impl Workload {
             image: application_image(template, instance).map(str::to_owned),
             overlay: annotation(annotation::OVERLAY).map(str::to_owned),
             paused_from: annotation(annotation::PAUSED).map(Digest::stored),
-            woken_at: annotation(annotation::WAKE).and_then(|time| time.parse().ok()),
+            wake: annotation(annotation::WAKE).and_then(Wake::read),
             replicas,
             ready_replicas: count("readyReplicas"),
             is_rolled: count("observedGeneration") >= metadata["generation"].as_i64().unwrap_or(0)
@@ -133,7 +155,12 @@ impl Workload {
 
     /// Whether its pods answer AWX's API.
     pub fn serves_api(&self) -> bool {
-        self.role == Role::Web || self.name == self.instance.name
+        self.role == Role::Web || self.is_single_deployment()
+    }
+
+    /// Whether it is the one Deployment of an operator before 2.0.0.
+    pub fn is_single_deployment(&self) -> bool {
+        self.name == self.instance.name
     }
 
     /// Whether the guard holds back a pod template that differs from the serving one.

@@ -1,0 +1,138 @@
+//! Reads that go to the API server and never to a cache. A namespace of `None` means all of them.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use futures::future::join_all;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Cluster, Kind, Result, api::is_name};
+use crate::{
+    model::{
+        Awx, AwxRollout, Digest, InstanceKey, SecretKeys, Secrets, Stored, StringMap, Workload, WorkloadKind,
+        operator,
+    },
+    policy::{Policies, Policy},
+};
+
+impl Cluster {
+    pub async fn awx(&self, key: &InstanceKey) -> Result<Option<Awx>> {
+        Ok(self.api(Kind::Awx, Some(&key.namespace)).get(&key.name).await?.as_ref().and_then(Awx::read))
+    }
+
+    pub async fn awxs(&self, namespace: Option<&str>) -> Result<Vec<Awx>> {
+        self.api(Kind::Awx, namespace).list("", |object| Awx::read(&object)).await
+    }
+
+    pub async fn rollout(&self, key: &InstanceKey) -> Result<Option<AwxRollout>> {
+        Ok(self.api(Kind::Rollout, Some(&key.namespace)).get(&key.name).await?.as_ref().map(AwxRollout::read))
+    }
+
+    pub async fn rollouts(&self, namespace: Option<&str>) -> Result<BTreeMap<InstanceKey, AwxRollout>> {
+        let read = |object: Value| Some((key_of(&object), AwxRollout::read(&object)));
+        Ok(self.api(Kind::Rollout, namespace).list("", read).await?.into_iter().collect())
+    }
+
+    pub async fn policies(&self) -> Result<Policies> {
+        let read = |object: Value| Some(Policy::read(&object));
+        Ok(self.api(Kind::Policy, None).list("", read).await?.into_iter().collect())
+    }
+
+    pub async fn namespace_labels(&self, namespace: &str) -> Result<StringMap> {
+        Ok(self.api(Kind::Namespace, None).get(namespace).await?.as_ref().map(labels_of).unwrap_or_default())
+    }
+
+    pub async fn awx_crd(&self) -> Result<Option<Value>> {
+        self.api(Kind::Crd, None).get(operator::CRD_NAME).await
+    }
+
+    /// The operator's Deployments and StatefulSets, of one instance or of all, each passed through `read`.
+    pub async fn workloads<T>(
+        &self,
+        namespace: Option<&str>,
+        instance: Option<&str>,
+        read: impl Fn(Workload, Value) -> T,
+    ) -> Result<Vec<T>> {
+        let mut labels = managed_by_operator();
+        if let Some(instance) = instance {
+            // A longer name is no label value, so the operator cannot have made anything for it.
+            if instance.len() > 63 || !is_name(instance) {
+                return Ok(Vec::new());
+            }
+            labels = format!("{labels},{}={instance}", operator::PART_OF_LABEL);
+        }
+        let list = async |kind| {
+            let read = |object: Value| Some(read(Workload::summarize(kind, &object)?, object));
+            self.api(Kind::Workload(kind), namespace).list(&labels, read).await
+        };
+        let (mut deployments, stateful_sets) =
+            futures::try_join!(list(WorkloadKind::Deployment), list(WorkloadKind::StatefulSet))?;
+        deployments.extend(stateful_sets);
+        Ok(deployments)
+    }
+
+    /// The AWX is read first, so that nothing else in the result is older than it is.
+    pub async fn stored(&self, key: &InstanceKey) -> Result<Option<Stored>> {
+        match self.awx(key).await? {
+            Some(awx) => self.stored_with(Arc::new(awx)).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// What is stored beside an AWX that the caller has already.
+    pub async fn stored_with(&self, awx: Arc<Awx>) -> Result<Stored> {
+        let key = awx.key();
+        let (rollout, workloads, namespace_labels) = futures::try_join!(
+            self.rollout(&key),
+            self.workloads(Some(&key.namespace), Some(&key.name), |workload, _| Arc::new(workload)),
+            self.namespace_labels(&key.namespace),
+        )?;
+        Ok(Stored {
+            awx,
+            rollout: rollout.map(Arc::new),
+            workloads,
+            namespace_labels: namespace_labels.into(),
+        })
+    }
+
+    /// A Secret that may not be read stays unknown.
+    pub async fn secrets(&self, namespace: &str, names: &BTreeSet<String>) -> Secrets {
+        /// A spec can name any number, and each is a request.
+        const MOST: usize = 32;
+        let lookups = names.iter().take(MOST).map(async |name| {
+            let secret = self.api(Kind::Secret, Some(namespace)).get(name).await.ok()?;
+            Some((name.clone(), secret.as_ref().map(secret_keys)))
+        });
+        join_all(lookups).await.into_iter().flatten().collect()
+    }
+
+    /// Whether an `AWXRestore` has scaled the instance down and is still at work.
+    pub async fn is_being_restored(&self, key: &InstanceKey) -> Result<bool> {
+        let unfinished = |restore: Value| {
+            (restore["spec"]["deployment_name"] == key.name && restore["status"]["restoreComplete"] != true)
+                .then_some(())
+        };
+        Ok(!self.api(Kind::AwxRestore, Some(&key.namespace)).list("", unfinished).await?.is_empty())
+    }
+}
+
+pub(super) fn managed_by_operator() -> String {
+    format!("{}={}", operator::MANAGED_BY_LABEL, operator::MANAGER)
+}
+
+pub(super) fn key_of(object: &Value) -> InstanceKey {
+    let part = |name: &str| object["metadata"][name].as_str().unwrap_or_default();
+    InstanceKey::new(part("namespace"), part("name"))
+}
+
+pub(super) fn labels_of(object: &Value) -> StringMap {
+    StringMap::deserialize(&object["metadata"]["labels"]).unwrap_or_default()
+}
+
+fn secret_keys(secret: &Value) -> SecretKeys {
+    let entries = secret["data"].as_object().into_iter().flatten();
+    entries.map(|(key, value)| (key.clone(), Digest::of(value))).collect()
+}

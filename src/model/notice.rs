@@ -1,0 +1,41 @@
+//! What the guard tells an instance's owner through Kubernetes Events.
+
+/// An Event on an AWX. The same notice twice is one Event.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Notice {
+    pub reason: NoticeReason,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+pub enum NoticeReason {
+    RolloutHeld,
+    RolloutStarted,
+    RolloutCompleted,
+    RolloutCancelled,
+    RolloutSuperseded,
+    RolloutStalled,
+    DrainStarted,
+    DrainFailed,
+    DrainTimedOut,
+    CredentialsRotated,
+    OverlayRejected,
+    Unprotected,
+}
+
+impl NoticeReason {
+    pub fn saying(self, message: impl Into<String>) -> Notice {
+        Notice { reason: self, message: message.into() }
+    }
+
+    pub fn is_warning(self) -> bool {
+        matches!(
+            self,
+            Self::RolloutStalled
+                | Self::DrainFailed
+                | Self::DrainTimedOut
+                | Self::OverlayRejected
+                | Self::Unprotected
+        )
+    }
+}
