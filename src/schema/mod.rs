@@ -1,1 +1,5 @@
 //! The `schema` module.
+
+mod extend;
+
+pub use extend::extend;

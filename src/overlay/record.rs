@@ -1,0 +1,105 @@
+//! The overlay annotation. It is a stored format: every later release must read what this one writes.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{undo::Undo, validate};
+use crate::{
+    model::{FieldError, Role},
+    policy::Settings,
+};
+
+const VERSION: u32 = 1;
+
+/// Half of what an object's annotations may hold, which leaves room for the operator's own.
+pub const MAX_BYTES: usize = 128 * 1024;
+
+/// The partial pod templates for one workload, in the order they are merged.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Layers(pub(super) Vec<Layer>);
+
+/// A policy's name is left out, so that renaming it rewrites no workload.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Layer {
+    Policy(Value),
+    Instance(Value),
+}
+
+impl Layer {
+    pub fn template(&self) -> &Value {
+        match self {
+            Self::Policy(template) | Self::Instance(template) => template,
+        }
+    }
+}
+
+impl Layers {
+    /// What an instance's policies and spec ask for.
+    pub fn of(settings: &Settings, role: Role) -> Self {
+        let policies = settings.policy_templates(role).map(|template| Layer::Policy(template.value.clone()));
+        let own = settings.awx.field(role.template_field()).cloned().map(Layer::Instance);
+        let says_nothing = |layer: &Layer| match layer.template() {
+            Value::Object(fields) => fields.is_empty(),
+            other => other.is_null(),
+        };
+        Self(policies.chain(own).filter(|layer| !says_nothing(layer)).collect())
+    }
+
+    /// What a workload carries.
+    pub fn recorded(record: Option<&str>) -> Self {
+        Record::read(record).map(|record| record.layers).unwrap_or_default()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(super) fn validate(&self) -> Result<(), Vec<FieldError>> {
+        let errors: Vec<_> = self.0.iter().flat_map(|layer| validate(layer.template(), "")).collect();
+        if errors.is_empty() { Ok(()) } else { Err(errors) }
+    }
+}
+
+/// Whether a workload with this record carries these layers.
+pub fn is_current(record: Option<&str>, layers: &Layers) -> bool {
+    Layers::recorded(record) == *layers
+}
+
+/// A sentence for each entry of a workload's overlay that matched no container.
+pub fn skipped(record: Option<&str>) -> Vec<String> {
+    Record::read(record).map(|record| record.skipped).unwrap_or_default()
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Record {
+    #[serde(rename = "v")]
+    version: u32,
+    pub layers: Layers,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undo: Option<Undo>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub skipped: Vec<String>,
+}
+
+impl Record {
+    pub fn new(layers: Layers, undo: Option<Undo>, skipped: Vec<String>) -> Self {
+        Self { version: VERSION, layers, undo, skipped }
+    }
+
+    /// An annotation that cannot be read counts as none: it must not block the workload's writes.
+    pub fn read(annotation: Option<&str>) -> Option<Self> {
+        serde_json::from_str(annotation?).ok().filter(|record: &Self| record.version == VERSION)
+    }
+
+    pub fn write(&self) -> Result<String, Vec<FieldError>> {
+        serde_json::to_string(self).ok().filter(|text| text.len() <= MAX_BYTES).ok_or_else(|| {
+            let limit = MAX_BYTES / 1024;
+            vec![FieldError::new(
+                "spec",
+                format!("the pod templates and what they replace exceed {limit} KiB"),
+            )]
+        })
+    }
+}
