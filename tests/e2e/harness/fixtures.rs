@@ -1,0 +1,71 @@
+//! Objects to put into a cluster.
+
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+};
+
+use serde_json::{Value, json};
+
+use super::api::split;
+
+/// Where the spec's fields are in the AWX CRD, as a JSON pointer.
+pub const SPEC_FIELDS: &str = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties";
+
+pub fn yaml(text: &str) -> Value {
+    serde_saphyr::from_str(text).unwrap()
+}
+
+pub fn awx(id: &str, spec: Value) -> Value {
+    let (namespace, name) = split(id);
+    let metadata = json!({"namespace": namespace, "name": name});
+    json!({"apiVersion": "awx.ansible.com/v1beta1", "kind": "AWX", "metadata": metadata, "spec": spec})
+}
+
+/// Sets the annotation `awx-guard.dev/NAME`.
+pub fn annotated(mut object: Value, name: &str, value: &str) -> Value {
+    object["metadata"]["annotations"][format!("awx-guard.dev/{name}")] = value.into();
+    object
+}
+
+pub fn policy(name: &str, spec: Value) -> Value {
+    json!({"apiVersion": "awx-guard.dev/v1alpha1", "kind": "AWXPolicy", "metadata": {"name": name}, "spec": spec})
+}
+
+pub fn secret(id: &str, entries: Value) -> Value {
+    let (namespace, name) = split(id);
+    let metadata = json!({"namespace": namespace, "name": name});
+    json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": entries})
+}
+
+/// A small CRD for AWX, with the stock one's types and defaults.
+pub fn awx_crd() -> Value {
+    yaml(include_str!("awx-crd.yaml"))
+}
+
+/// The same, as an older operator would have it.
+pub fn awx_crd_without(field: &str) -> Value {
+    let mut crd = awx_crd();
+    crd.pointer_mut(SPEC_FIELDS).unwrap().as_object_mut().unwrap().remove(field).unwrap();
+    crd
+}
+
+/// The CRD of an operator release, if [`shared`] has it.
+pub fn stock_awx_crd(version: &str) -> Option<Value> {
+    Some(yaml(&fs::read_to_string(shared(&format!("data/crds/awx-{version}.yaml"))?).unwrap()))
+}
+
+pub fn awx_restore_crd() -> Value {
+    yaml(include_str!("awx-restore-crd.yaml"))
+}
+
+/// A path in `../shared`, which holds other projects' material. Only CI must have it.
+pub fn shared(path: &str) -> Option<PathBuf> {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared").join(path);
+    if !path.exists() {
+        assert!(env::var_os("CI").is_none(), "{} is missing", path.display());
+        eprintln!("skipped: {} is missing", path.display());
+        return None;
+    }
+    Some(path)
+}

@@ -1,0 +1,257 @@
+//! The objects of one instance: the real names, labels and containers, with little inside them.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use serde_json::{Value, json};
+
+use super::Operator;
+use crate::harness::secret;
+
+/// Spec fields that reach the pods through the ConfigMap's checksum.
+const SETTINGS: [&str; 11] = [
+    "extra_settings",
+    "hostname",
+    "ingress_path",
+    "ingress_type",
+    "ipv6_disabled",
+    "node_selector",
+    "projects_persistence",
+    "projects_storage_size",
+    "route_tls_termination_mechanism",
+    "task_extra_env",
+    "task_privileged",
+];
+
+pub struct Objects<'a> {
+    pub operator: &'a Operator,
+    pub awx: &'a Value,
+}
+
+impl Objects<'_> {
+    pub fn name(&self, suffix: &str) -> String {
+        format!("{}{suffix}", self.awx["metadata"]["name"].as_str().unwrap())
+    }
+
+    pub fn id(&self, name: &str) -> String {
+        format!("{}/{name}", self.awx["metadata"]["namespace"].as_str().unwrap())
+    }
+
+    pub fn field(&self, name: &str) -> &Value {
+        &self.awx["spec"][name]
+    }
+
+    pub fn owner(&self) -> Value {
+        let uid = &self.awx["metadata"]["uid"];
+        json!({"apiVersion": self.awx["apiVersion"], "kind": "AWX", "name": self.name(""), "uid": uid})
+    }
+
+    pub fn labels(&self) -> Value {
+        json!({
+            "app.kubernetes.io/part-of": self.name(""),
+            "app.kubernetes.io/managed-by": "awx-operator",
+            "app.kubernetes.io/component": "awx",
+            "app.kubernetes.io/operator-version": self.operator.version.to_string(),
+        })
+    }
+
+    /// With AWX's version, and the labels that `additional_labels` names.
+    fn workload_labels(&self) -> Value {
+        let mut labels = merged(self.labels(), json!({"app.kubernetes.io/version": self.version()}));
+        for name in self.field("additional_labels").as_array().into_iter().flatten().filter_map(Value::as_str)
+        {
+            labels = merged(labels, json!({name: self.awx["metadata"]["labels"][name]}));
+        }
+        labels
+    }
+
+    fn object(&self, version: &str, kind: &str, name: &str, labels: Value, rest: Value) -> Value {
+        let metadata =
+            json!({"namespace": self.awx["metadata"]["namespace"], "name": name, "labels": labels});
+        merged(json!({"apiVersion": version, "kind": kind, "metadata": metadata}), rest)
+    }
+
+    /// A spec's image counts only together with its version.
+    fn image_of(&self, field: &str, default: String) -> String {
+        match (self.field(field).as_str(), self.field(&format!("{field}_version")).as_str()) {
+            (Some(image), Some(version)) => format!("{image}:{version}"),
+            _ => default,
+        }
+    }
+
+    pub fn image(&self) -> String {
+        self.image_of("image", format!("quay.io/ansible/awx:{}", self.operator.awx_version()))
+    }
+
+    pub fn version(&self) -> String {
+        self.image().rsplit(':').next().unwrap().to_owned()
+    }
+
+    pub fn secret_name(&self, field: &str, suffix: &str) -> String {
+        self.field(field).as_str().map_or_else(|| self.name(suffix), str::to_owned)
+    }
+
+    pub fn secret(&self, name: &str) -> Value {
+        secret(&self.id(name), json!({"password": format!("generated-{:016x}", fastrand::u64(..))}))
+    }
+
+    fn settings(&self) -> String {
+        // The playbook takes a missing flag as false.
+        let set = SETTINGS.iter().filter(|name| !self.field(name).is_null() && *self.field(name) != false);
+        set.map(|name| format!("{name} = {}\n", self.field(name))).collect()
+    }
+
+    pub fn config_map(&self) -> Value {
+        let data = json!({"data": {"settings": self.settings()}});
+        self.object("v1", "ConfigMap", &self.name("-awx-configmap"), self.labels(), data)
+    }
+
+    pub fn service(&self) -> Value {
+        let mut ports = vec![json!({"name": "http", "port": 8052, "targetPort": 8052})];
+        let termination = self.field("route_tls_termination_mechanism").as_str().unwrap_or_default();
+        if termination.eq_ignore_ascii_case("passthrough") {
+            ports.push(json!({"name": "https", "port": 8053, "targetPort": 8053}));
+        }
+        let spec =
+            json!({"ports": ports, "selector": selector(&self.name(self.deployment_suffixes()[0]), "awx")});
+        self.object("v1", "Service", &self.name("-service"), self.labels(), json!({"spec": spec}))
+    }
+
+    fn postgres(&self) -> &'static str {
+        match () {
+            () if self.operator.is_at_least(2, 13) => "postgres-15",
+            () if self.operator.is_at_least(0, 26) => "postgres-13",
+            () => "postgres",
+        }
+    }
+
+    pub fn stateful_set(&self) -> Value {
+        let postgres = self.postgres();
+        let instance = json!({"app.kubernetes.io/instance": format!("{postgres}-{}", self.name(""))});
+        let selector = merged(selector(postgres, "database"), instance);
+        let pod_labels = merged(selector.clone(), json!({"app.kubernetes.io/part-of": self.name("")}));
+        let container = json!({
+            "name": "postgres",
+            "image": self.image_of("postgres_image", format!("quay.io/sclorg/{postgres}:latest")),
+            "env": [{"name": "PGDATA", "value": "/var/lib/pgsql/data/userdata"}],
+            "ports": [{"name": postgres, "containerPort": 5432}],
+            "resources": self.resources("postgres"),
+        });
+        let spec = json!({
+            "replicas": 1,
+            "serviceName": self.name(""),
+            "selector": {"matchLabels": selector},
+            "template": {"metadata": {"labels": pod_labels}, "spec": {"containers": [container]}},
+        });
+        let (name, labels) = (self.name(&format!("-{postgres}")), merged(self.labels(), selector));
+        self.object("apps/v1", "StatefulSet", &name, labels, json!({"spec": spec}))
+    }
+
+    /// The one that serves the API comes first.
+    pub fn deployment_suffixes(&self) -> &'static [&'static str] {
+        if self.operator.is_at_least(2, 0) { &["-web", "-task"] } else { &[""] }
+    }
+
+    pub fn deployment(&self, suffix: &str, database_secret: &Value) -> Value {
+        let role = if suffix == "-web" { "web" } else { "task" };
+        let (containers, init_containers): (&[&str], &[&str]) = match suffix {
+            "-web" => (&["redis", "-web", "-rsyslog"], &[]),
+            "" => (&["redis", "-web", "-task", "-ee"], &["init"]),
+            _ if self.operator.is_at_least(2, 13) => {
+                (&["redis", "-task", "-ee", "-rsyslog"], &["init-database", "init-receptor"])
+            }
+            _ => (&["redis", "-task", "-ee", "-rsyslog"], &["init"]),
+        };
+        let mut pod = self.pod(containers);
+        if !init_containers.is_empty() {
+            pod["initContainers"] = init_containers.iter().map(|name| self.container(name)).collect();
+        }
+        let selector = selector(&self.name(suffix), "awx");
+        let annotations = json!({
+            "kubectl.kubernetes.io/default-container": self.name(&format!("-{role}")),
+            "checksum-configmaps-config": checksum(&self.settings()),
+            "checksum-secrets-app_credentials": checksum(&database_secret["data"].to_string()),
+        });
+        let metadata =
+            json!({"labels": merged(self.workload_labels(), selector.clone()), "annotations": annotations});
+        let replicas = [self.field(&format!("{role}_replicas")), self.field("replicas")];
+        let is_managed = *self.field(&format!("{role}_manage_replicas")) != false;
+        let spec = json!({
+            "replicas": replicas.into_iter().find(|count| is_managed && !count.is_null()),
+            "selector": {"matchLabels": selector},
+            "template": {"metadata": metadata, "spec": pod},
+        });
+        self.object(
+            "apps/v1",
+            "Deployment",
+            &self.name(suffix),
+            self.workload_labels(),
+            json!({"spec": spec}),
+        )
+    }
+
+    pub fn migration_job(&self) -> Value {
+        let pod = merged(self.pod(&["migration-job"]), json!({"restartPolicy": "Never"}));
+        let spec = json!({"template": {"metadata": {"labels": self.workload_labels()}, "spec": pod}});
+        let name = self.name(&format!("-migration-{}", self.version()));
+        self.object("batch/v1", "Job", &name, self.workload_labels(), json!({"spec": spec}))
+    }
+
+    fn pod(&self, containers: &[&str]) -> Value {
+        json!({
+            "serviceAccountName": self.name(""),
+            "terminationGracePeriodSeconds": self.field("termination_grace_period_seconds"),
+            "containers": containers.iter().map(|name| self.container(name)).collect::<Value>(),
+            "volumes": [{"name": self.name("-settings"), "configMap": {"name": self.name("-awx-configmap")}}],
+        })
+    }
+
+    /// A name that starts with `-` follows the instance's.
+    fn container(&self, name: &str) -> Value {
+        let image = match (name, self.field("control_plane_ee_image").as_str()) {
+            ("redis", _) => self.image_of("redis_image", "docker.io/redis:7".into()),
+            ("-ee" | "init" | "init-receptor", Some(image)) => image.into(),
+            ("-ee" | "init" | "init-receptor", None) => {
+                format!("quay.io/ansible/awx-ee:{}", self.operator.awx_version())
+            }
+            _ => self.image(),
+        };
+        let component = name.trim_start_matches('-');
+        let container = json!({
+            "name": if component == name { name.into() } else { self.name(name) },
+            "image": image,
+            "imagePullPolicy": self.field("image_pull_policy"),
+            "args": [format!("launch-{component}")],
+            "env": [{"name": "AWX_COMPONENT", "value": component}, {"name": "AWX_SKIP_MIGRATIONS", "value": "1"}],
+            "resources": self.resources(component),
+            "volumeMounts": [{"name": self.name("-settings"), "mountPath": "/etc/tower/settings.py"}],
+        });
+        merged(json!({}), container)
+    }
+
+    fn resources(&self, component: &str) -> Value {
+        match self.field(&format!("{component}_resource_requirements")) {
+            Value::Null => json!({"requests": {"cpu": "100m", "memory": "128Mi"}}),
+            set => set.clone(),
+        }
+    }
+}
+
+fn selector(name: &str, component: &str) -> Value {
+    json!({
+        "app.kubernetes.io/name": name,
+        "app.kubernetes.io/managed-by": "awx-operator",
+        "app.kubernetes.io/component": component,
+    })
+}
+
+/// Leaves out the nulls in `more`.
+fn merged(mut base: Value, more: Value) -> Value {
+    json_patch::merge(&mut base, &more);
+    base
+}
+
+fn checksum(text: &str) -> String {
+    let mut hasher = DefaultHasher::new();
+    text.hash(&mut hasher);
+    format!("{:016x}", hasher.finish())
+}
