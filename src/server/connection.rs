@@ -4,7 +4,7 @@ use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
 
 use axum::{
     Router,
-    http::{HeaderValue, header::CONNECTION},
+    http::{HeaderValue, StatusCode, header::CONNECTION},
 };
 use hyper::{
     server::conn::http1,
@@ -161,9 +161,13 @@ impl Connection<'_> {
             let response = router.call(request);
             async {
                 let Ok(mut response) = response.await;
-                if response.status().is_success() && !self.shared.endpoint.closing.is_cancelled() {
+                let status = response.status();
+                if status.is_success() {
                     self.note_success();
-                } else {
+                }
+                // Other refusals can leave part of the body unread.
+                let is_reusable = matches!(status, StatusCode::OK | StatusCode::BAD_REQUEST);
+                if !is_reusable || self.shared.endpoint.closing.is_cancelled() {
                     response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
                 }
                 Ok::<_, Infallible>(response)
