@@ -12,6 +12,7 @@ use rcgen::{
 use super::pair::{CERTIFICATE, KEY, Pem};
 
 const LIFETIME: SignedDuration = SignedDuration::from_hours(3650 * 24);
+const LOCALHOST_LIFETIME: SignedDuration = SignedDuration::from_hours(365 * 24);
 /// Certificates start this long ago, as the API server's clock may be behind ours.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_hours(1);
 const LOOPBACK_NAMES: [&str; 3] = ["localhost", "127.0.0.1", "::1"];
@@ -49,6 +50,14 @@ impl Authority {
         let key = KeyPair::generate()?;
         Ok(Pem { certificate: params.signed_by(&key, &self.issuer)?.pem(), key: key.serialize_pem() })
     }
+}
+
+/// A new CA's certificate, and the only leaf that it will ever sign.
+pub fn for_localhost() -> anyhow::Result<(String, Pem)> {
+    let now = Timestamp::now();
+    let authority = Authority::generate(now)?;
+    let leaf = authority.issue(&[], now, LOCALHOST_LIFETIME)?;
+    Ok((authority.pem.certificate, leaf))
 }
 
 fn params(

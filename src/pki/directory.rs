@@ -10,11 +10,10 @@ use std::{
 
 use anyhow::{Context, ensure};
 use futures::FutureExt;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use super::{
-    Certificates, Resolver,
-    authority::Authority,
+    Certificates, Resolver, authority,
     pair::{CERTIFICATE, KEY, Pem},
 };
 use crate::telemetry::Metrics;
@@ -23,7 +22,6 @@ const CA_CERTIFICATE: &str = "ca.crt";
 /// Polling sees every way to replace a file, the kubelet's swap of symbolic links included.
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 const MAX_FILE: u64 = 1 << 20;
-const LOCALHOST_LIFETIME: SignedDuration = SignedDuration::from_hours(365 * 24);
 
 /// Serves `tls.crt` and `tls.key` from `dir`, and each later pair that is good.
 pub fn from_dir(dir: &Path, metrics: Arc<Metrics>) -> anyhow::Result<Certificates> {
@@ -36,21 +34,15 @@ pub fn from_dir(dir: &Path, metrics: Arc<Metrics>) -> anyhow::Result<Certificate
 /// As [`from_dir`], but a directory with neither file first gets a pair for localhost, and its `ca.crt`.
 /// Without a directory the pair stays in memory.
 pub fn for_localhost(dir: Option<&Path>, metrics: Arc<Metrics>) -> anyhow::Result<Certificates> {
-    let now = Timestamp::now();
-    let authority = Authority::generate(now)?;
-    let leaf = authority.issue(&[], now, LOCALHOST_LIFETIME)?;
     let Some(dir) = dir else {
-        let resolver = Resolver::new(metrics);
-        resolver.serve(leaf.check(now)?);
+        let (resolver, _) = super::ephemeral(metrics)?;
         return Ok(Certificates { resolver, upkeep: std::future::pending().boxed() });
     };
     if !dir.join(CERTIFICATE).exists() && !dir.join(KEY).exists() {
         fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
-        let files = [
-            (CA_CERTIFICATE, &authority.pem.certificate, 0o644),
-            (KEY, &leaf.key, 0o600),
-            (CERTIFICATE, &leaf.certificate, 0o644),
-        ];
+        let (ca, leaf) = authority::for_localhost()?;
+        let files =
+            [(CA_CERTIFICATE, &ca, 0o644), (KEY, &leaf.key, 0o600), (CERTIFICATE, &leaf.certificate, 0o644)];
         for (name, text, mode) in files {
             let path = dir.join(name);
             create(&path, text, mode).with_context(|| format!("cannot create {}", path.display()))?;

@@ -8,9 +8,9 @@ mod secret;
 #[cfg(test)]
 mod tests;
 
-use std::{fmt, sync::Arc};
+use std::{fmt, path::PathBuf, sync::Arc};
 
-pub use directory::{for_localhost, from_dir};
+use clap::Args;
 use futures::future::BoxFuture;
 use parking_lot::RwLock;
 use rustls::{
@@ -18,15 +18,57 @@ use rustls::{
     server::{ClientHello, ResolvesServerCert},
     sign::CertifiedKey,
 };
-pub use secret::{LEAF_LIFETIME, from_secret};
 
 use self::pair::Pair;
-use crate::telemetry::{CertificateRole, Metrics};
+use crate::{
+    model::Duration,
+    telemetry::{CertificateRole, Metrics},
+};
 
 /// The cryptography behind every TLS connection.
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds small and static anywhere")]
 pub fn provider() -> CryptoProvider {
     rustls::crypto::ring::default_provider()
+}
+
+/// The flags of `serve` that choose the source.
+#[derive(Args)]
+pub struct CertificateArgs {
+    /// Serve tls.crt and tls.key from this directory, and reload them [default: from the guard's own CA]
+    #[arg(long, env = "AWX_GUARD_CERT_DIR", value_name = "DIR")]
+    cert_dir: Option<PathBuf>,
+    /// For tests: how long a certificate from the guard's own CA lasts
+    #[arg(long, env = "AWX_GUARD_CERTIFICATE_LIFETIME", default_value = "90d", hide = true)]
+    certificate_lifetime: Duration,
+}
+
+impl CertificateArgs {
+    /// The files in `--cert-dir`, else the CA in a Secret in `namespace`.
+    pub fn in_cluster(
+        &self,
+        client: kube::Client,
+        namespace: &str,
+        metrics: Arc<Metrics>,
+    ) -> anyhow::Result<Certificates> {
+        let lifetime = std::time::Duration::from_secs(self.certificate_lifetime.as_secs().unsigned_abs());
+        match &self.cert_dir {
+            Some(dir) => directory::from_dir(dir, metrics),
+            None => Ok(secret::from_secret(client, namespace, lifetime, metrics)),
+        }
+    }
+
+    /// For `--from`: a pair for localhost, kept in `--cert-dir` if that is given.
+    pub fn without_cluster(&self, metrics: Arc<Metrics>) -> anyhow::Result<Certificates> {
+        directory::for_localhost(self.cert_dir.as_deref(), metrics)
+    }
+}
+
+/// For a server and its client in one process: a pair for localhost, and its CA's certificate as PEM.
+pub fn ephemeral(metrics: Arc<Metrics>) -> anyhow::Result<(Arc<Resolver>, String)> {
+    let (ca, leaf) = authority::for_localhost()?;
+    let resolver = Resolver::new(metrics);
+    resolver.serve(leaf.check(jiff::Timestamp::now())?);
+    Ok((resolver, ca))
 }
 
 /// A source of certificates.

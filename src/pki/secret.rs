@@ -20,9 +20,6 @@ use super::{
 };
 use crate::telemetry::{CertificateRole, Metrics};
 
-/// How long a serving certificate lasts. It is replaced after a third of that.
-pub const LEAF_LIFETIME: Duration = Duration::from_secs(90 * 24 * 3600);
-
 const SECRET: &str = "awx-guard-ca";
 const SERVICE: &str = "awx-guard";
 /// A CA is replaced this long before it expires, so that no leaf outlives it.
@@ -37,8 +34,8 @@ const RETRY: Duration = Duration::from_secs(2);
 const PAUSE: Duration = Duration::from_millis(200);
 const API_TIMEOUT: Duration = Duration::from_secs(20);
 
-/// Keeps the CA, a leaf that lasts `lifetime`, and the `caBundle` of both webhook configurations. The resolver is
-/// ready once the upkeep has reached the API server.
+/// Keeps the CA, the `caBundle` of both webhook configurations, and a leaf that is replaced after a third of its
+/// `lifetime`. The resolver is ready once the upkeep has reached the API server.
 pub fn from_secret(
     client: Client,
     namespace: &str,

@@ -2,7 +2,12 @@ use std::{fs, path::Path, time::Duration};
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{authority::Authority, pair::Pem, *};
+use super::{
+    authority::Authority,
+    directory::{for_localhost, from_dir},
+    pair::Pem,
+    *,
+};
 
 const DAY: SignedDuration = SignedDuration::from_hours(24);
 

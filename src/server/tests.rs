@@ -45,9 +45,9 @@ struct Running {
 impl Running {
     fn start(delay: Duration) -> Self {
         let _ = pki::provider().install_default();
-        let (dir, metrics) = (tempfile::tempdir().unwrap(), Metrics::new());
-        let resolver = pki::for_localhost(Some(dir.path()), metrics.clone()).unwrap().resolver;
-        let ca = Certificate::from_pem(&std::fs::read(dir.path().join("ca.crt")).unwrap()).unwrap();
+        let metrics = Metrics::new();
+        let (resolver, ca) = pki::ephemeral(metrics.clone()).unwrap();
+        let ca = Certificate::from_pem(ca.as_bytes()).unwrap();
         let client = Client::builder().no_proxy().tls_certs_only([ca]).build().unwrap();
         let loopback = "127.0.0.1:0".parse().unwrap();
         let server = Server::bind(&loopback, &loopback).unwrap();
