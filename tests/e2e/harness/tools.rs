@@ -26,7 +26,6 @@ fn package(program: &str) -> &str {
         "kubectl" => "kubernetes-client=1.34",
         "helm" => "kubernetes-helm",
         "promtool" => "prometheus",
-        "opa" => "open-policy-agent",
         same => same,
     }
 }
