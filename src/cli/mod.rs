@@ -1,6 +1,8 @@
 //! The command line: one file per command, each with its flags and a `run`.
 
+mod completions;
 mod connection;
+mod plugin;
 
 use std::process::ExitCode;
 
@@ -10,14 +12,17 @@ use crate::model::printable;
 
 /// Holds, drains, defaults, overlays and audits for AWX on Kubernetes.
 #[derive(Parser)]
-#[command(name = "awx-guard", version)]
+#[command(name = "awx-guard", bin_name = plugin::typed_name(), version)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Print a completion script for a shell
+    Completions(completions::Completions),
+}
 
 /// How a command that could run ended. One that could not run exits with 2.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,5 +51,7 @@ pub fn run() -> ExitCode {
 }
 
 async fn dispatch(command: Command) -> anyhow::Result<Outcome> {
-    match command {}
+    match command {
+        Command::Completions(command) => command.run(),
+    }
 }
