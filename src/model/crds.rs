@@ -21,6 +21,7 @@ fn tidy(schema: &mut Value) {
     for (keyword, value) in schema {
         match (keyword.as_str(), value) {
             ("properties", Value::Object(properties)) => properties.values_mut().for_each(tidy),
+            ("minimum", bound) => *bound = (bound.as_f64().unwrap() as i64).into(),
             ("items" | "additionalProperties", nested) => tidy(nested),
             _ => {}
         }

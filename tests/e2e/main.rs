@@ -5,4 +5,6 @@
 
 mod harness;
 
+mod manifests;
+mod plugin;
 mod stand_in_operator;

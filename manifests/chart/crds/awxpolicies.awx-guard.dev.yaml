@@ -143,7 +143,7 @@ spec:
                     type: string
                   maxConcurrent:
                     description: How many of the selected instances may drain, roll or be stalled at once.
-                    minimum: 1.0
+                    minimum: 1
                     nullable: true
                     type: integer
                   pin:
@@ -255,7 +255,7 @@ spec:
                 type: string
               instances:
                 description: How many AWX instances it selects.
-                minimum: 0.0
+                minimum: 0
                 type: integer
             type: object
         required:

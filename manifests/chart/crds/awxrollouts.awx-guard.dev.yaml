@@ -142,7 +142,7 @@ spec:
                 type: array
               counter:
                 description: Part of every id, so that an old approval never names a new rollout.
-                minimum: 0.0
+                minimum: 0
                 type: integer
               covered:
                 description: The edits that were waiting when the pending operator version was approved.
@@ -177,7 +177,7 @@ spec:
                     type: string
                   jobs:
                     description: Jobs on the control nodes at the last look. Absent while that is unknown.
-                    minimum: 0.0
+                    minimum: 0
                     nullable: true
                     type: integer
                   nodes:
@@ -190,7 +190,7 @@ spec:
                           type: string
                         id:
                           description: Its id in AWX's API.
-                          minimum: 0.0
+                          minimum: 0
                           type: integer
                       required:
                       - hostname
@@ -404,6 +404,10 @@ spec:
                     - request
                     - revision
                     type: object
+                  notInstalled:
+                    description: "An approved version that the operator turned out not to have, while `auto_upgrade: false` hid it."
+                    nullable: true
+                    type: string
                   operatorVersion:
                     description: The version of the operator that last tried a run.
                     nullable: true
@@ -418,13 +422,12 @@ spec:
                     description: "A run that read the spec before this generation may be on its way: the next door is refused."
                     nullable: true
                     type: integer
-                  turnedBackAt:
+                  turnedBack:
                     description: >-
-                      When the door was last refused for that reason alone. The operator is woken
-                      after it.
-                    format: date-time
+                      The generation at which a run was refused for that reason alone. The operator
+                      is woken for another.
                     nullable: true
-                    type: string
+                    type: integer
                 type: object
               observedGeneration:
                 description: The generation of the spec that this status reflects.
@@ -543,14 +546,14 @@ spec:
                     type: array
                   counter:
                     description: The value of `counter` that is part of the id.
-                    minimum: 0.0
+                    minimum: 0
                     type: integer
                   id:
                     description: Its id.
                     type: string
                   progress:
                     description: "How many steps are done: the door, the operator's success, and each rolled workload."
-                    minimum: 0.0
+                    minimum: 0
                     type: integer
                   progressAt:
                     description: When `progress` last grew.

@@ -1,0 +1,177 @@
+//! The chart and the kustomization as they render. These tests need helm and kubectl, and no control plane.
+
+use std::{collections::BTreeMap, path::Path};
+
+use serde_json::{Value, json};
+
+use crate::harness::{
+    api::id_of,
+    command::{Output, run},
+    tools,
+};
+
+/// Objects by `Kind namespace/name`.
+pub type Rendered = BTreeMap<String, Value>;
+
+fn objects(yaml: &str) -> Rendered {
+    let documents: Vec<Value> = serde_saphyr::from_multiple(yaml).unwrap();
+    let named = |object: Value| (format!("{} {}", object["kind"].as_str().unwrap(), id_of(&object)), object);
+    documents.into_iter().filter(Value::is_object).map(named).collect()
+}
+
+fn in_repository(program: &str, args: &[&str], stdin: &str) -> Output {
+    run(tools::command(program).current_dir(env!("CARGO_MANIFEST_DIR")).args(args), stdin)
+}
+
+pub fn kustomize(folder: impl AsRef<Path>) -> Rendered {
+    objects(&in_repository("kubectl", &["kustomize", folder.as_ref().to_str().unwrap()], "").ok())
+}
+
+fn template(values: &Value, flags: &[&str]) -> Output {
+    let args =
+        ["template", "any", "manifests/chart", "--namespace=awx-guard", "--include-crds", "--values=-"];
+    in_repository("helm", &[&args, flags].concat(), &values.to_string())
+}
+
+fn chart(values: Value) -> Rendered {
+    objects(&template(&values, &[]).ok())
+}
+
+fn webhooks(rendered: &Rendered) -> impl Iterator<Item = &Value> {
+    ["Mutating", "Validating"].into_iter().flat_map(|kind| {
+        rendered[&format!("{kind}WebhookConfiguration awx-guard")]["webhooks"].as_array().unwrap()
+    })
+}
+
+fn failing_open(rendered: &Rendered) -> Vec<&str> {
+    let open = webhooks(rendered).filter(|hook| hook["failurePolicy"] == "Ignore");
+    open.map(|hook| hook["name"].as_str().unwrap().trim_end_matches(".awx-guard.dev")).collect()
+}
+
+fn pod(rendered: &Rendered) -> &Value {
+    &rendered["Deployment awx-guard/awx-guard"]["spec"]["template"]["spec"]
+}
+
+#[test]
+fn the_chart_and_the_kustomization_give_the_same_objects() {
+    let (from_chart, mut from_kustomization) = (chart(json!({})), kustomize("manifests/default"));
+    // Helm makes the namespace itself.
+    from_kustomization.remove("Namespace awx-guard").unwrap();
+    assert_eq!(Vec::from_iter(from_chart.keys()), Vec::from_iter(from_kustomization.keys()));
+    for (name, object) in &from_chart {
+        let difference = json_patch::diff(&from_kustomization[name], object);
+        assert!(difference.is_empty(), "the chart's {name} differs: {difference}");
+    }
+}
+
+#[test]
+fn the_manifests_have_the_version_of_the_program() {
+    let version = env!("CARGO_PKG_VERSION");
+    assert_eq!(pod(&chart(json!({})))["containers"][0]["image"], format!("localhost/awx-guard:{version}"));
+    let metadata = in_repository("helm", &["show", "chart", "manifests/chart"], "").ok();
+    assert!(metadata.lines().any(|line| line == format!("version: {version}")), "{metadata}");
+}
+
+#[test]
+fn without_match_conditions_no_crd_depends_on_the_guard() {
+    let old_cluster = objects(&template(&json!({}), &["--kube-version=v1.27.16-eks-1"]).ok());
+    for rendered in [old_cluster, chart(json!({"matchConditions": false}))] {
+        assert!(webhooks(&rendered).all(|hook| hook["matchConditions"].is_null()));
+        assert_eq!(failing_open(&rendered), ["crd", "statefulsets", "crd", "statefulsets"]);
+    }
+}
+
+#[test]
+fn in_warn_mode_nothing_depends_on_the_guard() {
+    let rendered = chart(json!({"mode": "warn"}));
+    assert_eq!(pod(&rendered)["containers"][0]["args"], json!(["serve", "--mode=warn"]));
+    assert_eq!(failing_open(&rendered).len(), webhooks(&rendered).count());
+}
+
+#[test]
+fn a_limit_to_some_namespaces_limits_the_permissions() {
+    let bindings = |values| {
+        let rendered = chart(values).into_keys();
+        Vec::from_iter(rendered.filter(|name| name.contains("Binding") && !name.ends_with("awx-guard")))
+    };
+    assert_eq!(
+        bindings(json!({"watchNamespaces": ["a", "123"], "secretAccess": {"namespaces": ["a"]}})),
+        [
+            "RoleBinding 123/awx-guard-instances",
+            "RoleBinding a/awx-guard-instances",
+            "RoleBinding a/awx-guard-secrets"
+        ]
+    );
+    assert_eq!(
+        bindings(json!({"watchNamespaces": ["a"]})),
+        ["RoleBinding a/awx-guard-instances", "RoleBinding a/awx-guard-secrets"]
+    );
+    assert_eq!(
+        bindings(json!({"secretAccess": {"enabled": false}})),
+        ["ClusterRoleBinding awx-guard-instances"]
+    );
+}
+
+#[test]
+fn with_cert_manager_the_guard_serves_its_certificate_and_keeps_no_authority() {
+    let rendered = chart(json!({"certManager": {"enabled": true}}));
+    let certificate = &rendered["Certificate awx-guard/awx-guard"]["spec"];
+    assert_eq!(certificate["dnsNames"], json!(["awx-guard.awx-guard.svc"]));
+    assert_eq!(certificate["secretName"], pod(&rendered)["volumes"][0]["secret"]["secretName"]);
+    assert_eq!(
+        rendered["Issuer awx-guard/awx-guard"]["spec"]["ca"]["secretName"],
+        rendered["Certificate awx-guard/awx-guard-ca"]["spec"]["secretName"]
+    );
+    let container = &pod(&rendered)["containers"][0];
+    let folder = container["volumeMounts"][0]["mountPath"].as_str().unwrap();
+    assert_eq!(container["args"], json!(["serve", format!("--cert-dir={folder}")]));
+    for kind in ["Mutating", "Validating"] {
+        let metadata = &rendered[&format!("{kind}WebhookConfiguration awx-guard")]["metadata"];
+        assert_eq!(metadata["annotations"]["cert-manager.io/inject-ca-from"], "awx-guard/awx-guard");
+    }
+    assert!(!rendered["ClusterRole awx-guard"].to_string().contains("webhookconfigurations"));
+    assert!(!rendered["Role awx-guard/awx-guard"].to_string().contains("secrets"));
+
+    let issuer = json!({"kind": "ClusterIssuer", "name": "internal"});
+    let rendered = chart(json!({"certManager": {"enabled": true, "issuerRef": issuer}}));
+    assert_eq!(rendered["Certificate awx-guard/awx-guard"]["spec"]["issuerRef"], issuer);
+    assert!(!rendered.keys().any(|name| name.starts_with("Issuer")));
+}
+
+#[test]
+fn on_the_host_network_it_leaves_the_kubelet_its_port() {
+    let rendered = chart(json!({"hostNetwork": {"enabled": true}}));
+    let container = &pod(&rendered)["containers"][0];
+    assert_eq!(pod(&rendered)["hostNetwork"], true);
+    assert_eq!(container["args"], json!(["serve", "--listen=:10271", "--admin-listen=:10272"]));
+    assert_eq!(container["ports"][0], json!({"name": "webhook", "containerPort": 10271}));
+}
+
+#[test]
+fn it_ships_the_alerts_and_the_dashboard() {
+    let on = json!({"enabled": true, "labels": {"release": "prometheus"}});
+    let rendered = chart(json!({"serviceMonitor": on, "prometheusRule": on, "dashboard": on}));
+    let monitor = &rendered["ServiceMonitor awx-guard/awx-guard"];
+    assert_eq!(monitor["metadata"]["labels"]["release"], "prometheus");
+    assert_eq!(
+        monitor["spec"]["selector"]["matchLabels"],
+        rendered["Service awx-guard/awx-guard"]["metadata"]["labels"]
+    );
+    assert_eq!(rendered["PrometheusRule awx-guard/awx-guard"]["spec"]["groups"][0]["name"], "awx-guard");
+    let dashboard = rendered["ConfigMap awx-guard/awx-guard"]["data"]["awx-guard.json"].as_str().unwrap();
+    assert_eq!(serde_json::from_str::<Value>(dashboard).unwrap()["uid"], "awx-guard");
+}
+
+#[test]
+fn mistaken_values_are_refused_by_name() {
+    for (values, named) in [
+        (json!({"replicaCount": 3}), "replicaCount"),
+        (json!({"mode": "audit"}), "mode"),
+        (json!({"watchNamespaces": "a,b"}), "watchNamespaces"),
+        (json!({"image": {"tag": 1.1}}), "tag"),
+        (json!({"hostNetwork": {"enabled": true, "webhookPort": 10250}}), "webhookPort"),
+    ] {
+        let error = template(&values, &[]).failed();
+        assert!(error.contains(named), "{values}: {error}");
+    }
+}
