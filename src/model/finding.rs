@@ -57,7 +57,7 @@ impl FieldError {
     }
 }
 
-/// A Secret's keys, each with the digest of its value: enough to compare, and nothing to leak.
+/// A Secret's keys, each with the digest of its value as base64 text: enough to compare, and nothing to leak.
 pub type SecretKeys = BTreeMap<String, Digest>;
 
 /// What is known of a namespace's Secrets, by name: `None` for one that does not exist.

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::{Policies, Policy};
-use crate::model::{Awx, Duration, Level, Pin, Role, RolloutPolicy, StringMap, Window, annotation, operator};
+use crate::model::{
+    Awx, Duration, Level, Pin, Role, RolloutPolicy, StringMap, Window, annotation, operator, selects,
+};
 
 const DEFAULT_STALL_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
@@ -30,6 +32,12 @@ impl<'a> Settings<'a> {
             awx,
             policies: policies.iter().filter(|policy| policy.selects(awx, namespace_labels)).collect(),
         }
+    }
+
+    /// The settings before an update, as far as they can be told: less the policies that only the new labels select.
+    pub fn before(&self, old: &'a Awx) -> Self {
+        let selected = |policy: &&Policy| selects(policy.spec.selector.as_ref(), &old.metadata.labels);
+        Self { awx: old, policies: self.policies.iter().copied().filter(selected).collect() }
     }
 
     /// The policies that select the instance, the strongest first.

@@ -1,1 +1,160 @@
-//! The `rules` module.
+//! Mistakes that the AWX CRD lets through. One engine serves admission, audits and the controller.
+//!
+//! A rule is a file in `checks/` with examples in `fixtures/`. It says what is wrong; the level is settled here.
+//! A false denial is worse than a miss, so a rule that is unsure says nothing.
+
+mod checks;
+#[cfg(test)]
+mod manual;
+mod reading;
+mod subject;
+#[cfg(test)]
+mod tests;
+
+use std::{cell::LazyCell, cmp::Reverse, collections::HashMap};
+
+pub use checks::RULES;
+pub use reading::secrets::secrets_wanted;
+use subject::{Occasion, Subject};
+
+use crate::{
+    model::{Awx, Finding, Level, Secrets, Workload, printable},
+    policy::Settings,
+    schema::Schema,
+};
+
+/// Keeps answers and statuses small whatever the input. Denials are kept first.
+const MAX_FINDINGS_PER_RULE: usize = 100;
+
+/// An AWX with its policies, and whatever else is known.
+#[derive(Clone, Copy)]
+pub struct Input<'a> {
+    pub settings: &'a Settings<'a>,
+    /// The stored object, if this is an update.
+    pub old: Option<&'a Awx>,
+    pub secrets: Option<&'a Secrets>,
+    pub schema: Option<&'a Schema>,
+}
+
+pub struct Rule {
+    pub id: &'static str,
+    /// Unless a policy sets another.
+    pub level: Level,
+    /// What it finds, in one sentence.
+    pub summary: &'static str,
+    check: fn(&Subject) -> Vec<Mistake>,
+}
+
+/// What a rule reports. The message says what will happen and how to fix it, and holds no value that could be secret.
+struct Mistake {
+    field: String,
+    message: String,
+    /// For a field that holds YAML: the line within it.
+    line: Option<usize>,
+    /// Only a warning, unless a policy sets the rule's level.
+    is_mild: bool,
+}
+
+/// Judges a write. Levels are final, and none is `Off`.
+pub fn evaluate(input: &Input) -> Vec<Finding> {
+    run(input, Occasion::Write)
+}
+
+/// Judges a manifest: as a write, and for what a write is not told.
+pub fn audit_manifest(input: &Input) -> Vec<Finding> {
+    run(input, Occasion::Manifest)
+}
+
+/// Judges an instance that is in a cluster, with its workloads.
+pub fn audit_stored(input: &Input, workloads: &[Workload]) -> Vec<Finding> {
+    run(input, Occasion::Stored(workloads))
+}
+
+pub fn is_rule(id: &str) -> bool {
+    RULES.iter().any(|rule| rule.id == id)
+}
+
+fn run(input: &Input, occasion: Occasion) -> Vec<Finding> {
+    let old_settings = input.old.map(|old| input.settings.before(old));
+    let old =
+        old_settings.as_ref().map(|settings| Subject::new(&Input { settings, ..*input }, None, occasion));
+    let subject = Subject::new(input, old.as_ref(), occasion);
+    RULES.iter().flat_map(|rule| rule.apply(&subject)).collect()
+}
+
+impl Rule {
+    fn apply(&self, subject: &Subject) -> Vec<Finding> {
+        let policy_level = subject.settings.rule_level(self.id);
+        if policy_level == Some(Level::Off) {
+            return Vec::new();
+        }
+        // The old object is judged only once there is something to deny.
+        let mut old_mistakes = LazyCell::new(|| self.count(subject.old));
+        let mut findings = Vec::new();
+        for mistake in (self.check)(subject) {
+            let level = policy_level.unwrap_or(if mistake.is_mild { Level::Warn } else { self.level });
+            let is_excused = level == Level::Deny
+                && (subject.settings.waives(self.id) || take(&mut old_mistakes, &mistake.identity()));
+            findings.push(mistake.into_finding(self.id, if is_excused { Level::Warn } else { level }));
+        }
+        findings.sort_by_key(|finding| Reverse(finding.level));
+        findings.truncate(MAX_FINDINGS_PER_RULE);
+        findings
+    }
+
+    fn count(&self, subject: Option<&Subject>) -> HashMap<String, usize> {
+        let mut counts = HashMap::new();
+        for mistake in subject.map(self.check).unwrap_or_default() {
+            *counts.entry(mistake.identity()).or_default() += 1;
+        }
+        counts
+    }
+}
+
+fn take(counts: &mut HashMap<String, usize>, identity: &str) -> bool {
+    counts.get_mut(identity).filter(|count| **count > 0).map(|count| *count -= 1).is_some()
+}
+
+impl Mistake {
+    /// In a field of the spec.
+    fn new(field: impl AsRef<str>, message: impl Into<String>) -> Self {
+        Self::at(format!("spec.{}", field.as_ref()), message)
+    }
+
+    /// At a path from the object's root.
+    fn at(path: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { field: path.into(), message: message.into(), line: None, is_mild: false }
+    }
+
+    fn on_line(self, line: usize) -> Self {
+        Self { line: Some(line), ..self }
+    }
+
+    fn mild_if(self, is_mild: bool) -> Self {
+        Self { is_mild, ..self }
+    }
+
+    /// Leaves out indexes and lines: a mistake that an edit has only moved is still the old one.
+    fn identity(&self) -> String {
+        self.field.split(['[', ']']).step_by(2).chain([": ", &self.message]).collect()
+    }
+
+    fn into_finding(self, rule: &str, level: Level) -> Finding {
+        let line = self.line.map(|line| format!("line {line} of the text: ")).unwrap_or_default();
+        Finding {
+            rule: rule.to_owned(),
+            level,
+            field: printable(&shortened(&self.field, 200)).into_owned(),
+            message: line + &printable(&self.message),
+        }
+    }
+}
+
+/// A user's name for something, for a message.
+fn quoted(name: &str) -> String {
+    format!("`{}`", shortened(name, 100))
+}
+
+fn shortened(text: &str, limit: usize) -> String {
+    text.chars().take(limit).chain(text.chars().nth(limit).map(|_| '…')).collect()
+}

@@ -9,8 +9,6 @@ use super::{Cause, Content, Dialect, Entry, Error, Node, scalar};
 
 pub const MAX_DEPTH: usize = 100;
 pub const MAX_VALUES: usize = 5_000_000;
-/// By how much the copies that aliases make may exceed the text that has been read.
-pub const MAX_ALIAS_BYTES: usize = 4 << 20;
 /// What a copied value counts for, beside its text.
 const VALUE_BYTES: usize = 4;
 
@@ -126,8 +124,8 @@ impl<'a> Reader<'a> {
     fn alias(&mut self, anchor: usize, span: Range<usize>) -> Result<Measured, Cause> {
         let target = self.anchors.get(&anchor).ok_or_else(|| syntax("an alias is inside its own anchor"))?;
         self.alias_bytes += target.bytes;
-        if self.alias_bytes > MAX_ALIAS_BYTES + span.end {
-            return Err(Cause::TooManyAliases);
+        if self.alias_bytes > self.dialect.alias_allowance() + span.end {
+            return Err(Cause::TooManyAliases(self.dialect));
         }
         if self.open.len() + target.depth > MAX_DEPTH {
             return Err(Cause::TooDeep);

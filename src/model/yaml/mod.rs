@@ -13,7 +13,7 @@ use std::{ops::Range, sync::Arc};
 
 use serde_json::Value;
 
-pub use build::{MAX_ALIAS_BYTES, MAX_DEPTH, MAX_VALUES, Reader};
+pub use build::{MAX_DEPTH, MAX_VALUES, Reader};
 
 /// Whose reading of unquoted scalars and merge keys to follow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,6 +22,17 @@ pub enum Dialect {
     Kubernetes,
     /// PyYAML.
     Ansible,
+}
+
+impl Dialect {
+    /// By how many bytes the copies that aliases make may exceed the text that has been read. Ansible's YAML
+    /// comes in string fields, dozens to a request.
+    fn alias_allowance(self) -> usize {
+        match self {
+            Self::Kubernetes => 4 << 20,
+            Self::Ansible => 64 << 10,
+        }
+    }
 }
 
 /// A value, and the bytes of the text that it was read from. Aliases share their anchor's content.
@@ -62,8 +73,8 @@ pub enum Cause {
     TooDeep,
     #[error("more than {MAX_VALUES} values")]
     TooManyValues,
-    #[error("aliases expand to over {} MiB more than the text's own size", MAX_ALIAS_BYTES >> 20)]
-    TooManyAliases,
+    #[error("aliases expand to over {} KiB more than the text's own size", .0.alias_allowance() >> 10)]
+    TooManyAliases(Dialect),
 }
 
 impl Node {

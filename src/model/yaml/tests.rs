@@ -59,7 +59,7 @@ fn limits_refuse_bombs() {
         format!("- &a0 x\n{}", (0..200).map(level).collect::<String>())
     };
     assert_eq!(read(&chain(1), Dialect::Kubernetes), Err(Cause::TooDeep));
-    assert_eq!(read(&chain(9), Dialect::Kubernetes), Err(Cause::TooManyAliases));
+    assert_eq!(read(&chain(9), Dialect::Kubernetes), Err(Cause::TooManyAliases(Dialect::Kubernetes)));
     assert!(matches!(read("&a [*a]", Dialect::Kubernetes), Err(Cause::Syntax(_))));
 }
 

@@ -1,0 +1,31 @@
+//! Updates only. Migrations do not run backwards, so the old code would meet a newer database. Only tags of
+//! the form `X.Y.Z` are compared: with the old tag, else with `status.version`. Going back to the version
+//! that is still running passes, as that undoes an edit that was held.
+
+use crate::{
+    model::Level,
+    rules::{Mistake, Rule, Subject, reading::images::AWX},
+};
+
+pub const RULE: Rule =
+    Rule { id: "awx-downgrade", level: Level::Deny, summary: "AWX's version goes down.", check };
+
+fn check(subject: &Subject) -> Vec<Mistake> {
+    let Some(old) = subject.old else { return Vec::new() };
+    let tag = |subject: &Subject| numbers(&AWX.version_in(subject)?);
+    let running = old.awx.status.version.as_deref().and_then(numbers);
+    match (tag(subject), tag(old).or(running)) {
+        (Some(new), Some(before)) if new < before && running.is_none_or(|running| new < running) => {
+            let [new, before] = [new, before].map(|[x, y, z]| format!("{x}.{y}.{z}"));
+            let message = format!(
+                "AWX {new} cannot use the database of {before}; to go back, restore a backup from before the upgrade"
+            );
+            vec![Mistake::new(AWX.version, message)]
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn numbers(version: &str) -> Option<[u32; 3]> {
+    version.split('.').map(|part| part.parse().ok()).collect::<Option<Vec<_>>>()?.try_into().ok()
+}

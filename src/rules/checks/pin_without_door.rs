@@ -1,0 +1,22 @@
+//! The guard holds the operator at the label patch that opens each run. `set_self_labels: false` removes that
+//! patch, so unless `auto_upgrade` is false too the instance is unprotected. An instance that is already so
+//! gets a warning.
+
+use crate::{
+    model::Level,
+    rules::{Mistake, Rule, Subject, subject::Occasion},
+};
+
+pub const RULE: Rule = Rule {
+    id: "pin-without-door",
+    level: Level::Deny,
+    summary: "A pin or a drain is asked for, and nothing can enforce it.",
+    check,
+};
+
+fn check(subject: &Subject) -> Vec<Mistake> {
+    let is_stored = matches!(subject.occasion, Occasion::Stored(_));
+    let message = "this leaves the instance unprotected, as its pin or drain cannot hold the operator; remove it, or set `auto_upgrade: false`";
+    let mistake = || Mistake::new("set_self_labels", message).mild_if(is_stored);
+    Vec::from_iter(subject.settings.is_unprotected().then(mistake))
+}

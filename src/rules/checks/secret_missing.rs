@@ -1,0 +1,29 @@
+//! Needs the namespace's Secrets. For some fields the run fails; for others the operator silently goes on
+//! with a generated key or password, or an empty database. It only warns, as the Secret may be applied next.
+//! Ingress certificates are not checked: they are often issued later.
+
+use crate::{
+    model::Level,
+    rules::{Mistake, Rule, Subject, quoted, reading::secrets::Usage},
+};
+
+pub const RULE: Rule = Rule {
+    id: "secret-missing",
+    level: Level::Warn,
+    summary: "A Secret that the spec names does not exist.",
+    check,
+};
+
+fn check(subject: &Subject) -> Vec<Mistake> {
+    let missing =
+        subject.secret_references().filter(|(reference, keys)| reference.is_named && keys.is_none());
+    missing.map(|(reference, _)| {
+  let effect = match reference.usage {
+    Usage::OrDefault(_) => "the operator will silently go on with its default Secret, or a new one",
+    Usage::Authority | Usage::Plain => "whatever needs it will fail",
+  };
+  let name = quoted(&reference.name);
+  let message = format!("there is no Secret {name} in this namespace, so {effect}; create it first, or correct the name");
+  Mistake::new(reference.field, message)
+}).collect()
+}
