@@ -28,8 +28,10 @@ pub enum Kind {
     Crd,
     Event,
     Namespace,
+    Pod,
     PodTemplate,
     Secret,
+    Service,
 }
 
 impl Kind {
@@ -47,8 +49,10 @@ impl Kind {
             }
             Self::Event => ("events.k8s.io", "v1", "Event", "events"),
             Self::Namespace => ("", "v1", "Namespace", "namespaces"),
+            Self::Pod => ("", "v1", "Pod", "pods"),
             Self::PodTemplate => ("", "v1", "PodTemplate", "podtemplates"),
             Self::Secret => ("", "v1", "Secret", "secrets"),
+            Self::Service => ("", "v1", "Service", "services"),
         };
         ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, version, kind), plural)
     }

@@ -1,1 +1,3 @@
 //! The `controller` module.
+
+pub mod drain;

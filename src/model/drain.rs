@@ -39,4 +39,7 @@ pub struct ControlNode {
     pub id: u64,
     /// The pod's name.
     pub hostname: String,
+    /// Whether it had no pod here when it was stored. It may run in another cluster.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub elsewhere: bool,
 }

@@ -185,6 +185,9 @@ spec:
                     items:
                       description: An AWX instance row that belongs to a task pod.
                       properties:
+                        elsewhere:
+                          description: Whether it had no pod here when it was stored. It may run in another cluster.
+                          type: boolean
                         hostname:
                           description: The pod's name.
                           type: string

@@ -1,0 +1,86 @@
+//! Answers that no healthy AWX gives.
+
+use proptest::prelude::*;
+
+use super::*;
+use crate::awx_api::{
+    Error,
+    client::{Page, read},
+    transport::BODY_LIMIT,
+};
+
+#[tokio::test]
+async fn a_body_past_the_limit_is_an_error() {
+    let padded = json!({"instances": [], "padding": " ".repeat(BODY_LIMIT)});
+    let (client, _) = scripted("", vec![answer(json!({"instances": []})), answer(padded)]).await;
+    client.ping().await.unwrap();
+    assert!(matches!(client.ping().await, Err(Error::TooLarge)));
+}
+
+#[tokio::test]
+async fn pages_without_end_are_an_error() {
+    let endless = answer(json!({"count": 1, "next": "/more", "results": []}));
+    let (client, _) = scripted("", vec![endless; 100]).await;
+    assert!(matches!(client.control_nodes().await, Err(Error::TooLarge)));
+}
+
+#[tokio::test]
+async fn an_answer_without_a_count_is_not_zero_and_is_not_quoted() {
+    for body in [
+        json!({"results": []}),
+        json!({"count": "hunter2", "results": []}),
+        json!({"count": -1, "results": []}),
+    ] {
+        let (client, _) = scripted("", vec![answer(body)]).await;
+        let error = client.count_jobs(&[node(1, "a")]).await.unwrap_err();
+        assert!(matches!(error, Error::Unreadable), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn many_nodes_are_asked_about_in_queries_that_nginx_accepts() {
+    let nodes: Vec<_> = (0..300).map(|id| node(id, &format!("{id:063}"))).collect();
+    let (client, requests) = scripted("", vec![page(&[json!({})]); 50]).await;
+    let jobs = client.count_jobs(&nodes).await.unwrap();
+    let requests = requests.lock();
+    assert_eq!(jobs, requests.len() as u64);
+    assert!(requests.iter().all(|request| request.replace(',', "%2C").len() < 8000));
+    assert!(nodes.iter().all(|node| requests.concat().matches(&node.hostname).count() == 2));
+}
+
+#[tokio::test]
+async fn a_hostname_stays_text_in_the_query() {
+    let (client, requests) = scripted("", vec![page(&[json!({})])]).await;
+    client.count_jobs(&[node(1, "a&status=new #")]).await.unwrap();
+    assert!(requests.lock()[0].contains("__in=a%26status%3Dnew+%23&"));
+}
+
+#[tokio::test]
+async fn one_node_that_fails_does_not_keep_the_others_disabled() {
+    let rows: Vec<_> = (0..8).map(|id| row(id, &format!("task-{id}"), false)).collect();
+    let failure = Response::builder().status(500).body(Bytes::new()).unwrap();
+    let mut answers = vec![page(&rows), page(&[json!({"is_superuser": true})]), failure];
+    answers.extend(vec![answer(row(0, "", true)); 7]);
+    let mut nodes = (0..8).map(|id| stored(id, &format!("task-{id}"))).collect();
+    assert!(scripted("", answers).await.0.restore(&mut nodes).await.is_err());
+    assert_eq!(nodes.len(), 1);
+}
+
+#[test]
+fn a_prefix_is_a_path_and_nothing_more() {
+    for prefix in ["/a?b=", "/a#", "http://elsewhere/", "@elsewhere", "/a b", "/a\r\nHost: b"] {
+        assert!(matches!(client_at(([127, 0, 0, 1], 0).into(), prefix), Err(Error::Prefix)), "{prefix}");
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(4), ..Default::default() })]
+
+    #[test]
+    fn a_page_that_is_cut_short_or_is_no_200_is_never_read(status in 200..600u16, cut in 0..40usize) {
+        let (mut head, body) = page(&[row(1, "task", true)]).into_parts();
+        prop_assert!(read::<Page<Node>>(&Response::from_parts(head.clone(), body.slice(..cut)), "/").is_err());
+        head.status = status.try_into().unwrap();
+        prop_assert_eq!(read::<Page<Node>>(&Response::from_parts(head, body), "/").is_ok(), status == 200);
+    }
+}
