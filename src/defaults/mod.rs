@@ -1,6 +1,8 @@
 //! Fills in what a write to an AWX leaves out, and removes its nulls.
 
 mod authorship;
+#[cfg(test)]
+mod tests;
 
 use serde_json::Value;
 

@@ -8,6 +8,8 @@ mod pod;
 mod quantity;
 mod record;
 mod shape;
+#[cfg(test)]
+mod tests;
 mod types;
 mod undo;
 mod validate;
@@ -72,30 +74,29 @@ pub fn render(
     stored: Option<Overlaid>,
     layers: &Layers,
 ) -> Result<Rendered, Vec<FieldError>> {
-    // A request with a record of its own is a restore, a rollback or a second call for one write.
-    let own = Some(incoming).filter(|_| stored.is_none_or(|stored| stored.record != incoming.record));
-    let previous = own.into_iter().chain(stored).find_map(Previous::of);
-    let Some(previous) = previous else {
+    let Some(previous) = Previous::find(incoming, stored) else {
         layers.validate()?;
         return overlay(instance, incoming.template, incoming, layers);
     };
-    let (has_same_layers, is_intact) = (previous.record.layers == *layers, previous.is_intact());
-    if has_same_layers && is_intact && previous.has_same_base(incoming) {
-        return Ok(Rendered {
-            template: previous.workload.template.clone(),
-            record: previous.workload.record.map(str::to_owned),
-            skipped: previous.record.skipped,
-        });
+    let has_same_layers = previous.record.layers == *layers;
+    let has_same_inputs =
+        has_same_layers && previous.is_intact && incoming.last_applied == previous.workload.last_applied;
+    if has_same_inputs && previous.has_base_of(incoming.template) {
+        return Ok(previous.unchanged());
     }
     if !has_same_layers {
         layers.validate()?;
     }
     let base = previous.base(incoming.template, incoming.declared().as_ref());
-    let mut rendered = overlay(instance, &base, incoming, layers)?;
-    if is_intact && !layers.is_empty() && rendered.template == previous.before_defaulting(instance) {
-        rendered.template = previous.workload.template.clone();
+    let rendered = overlay(instance, &base, incoming, layers)?;
+    if layers.is_empty() || !previous.is_intact || rendered.template != previous.before_defaulting(instance) {
+        Ok(rendered)
+    } else if has_same_inputs && incoming.last_applied.is_some() {
+        // Only what the overlay hides differs, and the operator declares nothing new: it is not worth a write.
+        Ok(previous.unchanged())
+    } else {
+        Ok(Rendered { template: previous.workload.template.clone(), ..rendered })
     }
-    Ok(rendered)
 }
 
 fn overlay(
@@ -119,11 +120,38 @@ fn overlay(
 struct Previous<'a> {
     workload: Overlaid<'a>,
     record: Record,
+    /// False after a write of the operator's that the webhook did not see, as StatefulSets fail open.
+    is_intact: bool,
 }
 
 impl<'a> Previous<'a> {
+    fn find(incoming: Overlaid<'a>, stored: Option<Overlaid<'a>>) -> Option<Self> {
+        // A request with a record of its own is a restore, a rollback or a second call for one write.
+        let own = Some(incoming).filter(|_| stored.is_none_or(|stored| stored.record != incoming.record));
+        let found = own.into_iter().chain(stored).find_map(Self::of)?;
+        if found.is_intact {
+            return Some(found);
+        }
+        // A first call that put a lost overlay back may have left the record as it was.
+        Self::of(incoming).filter(|repaired| repaired.is_intact).or(Some(found))
+    }
+
     fn of(workload: Overlaid<'a>) -> Option<Self> {
-        Some(Self { workload, record: Record::read(workload.record)? })
+        let record = Record::read(workload.record).filter(|record| !record.layers.is_empty())?;
+        let is_lost = |declared: Option<&Value>| {
+            record.undo.as_ref().is_some_and(|undo| undo.is_lost(Evidence::new(workload.template, declared)))
+        };
+        // The first look spares nearly every write the parsing of the last-applied annotation.
+        let is_intact = !(is_lost(None) && is_lost(workload.declared().as_ref()));
+        Some(Self { workload, record, is_intact })
+    }
+
+    fn unchanged(self) -> Rendered {
+        Rendered {
+            template: self.workload.template.clone(),
+            record: self.workload.record.map(str::to_owned),
+            skipped: self.record.skipped,
+        }
     }
 
     /// Takes the overlay off the workload's template, or off a write to it.
@@ -134,20 +162,9 @@ impl<'a> Previous<'a> {
         }
     }
 
-    /// The test for the operator's every run, so it leaves the last-applied annotation unparsed.
-    fn has_same_base(&self, write: Overlaid) -> bool {
-        let stored = self.workload;
-        write.last_applied == stored.last_applied
-            && (write.template == stored.template
-                || self.base(write.template, None) == self.base(stored.template, None))
-    }
-
-    /// False after a write of the operator's that the webhook did not see, as StatefulSets fail open.
-    fn is_intact(&self) -> bool {
-        let Some(undo) = &self.record.undo else { return true };
-        let is_lost =
-            |declared: Option<&Value>| undo.is_lost(Evidence::new(self.workload.template, declared));
-        !(is_lost(None) && is_lost(self.workload.declared().as_ref()))
+    fn has_base_of(&self, template: &Value) -> bool {
+        let stored = self.workload.template;
+        template == stored || self.base(template, None) == self.base(stored, None)
     }
 
     fn before_defaulting(&self, instance: &str) -> Value {

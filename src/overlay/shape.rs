@@ -21,6 +21,8 @@ pub enum Shape {
     /// A probe or a lifecycle hook.
     Handler,
     Resources,
+    Amounts,
+    Amount,
     Volume,
     EphemeralVolume,
     ClaimTemplate,
@@ -69,6 +71,8 @@ impl Shape {
                 Self::Keyed(const { &Keyed::by("topologyKey", Self::Plain).and("whenUnsatisfiable", None) })
             }
             (Self::Pod | Self::Container, "resources") => Self::Resources,
+            (Self::Resources, "requests" | "limits") => Self::Amounts,
+            (Self::Amounts, _) => Self::Amount,
             (Self::Container, "env") => Self::Keyed(const { &Keyed::by("name", Self::Variable) }),
             (Self::Container, "volumeMounts") => Self::Keyed(const { &Keyed::by("mountPath", Self::Mount) }),
             (Self::Container, "volumeDevices") => {

@@ -68,6 +68,12 @@ impl<'a> Evidence<'a> {
         move |id| Self { stored: stored.get(id).copied(), declared: declared.get(id).copied(), ..self }
     }
 
+    fn declares(self, shape: Shape, value: &Value) -> bool {
+        self.declared.is_some_and(|declared| {
+            declared == value || shape == Shape::Amount && Quantity::of(declared) == Quantity::of(value)
+        })
+    }
+
     fn is_undeclared(self) -> bool {
         self.knows_declared && self.declared.is_none()
     }
@@ -119,7 +125,7 @@ impl Undo {
         let was_emptied = current.is_none() && evidence.stored.is_none();
         match (self, current, shape) {
             (Self::Added, current, _) => writers_part(shape, current?, evidence),
-            (Self::Replaced(replaced), current, _) => replaced.revert(current, evidence),
+            (Self::Replaced(replaced), current, _) => replaced.revert(shape, current, evidence),
             (Self::Fields(fields), Some(Value::Object(object)), _) => {
                 Some(revert_fields(fields, shape, object, evidence).into())
             }
@@ -142,7 +148,7 @@ impl Undo {
         match (self, shape) {
             (Self::Replaced(Replaced { was, now: Some(now), .. }), _) => {
                 contradicts(now, stored)
-                    && (stored == was || !evidence.knows_declared || evidence.declared == Some(stored))
+                    && (stored == was || !evidence.knows_declared || evidence.declares(shape, stored))
             }
             // A removed scalar or empty map may be back as a default.
             (Self::Replaced(Replaced { was, now: None, .. }), _) => {
@@ -164,16 +170,14 @@ impl Undo {
 }
 
 impl Replaced {
-    fn revert(&self, current: Option<Value>, evidence: Evidence) -> Option<Value> {
+    fn revert(&self, shape: Shape, current: Option<Value>, evidence: Evidence) -> Option<Value> {
         let is_the_writers = current.as_ref() != evidence.stored;
-        let is_the_operators = current.is_some() && current.as_ref() == evidence.declared;
-        if is_the_writers || is_the_operators {
-            current
-        } else if self.declared && evidence.is_undeclared() {
-            None
-        } else {
-            Some(self.was.clone())
+        if is_the_writers || current.as_ref().is_some_and(|value| evidence.declares(shape, value)) {
+            return current;
         }
+        let is_zeroed = evidence.declared.is_some_and(|declared| is_zero(declared) && *declared != self.was);
+        let is_dropped = self.declared && (evidence.is_undeclared() || is_zeroed);
+        (!is_dropped).then(|| self.was.clone())
     }
 }
 
@@ -201,10 +205,15 @@ impl Entries {
             self.restore_twins(list, &mut current, items(evidence.stored));
         }
         let (ids, entry) = (list.ids(&current), evidence.entries(list));
-        let is_reordered = !self.order.is_empty() && ids == list.ids(items(evidence.stored));
+        let is_operators_order =
+            || evidence.declared.is_some() && ids.starts_with(&list.ids(items(evidence.declared)));
+        let is_reordered =
+            !self.order.is_empty() && ids == list.ids(items(evidence.stored)) && !is_operators_order();
         let mut removed: Vec<_> = (self.by.iter().filter(|(id, _)| !ids.contains(id)))
             .filter_map(|(id, undo)| match undo {
-                Undo::Replaced(removed) => Some((removed.at?, id.clone(), removed.revert(None, entry(id))?)),
+                Undo::Replaced(removed) => {
+                    Some((removed.at?, id.clone(), removed.revert(list.entry, None, entry(id))?))
+                }
                 _ => None,
             })
             .collect();
@@ -258,7 +267,7 @@ fn revert_fields(
 
 /// What others have put into a value that the overlay added.
 fn writers_part(shape: Shape, current: Value, evidence: Evidence) -> Option<Value> {
-    if evidence.stored.is_none() || evidence.declared == Some(&current) {
+    if evidence.stored.is_none() || evidence.declares(shape, &current) {
         return Some(current);
     }
     // A label stands on its own. A probe's period does not, and would be left as an invalid probe.
@@ -274,7 +283,7 @@ fn writers_part(shape: Shape, current: Value, evidence: Evidence) -> Option<Valu
                 Some((name, value))
             };
             let fields: Object = fields.into_iter().filter_map(part).collect();
-            (!fields.is_empty() || evidence.declared.is_some()).then(|| fields.into())
+            (!fields.is_empty()).then(|| fields.into())
         }
         (Value::Array(entries), Shape::Keyed(list)) => {
             let entry = evidence.entries(list);
@@ -284,6 +293,15 @@ fn writers_part(shape: Shape, current: Value, evidence: Evidence) -> Option<Valu
             (!kept.is_empty()).then(|| kept.into())
         }
         (other, _) => Some(other).filter(|value| evidence.stored != Some(value)),
+    }
+}
+
+/// Whether the API server may store a value as nothing at all.
+fn is_zero(value: &Value) -> bool {
+    match value {
+        Value::Object(fields) => fields.values().all(is_zero),
+        Value::Array(entries) => entries.is_empty(),
+        _ => value.is_null() || value == false || value == "" || value == 0,
     }
 }
 

@@ -119,3 +119,88 @@ fn warning(path: &str, users: &[InstanceKey]) -> Option<String> {
     };
     Some(printable(&format!("kept {path}, which this CRD lacks and {who}")).into_owned())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn crd(fields: Value) -> Value {
+        let spec = json!({"type": "object", "properties": fields});
+        let version =
+            |name| json!({"name": name, "schema": {"openAPIV3Schema": {"properties": {"spec": spec}}}});
+        json!({"spec": {"versions": [version("v1beta1"), version("v1")]}})
+    }
+
+    fn fields(crd: &Value, version: usize) -> &Value {
+        &crd["spec"]["versions"][version].pointer(SPEC_SCHEMA).unwrap()["properties"]
+    }
+
+    fn instance(name: &str, spec: Value) -> Awx {
+        serde_json::from_value(json!({"metadata": {"namespace": "awx", "name": name}, "spec": spec})).unwrap()
+    }
+
+    #[test]
+    fn every_version_gets_the_guards_fields_unless_the_operator_has_its_own() {
+        let theirs = json!({"type": "string"});
+        let mut extended = crd(json!({
+            "ipv6_disabled": {"type": "boolean", "default": false},
+            "web_pod_template": theirs,
+            "task_pod_template": {"description": format!("An older release's. {SIGNATURE}")},
+        }));
+        assert!(extend(&mut extended, None, &[]).is_empty());
+        for fields in [0, 1].map(|version| fields(&extended, version)) {
+            assert_eq!(fields.as_object().unwrap().len(), 6);
+            assert_eq!(fields["ipv6_disabled"], json!({"type": "boolean"}));
+            assert_eq!(fields["task_pod_template"][KEEPS_UNKNOWN], true);
+            assert_eq!(fields["web_pod_template"], theirs);
+        }
+    }
+
+    #[test]
+    fn fields_in_use_are_kept_for_as_long_as_they_are() {
+        let text = json!({"type": "string"});
+        let map = |fields: Value| json!({"type": "object", "properties": fields});
+        let lists = |fields: Value| {
+            let item = map(fields);
+            json!({"hosts": {"type": "array", "items": item}, "named": {"type": "object", "additionalProperties": item}})
+        };
+        let stock =
+            crd(json!({"nested": map(lists(json!({}))), "open": {"type": "object", KEEPS_UNKNOWN: true}}));
+        let newer = crd(json!({
+            "ipv6_disabled": {"type": "boolean"}, "unused": text, "defaulted": {"type": "string", "default": "a"},
+            "nested": map(lists(json!({"tls": text, "unused": text}))), "open": map(json!({"a": text})),
+        }));
+        let nested = json!({"hosts": [{"tls": "a"}, {"tls": "b"}], "named": {"a": {"tls": "c"}}});
+        let a = instance("a", json!({"ipv6_disabled": true, "defaulted": "a", "nested": nested}));
+        let b = instance("b", json!({"ipv6_disabled": true, "open": {"a": "b"}}));
+
+        let mut stored = stock.clone();
+        assert_eq!(
+            extend(&mut stored, Some(&newer), &[&b, &a]),
+            [
+                "kept spec.ipv6_disabled, which this CRD lacks and awx/a and 1 more use",
+                "kept spec.nested.hosts[].tls, which this CRD lacks and awx/a uses",
+                "kept spec.nested.named.*.tls, which this CRD lacks and awx/a uses",
+            ]
+        );
+        assert_eq!(fields(&stored, 1)["nested"], map(lists(json!({"tls": text}))));
+        for mut again in [stock.clone(), stored.clone()] {
+            extend(&mut again, Some(&stored), &[&a, &b]);
+            assert_eq!(again, stored);
+        }
+        let mut later = stock;
+        extend(&mut later, Some(&stored), &[&b]);
+        assert_eq!(fields(&later, 0)["nested"], map(lists(json!({}))));
+    }
+
+    #[test]
+    fn an_odd_crd_is_left_alone() {
+        let schemaless =
+            json!({"spec": {"versions": [{"schema": {"openAPIV3Schema": {KEEPS_UNKNOWN: true}}}, 1]}});
+        for odd in [json!(1), json!({"spec": {"versions": {}}}), schemaless, crd(json!([]))] {
+            let mut extended = odd.clone();
+            assert!(extend(&mut extended, Some(&odd), &[&instance("a", json!({"a": 1}))]).is_empty());
+            assert_eq!(extended, odd);
+        }
+    }
+}
