@@ -175,7 +175,7 @@ impl Replaced {
         if is_the_writers || current.as_ref().is_some_and(|value| evidence.declares(shape, value)) {
             return current;
         }
-        let is_zeroed = evidence.declared.is_some_and(|declared| is_zero(declared) && *declared != self.was);
+        let is_zeroed = evidence.declared.is_some_and(is_zero) && !is_zero(&self.was);
         let is_dropped = self.declared && (evidence.is_undeclared() || is_zeroed);
         (!is_dropped).then(|| self.was.clone())
     }
