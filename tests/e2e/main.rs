@@ -5,6 +5,7 @@
 
 mod harness;
 
+mod fake_awx;
 mod manifests;
 mod plugin;
 mod stand_in_operator;

@@ -216,12 +216,20 @@ impl Objects<'_> {
             _ => self.image(),
         };
         let component = name.trim_start_matches('-');
+        let mut env = vec![
+            json!({"name": "AWX_COMPONENT", "value": component}),
+            json!({"name": "AWX_SKIP_MIGRATIONS", "value": "1"}),
+        ];
+        if name == "-web" {
+            let path = self.field("ingress_path").as_str().unwrap_or("/");
+            env.push(json!({"name": "UWSGI_MOUNT_PATH", "value": path}));
+        }
         let container = json!({
             "name": if component == name { name.into() } else { self.name(name) },
             "image": image,
             "imagePullPolicy": self.field("image_pull_policy"),
             "args": [format!("launch-{component}")],
-            "env": [{"name": "AWX_COMPONENT", "value": component}, {"name": "AWX_SKIP_MIGRATIONS", "value": "1"}],
+            "env": env,
             "resources": self.resources(component),
             "volumeMounts": [{"name": self.name("-settings"), "mountPath": "/etc/tower/settings.py"}],
         });

@@ -1,0 +1,121 @@
+//! An AWX that has nodes and jobs, and answers behind an instance's Service. `recordings` holds its answers
+//! to those of a real one.
+
+mod api;
+mod recordings;
+mod world;
+
+use std::{convert::Infallible, net::SocketAddr, sync::Arc};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use http_body_util::{BodyExt, Full};
+use hyper::{Request, Response, body::Bytes, body::Incoming, server::conn::http1, service::service_fn};
+use hyper_util::rt::TokioIo;
+use parking_lot::{Mutex, MutexGuard};
+use rustls::{ServerConfig, pki_types::PrivateKeyDer};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::TcpListener,
+    task::JoinSet,
+};
+use tokio_rustls::TlsAcceptor;
+pub use world::*;
+
+use crate::harness::{
+    ControlPlane, Kind, RUNTIME,
+    api::{Task, split},
+    eventually,
+};
+
+pub struct FakeAwx {
+    world: Arc<Mutex<World>>,
+    tasks: Vec<Task>,
+}
+
+impl FakeAwx {
+    /// The AWX of an installed instance, on its Service's plain port.
+    pub fn behind_service(plane: &ControlPlane, instance: &str) -> Self {
+        let mut awx = Self::of(plane, instance);
+        awx.listen(SocketAddr::new(plane.cluster_ip(&format!("{instance}-service")), 8052), None);
+        awx
+    }
+
+    /// One that listens nowhere yet. The instance's task pods register with it, and their jobs die with them.
+    pub fn of(plane: &ControlPlane, instance: &str) -> Self {
+        let secret = plane.api.get(Kind::Secret, &format!("{instance}-admin-password"));
+        let password = BASE64_STANDARD.decode(secret["data"]["password"].as_str().unwrap()).unwrap();
+        let mut awx = Self::new(World::new(&String::from_utf8(password).unwrap()));
+
+        let (namespace, name) = split(instance);
+        let (world, task) = (awx.world.clone(), format!("{name}-task"));
+        let pods = plane.api.list(Kind::Pod, namespace, &format!("app.kubernetes.io/name={task}")).len();
+        awx.tasks.push(plane.api.watch(Kind::Pod, namespace, move |change| {
+            let metadata = &change.object["metadata"];
+            if metadata["labels"]["app.kubernetes.io/name"] == task {
+                let pod = metadata["name"].as_str().unwrap();
+                if change.deleted { world.lock().lose(pod) } else { world.lock().register(pod) }
+            }
+        }));
+        eventually("the task pods to register", || awx.world().nodes.len() >= pods);
+        awx
+    }
+
+    fn new(world: World) -> Self {
+        Self { world: Arc::new(Mutex::new(world)), tasks: Vec::new() }
+    }
+
+    /// The same AWX, for listening at an address for a shorter time.
+    pub fn alias(&self) -> Self {
+        Self { world: self.world.clone(), tasks: Vec::new() }
+    }
+
+    /// Requests wait while this is held.
+    pub fn world(&self) -> MutexGuard<'_, World> {
+        self.world.lock()
+    }
+
+    pub fn listen(&mut self, address: SocketAddr, tls: Option<TlsAcceptor>) -> SocketAddr {
+        let (listener, world) = (RUNTIME.block_on(TcpListener::bind(address)).unwrap(), self.world.clone());
+        let address = listener.local_addr().unwrap();
+        self.tasks.push(Task::new(RUNTIME.spawn(async move {
+            let mut connections = JoinSet::new();
+            while let Ok((stream, _)) = listener.accept().await {
+                let (world, tls) = (world.clone(), tls.clone());
+                connections.spawn(async move {
+                    match tls {
+                        None => converse(stream, &world).await,
+                        Some(tls) => converse(tls.accept(stream).await.ok()?, &world).await,
+                    }
+                });
+            }
+        })));
+        address
+    }
+}
+
+async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, world: &Mutex<World>) -> Option<()> {
+    let service = service_fn(|request| respond(request, world));
+    http1::Builder::new().serve_connection(TokioIo::new(stream), service).await.ok()
+}
+
+async fn respond(
+    request: Request<Incoming>,
+    world: &Mutex<World>,
+) -> Result<Response<Full<Bytes>>, Infallible> {
+    let (head, body) = request.into_parts();
+    let body = body.collect().await.map(|body| body.to_bytes()).unwrap_or_default();
+    let answer = api::answer(&mut world.lock(), &Request::from_parts(head, body));
+    match answer {
+        Some(answer) => Ok(answer.map(Full::from)),
+        None => std::future::pending().await,
+    }
+}
+
+/// A server's side of TLS for `name`, and its certificate.
+pub fn tls_for(name: &str) -> (TlsAcceptor, String) {
+    let issued = rcgen::generate_simple_self_signed([name.to_owned()]).unwrap();
+    let key = PrivateKeyDer::Pkcs8(issued.signing_key.serialize_der().into());
+    let config =
+        ServerConfig::builder().with_no_client_auth().with_single_cert(vec![issued.cert.der().clone()], key);
+    (TlsAcceptor::from(Arc::new(config.unwrap())), issued.cert.pem())
+}

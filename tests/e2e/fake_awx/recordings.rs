@@ -1,0 +1,160 @@
+//! Sends the fake AWX the requests that were recorded with a real one, and compares the answers.
+
+use std::{collections::BTreeMap, fs};
+
+use reqwest::{Client, redirect::Policy};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{FakeAwx, Fault, Job, READ_TOKEN, WRITE_TOKEN, World};
+use crate::harness::{RUNTIME, shared};
+
+/// What the fake does not have, as no drain uses it.
+const LEFT_OUT: [&str; 13] = [
+    "activity-stream-instance",
+    "api-root",
+    "approvals-pending-while-drained",
+    "error-400-host-underscore",
+    "error-401-basic-disabled",
+    "health-check-control-node",
+    "instance-jobs-misses-controlled",
+    "instances-by-uuid",
+    "launch-while-drained",
+    "migrating-redirect-target",
+    "prefix-controller-instances-page-1",
+    "prefix-controller-plain-path-still-works",
+    "token-create",
+];
+
+struct Recordings(BTreeMap<String, Value>);
+
+impl Recordings {
+    fn rows<T: DeserializeOwned>(&self, names: &[&str]) -> Vec<T> {
+        let rows =
+            names.iter().flat_map(|name| self.0[*name]["response"]["body"]["results"].as_array().unwrap());
+        rows.map(|row| T::deserialize(row).unwrap()).collect()
+    }
+
+    fn jobs(&self, names: &[&str]) -> Vec<Job> {
+        let mut jobs: Vec<Job> = self.rows(names);
+        for job in &mut jobs {
+            job.controller_node = job.controller_node.take().or(job.execution_node.clone());
+        }
+        jobs
+    }
+
+    /// The state that an exchange was recorded in. Where it can, that comes from other exchanges.
+    fn scene(&self, name: &str) -> World {
+        let mut world = World::new("dummy-password");
+        let is = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
+        world.nodes = self.rows(match name {
+            _ if is(&["instances-page", "ping-with-execution-node"]) => {
+                &["instances-page-1", "instances-page-2", "instances-page-3"]
+            }
+            _ if is(&["instances-as-"]) => &["instances-idle"],
+            _ if is(&["instances-"]) => std::slice::from_ref(&name),
+            "ping-no-instances" => &[],
+            "ping-after-rollout-old-rows-linger" | "ping-version-skew" => {
+                &["instances-after-rollout-old-rows-linger"]
+            }
+            "patch-enable" | "patch-disable-again" => &["instances-disabled-after-heartbeat"],
+            "patch-404-deprovisioned" | "race-1-disable" => &["instances-reregistered-enabled"],
+            _ => &["instances-idle"],
+        });
+        let idle = ["jobs-pending-while-drained", "jobs-workflows-running-while-drained"];
+        world.jobs = self.jobs(&match name {
+            "jobs-busy-none" => vec![],
+            "jobs-busy-waiting-only" => vec![name, idle[0], idle[1]],
+            "jobs-status-waiting" => vec!["race-3-assigned-to-disabled-node"],
+            _ if is(&["race-3"]) => vec![name, idle[1]],
+            _ if is(&["jobs-busy-drained", "race-2", "jobs-pending", "jobs-workflows"]) => idle.into(),
+            "jobs-status-pending" | "jobs-status-running" => idle.into(),
+            _ if is(&["jobs-status-"]) => vec![name, idle[0]],
+            _ => vec!["jobs-running-unfiltered-includes-workflows"],
+        });
+        if name == "jobs-status-successful" {
+            // Its page shows one of four.
+            world.jobs.extend(vec![world.jobs[0].clone(); 3]);
+        }
+        if is(&["prefix-404", "prefix-instances", "prefix-ping", "migrating-ping-with-ingress-path"]) {
+            world.prefix = "/awx".into();
+        }
+        world.fault = match name {
+            _ if is(&["migrating-"]) => Some(Fault::Migrating),
+            "error-500-database-down" => Some(Fault::DatabaseDown),
+            "error-502-web-backend-down" => Some(Fault::BackendDown),
+            _ => None,
+        };
+        world
+    }
+}
+
+/// The fake may leave fields out. What it does say, the real one said.
+fn agrees(fake: &Value, real: &Value) -> bool {
+    match (fake, real) {
+        (Value::Object(fake), Value::Object(real)) => {
+            fake.iter().all(|(name, value)| real.get(name).is_some_and(|real| agrees(value, real)))
+        }
+        (Value::Array(fake), Value::Array(real)) => {
+            fake.len() == real.len() && fake.iter().zip(real).all(|(fake, real)| agrees(fake, real))
+        }
+        _ => fake == real,
+    }
+}
+
+async fn compare(client: &Client, url: &str, exchange: &Value) -> Result<(), String> {
+    let (asked, real) = (&exchange["request"], &exchange["response"]);
+    let method = asked["method"].as_str().unwrap().parse().unwrap();
+    let mut request = client.request(method, format!("{url}{}", asked["path"].as_str().unwrap()));
+    request = match exchange["auth"].as_str().unwrap() {
+        "none" => request,
+        "superuser token, write scope" => request.bearer_auth(WRITE_TOKEN),
+        "superuser token, read scope" => request.bearer_auth(READ_TOKEN),
+        other => match other.strip_prefix("basic ").and_then(|pair| pair.split_once(':')) {
+            Some((user, password)) => request.basic_auth(user, Some(password)),
+            None => request.bearer_auth(other),
+        },
+    };
+    for (name, value) in asked["headers"].as_object().unwrap() {
+        if name.eq_ignore_ascii_case("content-type") {
+            request = request.header(name, value.as_str().unwrap());
+        }
+    }
+    if !asked["body"].is_null() {
+        request =
+            request.body(asked["body"].as_str().map_or_else(|| asked["body"].to_string(), str::to_owned));
+    }
+
+    let response = request.send().await.unwrap();
+    let head =
+        ["content-type", "location"].map(|name| response.headers().get(name).map(|v| v.to_str().unwrap()));
+    let real_head =
+        ["content-type", "location"].map(|name| real["headers"][name].as_str()?.split(';').next());
+    if real["status"] != response.status().as_u16() || head != real_head {
+        return Err(format!("{} {head:?}", response.status()));
+    }
+    let body = response.json().await.unwrap_or_default();
+    if agrees(&body, &real["body"]) { Ok(()) } else { Err(body.to_string()) }
+}
+
+#[test]
+fn the_fake_answers_as_the_real_awx_did() {
+    let Some(folder) = shared("data/awx-api") else { return };
+    let exchanges = fs::read_dir(folder).unwrap().map(Result::unwrap).filter_map(|file| {
+        let name = file.file_name().to_str()?.strip_suffix(".json")?.to_owned();
+        Some((name, serde_json::from_slice(&fs::read(file.path()).unwrap()).unwrap()))
+    });
+    let recordings = Recordings(exchanges.collect());
+
+    rustls::crypto::ring::default_provider().install_default().ok();
+    let client = Client::builder().no_proxy().tls_certs_only([]).redirect(Policy::none()).build().unwrap();
+    let mut awx = FakeAwx::new(World::default());
+    let url = format!("http://{}", awx.listen(([127, 0, 0, 1], 0).into(), None));
+    let mut differences = Vec::new();
+    for (name, exchange) in recordings.0.iter().filter(|(name, _)| !LEFT_OUT.contains(&name.as_str())) {
+        *awx.world() = recordings.scene(name);
+        let outcome = RUNTIME.block_on(compare(&client, &url, exchange));
+        differences.extend(outcome.err().map(|answer| format!("{name}: the fake said {answer}")));
+    }
+    assert!(differences.is_empty(), "{}", differences.join("\n"));
+}
