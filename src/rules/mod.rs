@@ -5,13 +5,15 @@
 
 mod checks;
 #[cfg(test)]
+mod example;
+#[cfg(test)]
 mod manual;
 mod reading;
 mod subject;
 #[cfg(test)]
 mod tests;
 
-use std::{cell::LazyCell, cmp::Reverse, collections::HashMap};
+use std::{cell::LazyCell, cmp::Reverse, collections::HashMap, sync::Arc};
 
 pub use checks::RULES;
 pub use reading::secrets::secrets_wanted;
@@ -66,7 +68,7 @@ pub fn audit_manifest(input: &Input) -> Vec<Finding> {
 }
 
 /// Judges an instance that is in a cluster, with its workloads.
-pub fn audit_stored(input: &Input, workloads: &[Workload]) -> Vec<Finding> {
+pub fn audit_stored(input: &Input, workloads: &[Arc<Workload>]) -> Vec<Finding> {
     run(input, Occasion::Stored(workloads))
 }
 

@@ -1,6 +1,6 @@
 //! The object that rules judge, read as the operator reads it.
 
-use std::{borrow::Cow, cell::OnceCell};
+use std::{borrow::Cow, cell::OnceCell, sync::Arc};
 
 use serde_json::Value;
 
@@ -22,7 +22,7 @@ use crate::{
 pub enum Occasion<'a> {
     Write,
     Manifest,
-    Stored(&'a [Workload]),
+    Stored(&'a [Arc<Workload>]),
 }
 
 pub struct Subject<'a> {

@@ -14,6 +14,7 @@ mod ingress_host;
 mod ipv6_reenabled;
 mod mount_without_volume;
 mod name_invalid;
+mod overlay_outdated;
 mod pin_without_door;
 mod postgres_major_change;
 mod postgres_storage_change;
@@ -81,4 +82,5 @@ pub const RULES: &[Rule] = &[
     auto_upgrade_off::RULE,
     pin_without_door::RULE,
     default_missing::RULE,
+    overlay_outdated::RULE,
 ];

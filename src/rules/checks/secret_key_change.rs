@@ -3,7 +3,7 @@
 
 use crate::{
     model::Level,
-    rules::{Mistake, Rule, Subject, quoted, reading::secrets::SECRET_KEY},
+    rules::{Mistake, Rule, Subject, reading::secrets::SECRET_KEY},
 };
 
 pub const RULE: Rule =
@@ -18,10 +18,6 @@ fn check(subject: &Subject) -> Vec<Mistake> {
     if new == written || new == used || key(&new).is_some_and(|new| Some(new) == key(&used)) {
         return Vec::new();
     }
-    let message = format!(
-        "AWX cannot read its stored credentials with another key; keep {}, or first copy its secret_key to {}",
-        quoted(&used),
-        quoted(&new)
-    );
+    let message = "AWX cannot read its stored credentials with another key; keep the old Secret, or first copy its key to the new one";
     vec![Mistake::new(SECRET_KEY.field, message)]
 }

@@ -22,8 +22,10 @@ fn check(subject: &Subject) -> Vec<Mistake> {
     Usage::OrDefault(_) => "the operator will silently go on with its default Secret, or a new one",
     Usage::Authority | Usage::Plain => "whatever needs it will fail",
   };
-  let name = quoted(&reference.name);
-  let message = format!("there is no Secret {name} in this namespace, so {effect}; create it first, or correct the name");
+  // People put the password itself where its Secret's name belongs.
+            let may_be_secret = ["password", "secret_key", "websocket"].iter().any(|word| reference.field.contains(word));
+            let name = if may_be_secret { "of this name".to_owned() } else { quoted(&reference.name) };
+  let message = format!("there is no Secret {name} in the namespace, so {effect}; create it first, or correct the name");
   Mistake::new(reference.field, message)
 }).collect()
 }

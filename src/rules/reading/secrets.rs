@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// Bounds the requests that one write can cause.
-const MAX_WANTED: usize = 50;
+const MAX_WANTED: usize = 32;
 
 #[derive(Clone, Copy)]
 pub struct SecretField {
