@@ -12,7 +12,7 @@ use crate::cluster::Cluster;
 pub struct Connection {
     /// The namespace [default: the context's]
     #[arg(short, long)]
-    namespace: Option<String>,
+    pub namespace: Option<String>,
 
     /// The kubeconfig context to use
     #[arg(long)]

@@ -1,5 +1,6 @@
 //! The command line: one file per command, each with its flags and a `run`.
 
+mod audit;
 mod completions;
 mod connection;
 mod plugin;
@@ -20,6 +21,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Check AWX resources for mistakes, in files or in the cluster
+    Audit(audit::Args),
     /// Print a completion script for a shell
     Completions(completions::Completions),
 }
@@ -52,6 +55,7 @@ pub fn run() -> ExitCode {
 
 async fn dispatch(command: Command) -> anyhow::Result<Outcome> {
     match command {
+        Command::Audit(args) => audit::run(args).await,
         Command::Completions(command) => command.run(),
     }
 }

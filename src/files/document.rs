@@ -71,6 +71,11 @@ impl Document {
         &self.source.name
     }
 
+    /// Whether both come from one reading of one file.
+    pub fn is_beside(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.source, &other.source)
+    }
+
     /// `None` for a kind that the guard does not read.
     pub fn kind(&self) -> Option<Kind> {
         let group = self.value["apiVersion"].as_str()?.rsplit_once('/').map_or("", |(group, _)| group);

@@ -11,6 +11,9 @@ use crate::{
     policy::{Policies, Policy},
 };
 
+/// The API server puts it on every namespace.
+const NAME_LABEL: &str = "kubernetes.io/metadata.name";
+
 /// An object without a namespace is in `default`. Of two policies, Namespaces or Secrets of one name the last counts.
 #[derive(Debug, Default)]
 pub struct Objects {
@@ -44,6 +47,14 @@ impl Objects {
         (Self { policies: policies.into_values().collect(), ..objects }, errors)
     }
 
+    /// A namespace that no document describes has only the label that every namespace has.
+    pub fn namespace_labels(&self, name: &str) -> StringMap {
+        self.namespaces
+            .get(name)
+            .cloned()
+            .unwrap_or_else(|| StringMap::from([(NAME_LABEL.to_owned(), name.to_owned())]))
+    }
+
     fn add(
         &mut self,
         mut document: Document,
@@ -75,7 +86,7 @@ impl Objects {
             }
             Some(Kind::Namespace) => {
                 let mut labels = document.deserialize::<Named>()?.metadata.labels;
-                labels.insert("kubernetes.io/metadata.name".to_owned(), name.clone());
+                labels.insert(NAME_LABEL.to_owned(), name.clone());
                 self.namespaces.insert(name, labels);
             }
             Some(Kind::Secret) => {
