@@ -78,7 +78,7 @@ fn is_defined(name: &str) -> bool {
         || !name.contains(char::is_lowercase)
         || name.contains("LDAP")
         || name.starts_with("__")
-        || ["GroupType", "Error", "Exception", "Warning"].iter().any(|end| name.ends_with(end))
+        || ["Type", "Error", "Exception", "Warning"].iter().any(|end| name.ends_with(end))
 }
 
 /// Only JSON's words are repeated: any other can be a password that lost its quotes.
