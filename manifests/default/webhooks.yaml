@@ -70,12 +70,13 @@ webhooks:
     matchConditions: [*not-a-controller, *not-being-deleted]
     <<: *common
 
+  # On an update too: a Job is immutable, so the overlay must be put back when the operator applies it again.
   - name: jobs.awx-guard.dev
     rules:
       - apiGroups: [batch]
         apiVersions: [v1]
         resources: [jobs]
-        operations: [CREATE]
+        operations: [CREATE, UPDATE]
         scope: Namespaced
     objectSelector:
       matchLabels: {app.kubernetes.io/managed-by: awx-operator, app.kubernetes.io/component: awx}
@@ -159,7 +160,7 @@ webhooks:
       - apiGroups: [batch]
         apiVersions: [v1]
         resources: [jobs]
-        operations: [CREATE]
+        operations: [CREATE, UPDATE]
         scope: Namespaced
     objectSelector:
       matchLabels: {app.kubernetes.io/managed-by: awx-operator, app.kubernetes.io/component: awx}

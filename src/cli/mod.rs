@@ -3,9 +3,15 @@
 mod audit;
 mod completions;
 mod connection;
+mod decision_flags;
 mod plugin;
+mod review;
+mod serve;
 
-use std::process::ExitCode;
+use std::{
+    io::{self, Write},
+    process::ExitCode,
+};
 
 use clap::{Parser, Subcommand};
 
@@ -21,6 +27,10 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run the webhook and the controller
+    Serve(serve::Serve),
+    /// Run recorded AdmissionReviews through mutation and validation
+    Review(review::Review),
     /// Check AWX resources for mistakes, in files or in the cluster
     Audit(audit::Args),
     /// Print a completion script for a shell
@@ -55,7 +65,17 @@ pub fn run() -> ExitCode {
 
 async fn dispatch(command: Command) -> anyhow::Result<Outcome> {
     match command {
+        Command::Serve(command) => command.run().await,
+        Command::Review(command) => command.run(),
         Command::Audit(args) => audit::run(args).await,
         Command::Completions(command) => command.run(),
     }
+}
+
+/// A reader that has seen enough, such as `head`, is no error.
+fn print(text: &str) -> io::Result<()> {
+    anstream::stdout().write_all(text.as_bytes()).or_else(|error| match error.kind() {
+        io::ErrorKind::BrokenPipe => Ok(()),
+        _ => Err(error),
+    })
 }

@@ -1,14 +1,17 @@
 //! The Kubernetes API, in the model's terms.
 
 mod api;
+mod cache;
 pub mod lease;
 mod read;
+mod store;
 mod write;
 
 use std::time::Duration;
 
 use anyhow::Context;
 pub use api::{Error, Kind, Result};
+pub use cache::{Cache, Changed};
 use kube::{Client, Config};
 
 /// A connection to one cluster. Cheap to clone.

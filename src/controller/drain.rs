@@ -3,6 +3,8 @@
 //! A node is disabled only once it is in the stored state, and leaves that state only once it is enabled or
 //! gone. So after a crash at any point the stored state names every node that has to be enabled.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 
 use crate::{
@@ -15,7 +17,7 @@ use crate::{
 pub async fn work(
     cluster: &Cluster,
     awx: &Awx,
-    workloads: &[Workload],
+    workloads: &[Arc<Workload>],
     drain: &Drain,
     now: Timestamp,
 ) -> Option<Drain> {
@@ -95,7 +97,7 @@ fn enlist(stored: &mut Vec<ControlNode>, nodes: &[Node], pods: &Pods) -> Vec<Nod
 
 async fn restore(
     instance: &Instance<'_>,
-    workloads: &[Workload],
+    workloads: &[Arc<Workload>],
     stored: &mut Vec<ControlNode>,
 ) -> Result<()> {
     instance.restore(stored).await?;

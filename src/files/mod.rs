@@ -1,6 +1,7 @@
 //! Kubernetes objects from files, folders and stdin, read as kubectl reads them.
 
 mod document;
+mod json;
 mod objects;
 mod source;
 #[cfg(test)]
@@ -12,6 +13,7 @@ use std::{fmt, path::PathBuf, sync::Arc};
 use serde::de::IgnoredAny;
 
 pub use document::{Document, Kind, Place};
+pub use json::json_values;
 pub use objects::Objects;
 use source::Source;
 

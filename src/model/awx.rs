@@ -112,7 +112,12 @@ impl Awx {
 
     /// Whether its owner wants `auto_upgrade: false`.
     pub fn is_auto_upgrade_off(&self) -> bool {
-        self.flag(operator::AUTO_UPGRADE) == Some(false) || self.is_auto_upgrade_lifted()
+        !self.runs_operator() || self.is_auto_upgrade_lifted()
+    }
+
+    /// Whether the operator does its run. With `auto_upgrade: false` it skips it, and reports success.
+    pub fn runs_operator(&self) -> bool {
+        self.flag(operator::AUTO_UPGRADE) != Some(false)
     }
 
     /// Whether the operator patches its labels onto the resource at the start of a run.

@@ -18,6 +18,11 @@ impl OperatorVersion {
         Self(text.into())
     }
 
+    /// All that is known of an operator that deletes the single Deployment, which it does before the door.
+    pub fn split() -> Self {
+        Self::new("2.0.0").or_later()
+    }
+
     /// This version or any later one, for an operator that has not shown its own yet.
     pub fn or_later(&self) -> Self {
         Self(format!("{AT_LEAST}{}", self.0))

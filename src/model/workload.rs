@@ -163,6 +163,13 @@ impl Workload {
         self.name == self.instance.name
     }
 
+    /// Whether an operator of 2.0.0 or later has yet to replace it with two Deployments.
+    pub fn precedes_split(&self) -> bool {
+        let order =
+            self.operator_version.as_ref().and_then(|version| version.compare(&OperatorVersion::split()));
+        self.is_single_deployment() && order.is_none_or(|order| order.is_lt())
+    }
+
     /// Whether the guard holds back a pod template that differs from the serving one.
     pub fn holds_a_template(&self) -> bool {
         self.paused_from.as_ref().is_some_and(|serving| *serving != self.template)

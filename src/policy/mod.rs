@@ -3,5 +3,5 @@
 mod settings;
 mod stored;
 
-pub use settings::{Settings, Sourced};
+pub use settings::Settings;
 pub use stored::{Policies, Policy};

@@ -123,9 +123,10 @@ impl<'a> Settings<'a> {
 
     /// The policies' pod templates in the order they are merged: the strongest last.
     pub fn policy_templates(&self, role: Role) -> impl Iterator<Item = Sourced<'a, &'a Value>> {
-        self.policies.iter().rev().filter_map(move |policy| {
-            Some(Sourced { value: policy.spec.pod_templates.as_ref()?.get(role)?, policy: &policy.name })
-        })
+        self.policies
+            .iter()
+            .rev()
+            .filter_map(move |policy| Some(Sourced { value: policy.template(role)?, policy: &policy.name }))
     }
 
     /// The level that a policy gives a rule.

@@ -5,7 +5,7 @@ use std::{cmp::Reverse, sync::Arc};
 use serde_json::Value;
 use serde_path_to_error::Segment;
 
-use crate::model::{Awx, FieldError, PolicySpec, PolicyStatus, StringMap, selects};
+use crate::model::{Awx, FieldError, PolicySpec, PolicyStatus, Role, StringMap, Window, selects};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Policy {
@@ -40,6 +40,14 @@ impl Policy {
             }
         }
         policy
+    }
+
+    pub fn windows(&self) -> &[Window] {
+        self.spec.rollout.as_ref().and_then(|rollout| rollout.windows.as_deref()).unwrap_or_default()
+    }
+
+    pub fn template(&self, role: Role) -> Option<&Value> {
+        self.spec.pod_templates.as_ref()?.get(role)
     }
 
     pub fn selects(&self, awx: &Awx, namespace_labels: &StringMap) -> bool {

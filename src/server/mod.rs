@@ -3,7 +3,11 @@
 mod address;
 mod admin;
 mod connection;
+mod offline;
+mod online;
 mod pool;
+mod replay;
+mod report;
 mod routes;
 #[cfg(test)]
 mod tests;
@@ -13,6 +17,9 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 pub use address::Address;
 use anyhow::Context;
 pub use axum::body::Bytes;
+pub use offline::Offline;
+pub use online::Online;
+pub use replay::Replayed;
 use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;

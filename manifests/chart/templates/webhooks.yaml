@@ -17,7 +17,7 @@ StatefulSets fail open because the operator scales AWX and its database to zero 
         "cluster" true "open" (not $conditions))
   (dict "name" "deployments" "group" "apps" "operations" $andDeletes "component" "awx")
   (dict "name" "statefulsets" "group" "apps" "operations" $writes "component" "database" "open" true)
-  (dict "name" "jobs" "group" "batch" "operations" (list "CREATE") "component" "awx")
+  (dict "name" "jobs" "group" "batch" "operations" $writes "component" "awx")
 }}
 
 {{- /* The release's own policies are written before its pods are up, so their webhook fails open. */}}

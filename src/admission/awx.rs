@@ -1,0 +1,180 @@
+//! Writes to an AWX: the operator's door, and people's edits.
+
+use serde_json::Value;
+
+use super::{
+    Context, Decision, message,
+    request::AwxWrite,
+    templates::{self, Changed},
+};
+use crate::{
+    defaults,
+    model::{FieldError, Level, OperatorVersion, Pin, Role, RolloutId, annotation, operator},
+    policy::Settings,
+    rollout::{Instance, Writer},
+    rules,
+};
+
+pub(super) fn mutate(write: &AwxWrite, context: &Context) -> Decision {
+    let fleet = context.fleet;
+    let Some(stored) = fleet.stored.as_ref().filter(|_| write.changes_spec()) else {
+        return Decision::routine();
+    };
+    let mut decision = Decision::default();
+    let mut object = write.objects.new.clone();
+    let filled = defaults::fill(&defaults::Write {
+        object: &write.objects.new,
+        old: write.old.as_deref(),
+        settings: &Settings::new(&write.new, &fleet.policies, &stored.namespace_labels),
+        ipv6_disabled: context.options.ipv6_disabled,
+    });
+    if let Some(filled) = filled {
+        object["spec"] = Value::Object(filled.spec);
+        decision.warnings = filled.warnings;
+    }
+    // Git still says false, and a sync would put that back under a run that has yet to read it.
+    if let Some(mark) = write.old.as_ref().and_then(|old| old.annotation(annotation::AUTO_UPGRADE_LIFTED))
+        && object["spec"][operator::AUTO_UPGRADE] == false
+        && let Some(Value::Object(metadata)) = object.get_mut("metadata")
+        && let Value::Object(annotations) = metadata.entry("annotations").or_insert(serde_json::json!({}))
+    {
+        if Instance::after_write(stored, &write.new, &fleet.policies, fleet.now).needs_auto_upgrade() {
+            annotations.insert(annotation::AUTO_UPGRADE_LIFTED.to_owned(), mark.into());
+            object["spec"][operator::AUTO_UPGRADE] = true.into();
+            decision.warnings.push(
+                "spec.auto_upgrade stays true for the approved rollout, and is then set to false".into(),
+            );
+        } else {
+            annotations.remove(annotation::AUTO_UPGRADE_LIFTED);
+        }
+    }
+    decision.patch_differences("", &write.objects.new, &object);
+    decision
+}
+
+pub(super) fn validate(write: &AwxWrite, context: &Context) -> Decision {
+    let fleet = context.fleet;
+    let Some(stored) = &fleet.stored else { return Decision::routine() };
+    let version = write.new.operator_version();
+    let sets_version =
+        version.is_some() && write.old.as_ref().is_some_and(|old| old.operator_version() != version);
+    let mut instance = Instance::after_write(stored, &write.new, &fleet.policies, fleet.now);
+    let [owners, old_owners] =
+        [&write.objects.new, &write.objects.old].map(|awx| &awx["metadata"]["ownerReferences"]);
+    // A restore changes the spec, and it and a mesh ingress change the owners.
+    if context.is_operator(sets_version) && !write.changes_spec() && owners == old_owners {
+        let version = version.or_else(|| instance.running_version().cloned()).unwrap_or_default();
+        if !fleet.has_controller {
+            instance.release_if_approved(Some(&version));
+        }
+        return message::at_the_door(instance.door(&version, &context.request.uid), &instance);
+    }
+
+    let writer = if context.is_operator(false) { Writer::Operator } else { Writer::Other };
+    let mut checked = Decision::default();
+    let errors = mistakes(write, &instance.settings, context, &mut checked);
+    match writer {
+        Writer::Other if !errors.is_empty() => return checked.refusing(errors),
+        // It restores a backup, which no rule may stand in the way of.
+        _ => checked.warnings.extend(errors.iter().map(ToString::to_string)),
+    }
+    if write.old.is_none() {
+        return checked;
+    }
+    let before = Instance::new(stored, &fleet.policies, fleet.now);
+    let mut decision = message::for_edit(instance.edit(&before, writer), &instance);
+    decision.warnings.extend(checked.warnings);
+    decision.untried = checked.untried;
+    decision
+}
+
+/// Everything at once. What the stored object has wrong already is no reason to refuse a write.
+fn mistakes(
+    write: &AwxWrite,
+    settings: &Settings,
+    context: &Context,
+    decision: &mut Decision,
+) -> Vec<FieldError> {
+    let mut errors = Vec::from_iter(check_annotations(write, settings, decision));
+    errors.extend(check_templates(write, settings, context, decision));
+    let (secrets, schema) = (context.fleet.secrets.as_ref(), context.fleet.schema.as_deref());
+    for finding in rules::evaluate(&rules::Input { settings, old: write.old.as_deref(), secrets, schema }) {
+        let error = FieldError::new(finding.field, format!("{} [{}]", finding.message, finding.rule));
+        match finding.level {
+            Level::Deny => errors.push(error),
+            Level::Warn | Level::Off => decision.warnings.push(error.to_string()),
+        }
+    }
+    errors
+}
+
+fn check_annotations(write: &AwxWrite, settings: &Settings, decision: &mut Decision) -> Option<FieldError> {
+    let changed = |name| {
+        write
+            .new
+            .annotation(name)
+            .filter(|new| write.old.as_ref().is_none_or(|old| old.annotation(name) != Some(new)))
+    };
+    let mut warn = |name: &str, text: &str| decision.warnings.push(format!("the annotation {name} {text}"));
+    let overruled = "has no effect: a policy sets allowOverrides: false";
+    if let Some(value) = changed(annotation::APPROVE).filter(|value| !value.is_empty()) {
+        if !settings.allows_overrides() {
+            warn(annotation::APPROVE, overruled);
+        } else if value.parse::<RolloutId>().is_err() && OperatorVersion::new(value).semver().is_none() {
+            warn(annotation::APPROVE, "is neither a rollout's id nor an operator version such as 2.19.1");
+        }
+    }
+    if let Some(waived) = changed(annotation::WAIVE) {
+        if !settings.allows_overrides() {
+            warn(annotation::WAIVE, overruled);
+        } else if let Some(id) =
+            waived.split(',').map(str::trim).find(|id| !id.is_empty() && !rules::is_rule(id))
+        {
+            warn(annotation::WAIVE, &format!("names {id:?}, which is no rule"));
+        }
+    }
+    match changed(annotation::PIN)?.parse::<Pin>() {
+        Ok(pin) if pin < settings.requested_pin() => warn(annotation::PIN, overruled),
+        Ok(_) => {}
+        Err(_) => {
+            let field = format!("metadata.annotations[{}]", annotation::PIN);
+            return Some(FieldError::new(field, "must be defer, reject or \"off\""));
+        }
+    }
+    None
+}
+
+fn check_templates(
+    write: &AwxWrite,
+    settings: &Settings,
+    context: &Context,
+    decision: &mut Decision,
+) -> Vec<FieldError> {
+    let changes = |field| write.old.as_ref().is_none_or(|old| old.field(field) != write.new.field(field));
+    // The workloads do not have these volumes yet, and a template may rightly mount them.
+    let is_trial_fair =
+        !["extra_volumes", "postgres_extra_volumes", "projects_persistence"].into_iter().any(changes);
+    let mut errors = Vec::new();
+    for role in write.changed_templates() {
+        let field = role.template_field();
+        let Some(template) = write.new.field(field) else { continue };
+        let changed = Changed { role, path: format!("spec.{field}"), template };
+        let mut found = templates::check(&changed, decision);
+        for sample in context.fleet.samples.iter().filter(|_| is_trial_fair) {
+            if found.is_empty() {
+                found = templates::try_on(&changed, sample, settings, context.fleet, decision);
+            }
+        }
+        errors.extend(found);
+    }
+    errors
+}
+
+impl AwxWrite {
+    pub fn changed_templates(&self) -> impl Iterator<Item = Role> {
+        Role::ALL.into_iter().filter(|role| {
+            let field = role.template_field();
+            self.new.field(field) != self.old.as_ref().and_then(|old| old.field(field))
+        })
+    }
+}

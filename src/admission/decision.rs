@@ -1,0 +1,104 @@
+//! What the guard makes of one request.
+
+use json_patch::{AddOperation, PatchOperation, RemoveOperation, jsonptr::PointerBuf};
+use serde_json::Value;
+
+use crate::model::{Digest, FieldError, Notice, Observed, printable};
+
+/// The default allows a write as it is.
+#[derive(Debug, Default)]
+pub struct Decision {
+    pub refusal: Option<Refusal>,
+    pub patch: Vec<PatchOperation>,
+    pub warnings: Vec<String>,
+    /// Whether a pin refuses or delays it.
+    pub is_held: bool,
+    /// The write changes nothing, so this holds even if it was decided from a cache that lags.
+    pub is_routine: bool,
+    /// Pod templates that were taken to be valid. Try them, and decide again with the results.
+    pub untried: Vec<Untried>,
+    /// The instance's new `status.observed`, to be stored before the answer is given.
+    pub record: Option<Observed>,
+    pub notices: Vec<Notice>,
+}
+
+#[derive(Debug)]
+pub struct Refusal {
+    pub message: String,
+    pub causes: Vec<FieldError>,
+}
+
+#[derive(Debug)]
+pub struct Untried {
+    pub digest: Digest,
+    pub namespace: String,
+    pub template: Value,
+}
+
+impl Decision {
+    pub(super) fn routine() -> Self {
+        Self { is_routine: true, ..Self::default() }
+    }
+
+    pub fn held(message: String) -> Self {
+        Self { refusal: Some(Refusal { message, causes: Vec::new() }), is_held: true, ..Self::default() }
+    }
+
+    /// kubectl prints only the message of a 403, so that holds the causes too.
+    pub(super) fn refusing(self, causes: Vec<FieldError>) -> Self {
+        const SHOWN: usize = 50;
+        let mut lines: Vec<_> = causes.iter().take(SHOWN).map(ToString::to_string).collect();
+        if causes.len() > 1 {
+            lines.insert(0, format!("{} fields are wrong:", causes.len()));
+        }
+        let lines: Vec<_> = lines.iter().map(|line| printable(line)).collect();
+        let causes = causes.into_iter().take(SHOWN).collect();
+        Self { refusal: Some(Refusal { message: lines.join("\n* "), causes }), ..self }
+    }
+
+    pub fn is_allowed(&self) -> bool {
+        self.refusal.is_none()
+    }
+
+    /// `None` removes the field.
+    pub(super) fn set(&mut self, path: &[&str], value: Option<Value>) {
+        let path = PointerBuf::from_tokens(path.iter().copied());
+        self.patch.push(match value {
+            Some(value) => PatchOperation::Add(AddOperation { path, value }),
+            None => PatchOperation::Remove(RemoveOperation { path }),
+        });
+    }
+
+    /// `at` is the JSON pointer of both values.
+    pub(super) fn patch_differences(&mut self, at: &str, from: &Value, to: &Value) {
+        let prefix = PointerBuf::parse(at).unwrap_or_default();
+        for mut operation in json_patch::diff(from, to).0 {
+            if let PatchOperation::Add(AddOperation { path, .. })
+            | PatchOperation::Remove(RemoveOperation { path })
+            | PatchOperation::Replace(json_patch::ReplaceOperation { path, .. }) = &mut operation
+            {
+                *path = prefix.concat(path);
+            }
+            self.patch.push(operation);
+        }
+    }
+
+    /// For `--mode warn`: refuses, changes and records nothing.
+    pub(super) fn into_warnings(self) -> Self {
+        const PATHS_SHOWN: usize = 5;
+        let refusals = self.refusal.iter().flat_map(|refusal| match refusal.causes.as_slice() {
+            [] => vec![refusal.message.clone()],
+            causes => causes.iter().map(ToString::to_string).collect(),
+        });
+        let mut said: Vec<_> = refusals.map(|message| format!("would refuse: {message}")).collect();
+        if !self.patch.is_empty() {
+            let paths: Vec<_> =
+                self.patch.iter().take(PATHS_SHOWN).map(|change| change.path().as_str()).collect();
+            let more = if self.patch.len() > PATHS_SHOWN { " and more" } else { "" };
+            said.push(format!("would change {}{more}", paths.join(", ")));
+        }
+        said.extend(self.warnings.iter().map(|warning| format!("would warn: {warning}")));
+        let warnings = said.iter().map(|text| format!("awx-guard {text}")).collect();
+        Self { warnings, is_routine: self.is_routine, untried: self.untried, ..Self::default() }
+    }
+}

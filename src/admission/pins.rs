@@ -1,0 +1,121 @@
+//! Validates a write to a workload: refuses what a closed gate does not let through.
+
+use super::{
+    Context, Decision, Mode,
+    json::Json,
+    message,
+    workload::{Effect, WorkloadWrite, is_paused, template_value},
+};
+use crate::{
+    model::{Digest, NoticeReason, OperatorVersion, Pin, WorkloadKind, annotation, application_image},
+    overlay::{self, Layers, Overlaid},
+    rollout::{Instance, Writer},
+};
+
+pub(super) fn validate(write: &WorkloadWrite, context: &Context) -> Decision {
+    let resumes = write.paused_from().is_some() && !write.new.as_ref().is_some_and(is_paused);
+    let is_change = write.changes_template() || resumes;
+    let Some(stored) = context.fleet.stored.as_ref().filter(|stored| !stored.awx.is_being_deleted()) else {
+        return Decision { is_routine: !is_change, ..Decision::default() };
+    };
+    let writer = write.writer(context);
+    if !is_change && writer == Writer::Other {
+        return Decision::routine();
+    }
+    let instance = write.instance(stored, context);
+    let mut decision = match (write.kind, &write.new, &write.old) {
+        (WorkloadKind::Deployment, None, _) => delete(write, &instance, writer, context),
+        _ if !is_change || instance.is_gate_open() => Decision::default(),
+        (WorkloadKind::Deployment, Some(new), Some(old)) => {
+            update(write, [new, old], &instance, writer, context)
+        }
+        // Never the operator's: its error handler scales everything to zero.
+        (WorkloadKind::StatefulSet, Some(_), Some(_)) if writer == Writer::Other => {
+            Decision::held(message::refused_write(write, &instance))
+        }
+        (WorkloadKind::Job, Some(new), None) => migrate(write, new, &instance),
+        _ => Decision::default(),
+    };
+    if writer == Writer::Operator
+        && write.kind != WorkloadKind::Job
+        && decision.is_allowed()
+        && decision.record.is_none()
+    {
+        decision.record =
+            instance.operator_wrote(&write.name, write.version().as_ref(), &context.request.uid);
+    }
+    decision.is_routine = !is_change && decision.record.is_none();
+    decision
+}
+
+fn update(
+    write: &WorkloadWrite,
+    [new, old]: [&Json; 2],
+    instance: &Instance,
+    writer: Writer,
+    context: &Context,
+) -> Decision {
+    let template = template_value(new);
+    match write.effect(&template, &template_value(old), writer) {
+        Effect::None => Decision::default(),
+        Effect::NewCredentials => {
+            let text = format!(
+                "Deployment {} restarts in spite of the pin: the database credentials have changed (now {}).",
+                write.name,
+                Digest::of(&template)
+            );
+            Decision { notices: vec![NoticeReason::CredentialsRotated.saying(text)], ..Decision::default() }
+        }
+        // In warn mode the mutating pass only says that it would pause.
+        Effect::Restart { .. }
+            if instance.settings.pin() == Pin::Defer
+                && (is_paused(new) || context.options.mode == Mode::Warn) =>
+        {
+            Decision::default()
+        }
+        Effect::Restart { .. } => refuse(write, Digest::of(&template), instance, writer),
+    }
+}
+
+fn delete(write: &WorkloadWrite, instance: &Instance, writer: Writer, context: &Context) -> Decision {
+    // From 2.0.0 a run starts by deleting the single Deployment, so that is its door.
+    if writer == Writer::Operator && write.outline().is_some_and(|deployment| deployment.precedes_split()) {
+        return message::at_the_door(
+            instance.door(&OperatorVersion::split(), &context.request.uid),
+            instance,
+        );
+    }
+    if instance.is_gate_open() || write.is_scaled_to_zero() {
+        return Decision::default();
+    }
+    refuse(write, Digest::of(&"deleted"), instance, writer)
+}
+
+/// A person can try again. The operator needs an approval, so its write becomes a pending rollout.
+fn refuse(write: &WorkloadWrite, what: Digest, instance: &Instance, writer: Writer) -> Decision {
+    match write.outline().filter(|_| writer == Writer::Operator) {
+        Some(deployment) => message::at_the_door(instance.refuse_operator(&deployment, what), instance),
+        None => Decision::held(message::refused_write(write, instance)),
+    }
+}
+
+/// A migration for another image would move the schema from under the running pods.
+fn migrate(write: &WorkloadWrite, job: &Json, instance: &Instance) -> Decision {
+    let (template, record) = (template_value(job), job.annotation(annotation::OVERLAY).text());
+    let overlaid = Overlaid { template: &template, record: record.as_deref(), last_applied: None };
+    let bare = overlay::render(&write.instance.name, overlaid, None, &Layers::default());
+    let bare = bare.as_ref().map_or(&template, |bare| &bare.template);
+    let stored = instance.stored;
+    let serving = stored.deployments().filter(|deployment| !deployment.holds_a_template());
+    let running: Vec<_> =
+        serving.filter_map(|d| d.image.as_deref()).chain(stored.awx.status.image.as_deref()).collect();
+    let images = [bare, &template].map(|template| application_image(template, &write.instance.name));
+    match (images, running.first()) {
+        ([Some(image), overlaid], Some(first))
+            if !running.iter().any(|r| *r == image || Some(*r) == overlaid) =>
+        {
+            Decision::held(message::refused_migration(write, image, first))
+        }
+        _ => Decision::default(),
+    }
+}

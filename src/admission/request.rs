@@ -1,0 +1,215 @@
+//! An AdmissionReview, and what it is about.
+
+use std::{borrow::Cow, sync::Arc};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{json::Json, workload::WorkloadWrite};
+use crate::model::{Awx, InstanceKey, operator};
+
+pub(super) const API_VERSION: &str = "admission.k8s.io/v1";
+
+pub struct Request<'a> {
+    pub uid: Cow<'a, str>,
+    pub user: Cow<'a, str>,
+    pub operation: Operation,
+    pub kind: Cow<'a, str>,
+    /// The namespace and name of the object itself.
+    pub object: InstanceKey,
+    pub is_dry_run: bool,
+    pub subject: Subject<'a>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, strum::Display)]
+#[serde(rename_all = "UPPERCASE")]
+#[strum(serialize_all = "UPPERCASE")]
+pub enum Operation {
+    Create,
+    Update,
+    Delete,
+    Connect,
+}
+
+pub enum Subject<'a> {
+    Awx(AwxWrite),
+    Policy(Write),
+    Crd(Write),
+    Workload(WorkloadWrite<'a>),
+    /// Nothing that the guard judges. The webhook configurations leave most of these out already.
+    Exempt,
+}
+
+/// An object before and after. Null stands for none.
+pub struct Write {
+    pub new: Value,
+    pub old: Value,
+}
+
+pub struct AwxWrite {
+    pub objects: Write,
+    pub new: Arc<Awx>,
+    pub old: Option<Arc<Awx>>,
+}
+
+impl AwxWrite {
+    pub fn changes_spec(&self) -> bool {
+        self.old.as_ref().is_none_or(|old| old.spec != self.new.spec)
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "an AdmissionReview")]
+struct Review<'a> {
+    #[serde(borrow)]
+    api_version: Cow<'a, str>,
+    #[serde(borrow)]
+    kind: Cow<'a, str>,
+    request: Wire<'a>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "an admission request")]
+struct Wire<'a> {
+    #[serde(borrow)]
+    uid: Cow<'a, str>,
+    kind: GroupKind<'a>,
+    sub_resource: Option<String>,
+    name: Option<String>,
+    namespace: Option<String>,
+    operation: Operation,
+    #[serde(default)]
+    user_info: UserInfo<'a>,
+    object: Option<Json<'a>>,
+    old_object: Option<Json<'a>>,
+    dry_run: Option<bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "a group and a kind")]
+struct GroupKind<'a> {
+    #[serde(borrow, default)]
+    group: Cow<'a, str>,
+    #[serde(borrow)]
+    kind: Cow<'a, str>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(expecting = "a user")]
+struct UserInfo<'a> {
+    #[serde(borrow, default)]
+    username: Cow<'a, str>,
+}
+
+impl<'a> Request<'a> {
+    /// The error names the field and the cause.
+    pub fn parse(body: &'a [u8]) -> Result<Self, String> {
+        let text = std::str::from_utf8(body).map_err(|error| format!("the body is not UTF-8: {error}"))?;
+        let review: Review = serde_json::from_str(text).map_err(|error| explain(text, &error))?;
+        if review.api_version != API_VERSION || review.kind != "AdmissionReview" {
+            return Err(format!("apiVersion and kind must be {API_VERSION} and AdmissionReview"));
+        }
+        let mut wire = review.request;
+        let object = wire.key();
+        Ok(Self {
+            subject: wire.subject(&object)?,
+            uid: wire.uid,
+            user: wire.user_info.username,
+            operation: wire.operation,
+            kind: wire.kind.kind,
+            object,
+            is_dry_run: wire.dry_run == Some(true),
+        })
+    }
+}
+
+/// Parses again, slowly, to find the field.
+fn explain(text: &str, error: &serde_json::Error) -> String {
+    let located =
+        serde_path_to_error::deserialize::<_, Review>(&mut serde_json::Deserializer::from_str(text));
+    let path = located.err().filter(|e| e.path().iter().len() > 0).map(|e| format!(" at {}", e.path()));
+    let cause: String = format!("{}: {error}", path.unwrap_or_default()).chars().take(400).collect();
+    format!("not a valid AdmissionReview{cause}")
+}
+
+impl<'a> Wire<'a> {
+    /// The deletion of a whole collection has no name, and an object may leave out its namespace.
+    fn key(&self) -> InstanceKey {
+        let part = |given: &Option<String>, field: &str| {
+            let objects = self.object.iter().chain(&self.old_object);
+            let found = objects.filter_map(|object| object.get("metadata").get(field).text()).next();
+            given.clone().filter(|given| !given.is_empty()).or(found.map(Cow::into_owned)).unwrap_or_default()
+        };
+        InstanceKey::new(part(&self.namespace, "namespace"), part(&self.name, "name"))
+    }
+
+    fn subject(&mut self, key: &InstanceKey) -> Result<Subject<'a>, String> {
+        if self.is_exempt() {
+            return Ok(Subject::Exempt);
+        }
+        let (new, old) = match self.operation {
+            Operation::Create => (self.object.take(), None),
+            Operation::Delete => (None, self.old_object.take()),
+            _ => (self.object.take(), self.old_object.take()),
+        };
+        let is_delete = self.operation == Operation::Delete;
+        let write = |new: Option<Json>, old: Option<Json>| {
+            self.require(new.as_ref(), old.as_ref())?;
+            Ok::<_, String>(Write { new: tree(new, "object")?, old: tree(old, "oldObject")? })
+        };
+        Ok(match (self.kind.group.as_ref(), self.kind.kind.as_ref()) {
+            (operator::GROUP, "AWX") if !is_delete => Subject::Awx(awx_write(write(new, old)?, key)?),
+            ("awx-guard.dev", "AWXPolicy") if !is_delete => Subject::Policy(write(new, old)?),
+            ("apiextensions.k8s.io", "CustomResourceDefinition") if key.name == operator::CRD_NAME => {
+                Subject::Crd(write(new, old)?)
+            }
+            ("apps" | "batch", kind) => {
+                let Ok(kind) = kind.parse() else { return Ok(Subject::Exempt) };
+                self.require(new.as_ref(), old.as_ref())?;
+                WorkloadWrite::of(kind, key, new, old).map_or(Subject::Exempt, Subject::Workload)
+            }
+            _ => Subject::Exempt,
+        })
+    }
+
+    fn require(&self, new: Option<&Json>, old: Option<&Json>) -> Result<(), String> {
+        let is_object = |json: Option<&Json>| matches!(json, Some(Json::Map(_)));
+        let missing = match self.operation {
+            Operation::Create | Operation::Update if !is_object(new) => "object",
+            Operation::Update if !is_object(old) => "oldObject",
+            _ => return Ok(()),
+        };
+        Err(format!("request.{missing} must be an object in a request to {}", self.operation))
+    }
+
+    /// Repeats the match conditions, which older clusters lack. Garbage collection is never held up.
+    fn is_exempt(&self) -> bool {
+        let user = &self.user_info.username;
+        let is_controller = user == "system:kube-controller-manager"
+            || user
+                .strip_prefix("system:serviceaccount:kube-system:")
+                .is_some_and(|name| name == "generic-garbage-collector" || name.ends_with("-controller"));
+        let is_being_deleted = |old: &Json| !old.get("metadata").get("deletionTimestamp").is_null();
+        is_controller
+            || self.operation == Operation::Connect
+            || self.sub_resource.as_ref().is_some_and(|name| !name.is_empty())
+            || self.old_object.as_ref().is_some_and(is_being_deleted)
+    }
+}
+
+fn tree(object: Option<Json>, field: &str) -> Result<Value, String> {
+    object
+        .map_or(Ok(Value::Null), |object| object.to_value())
+        .map_err(|error| format!("request.{field}: {error}"))
+}
+
+fn awx_write(objects: Write, key: &InstanceKey) -> Result<AwxWrite, String> {
+    let read = |object: &Value, field: &str| {
+        let mut awx: Awx =
+            serde_path_to_error::deserialize(object).map_err(|e| format!("request.{field}.{e}"))?;
+        awx.metadata.namespace.clone_from(&key.namespace);
+        Ok::<_, String>(Arc::new(awx))
+    };
+    let old = (!objects.old.is_null()).then(|| read(&objects.old, "oldObject")).transpose()?;
+    Ok(AwxWrite { new: read(&objects.new, "object")?, old, objects })
+}

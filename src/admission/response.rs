@@ -1,0 +1,64 @@
+//! A decision as the API server reads it.
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde_json::{Value, json};
+
+use super::{Decision, request::API_VERSION};
+use crate::model::printable;
+
+/// Past 4,096 characters in all, the API server cuts every warning to 256.
+const WARNING_BUDGET: usize = 3900;
+
+/// The AdmissionReview that answers the request `uid`.
+pub fn response(uid: &str, decision: &Decision) -> Vec<u8> {
+    let mut response = json!({"uid": uid, "allowed": decision.is_allowed()});
+    if let Some(message) = decision.message() {
+        response["status"] =
+            json!({"status": "Failure", "code": 403, "reason": "Forbidden", "message": message});
+        let causes = decision.refusal.iter().flat_map(|refusal| &refusal.causes);
+        let causes: Vec<_> = causes
+            .map(|cause| json!({"reason": "FieldValueInvalid", "field": cause.field, "message": cause.message}))
+            .collect();
+        if !causes.is_empty() {
+            response["status"]["details"] = json!({"causes": causes});
+        }
+    } else if !decision.patch.is_empty() {
+        response["patchType"] = "JSONPatch".into();
+        response["patch"] =
+            BASE64_STANDARD.encode(serde_json::to_vec(&decision.patch).unwrap_or_default()).into();
+    }
+    if !decision.warnings.is_empty() {
+        response["warnings"] = within_budget(&decision.warnings).into();
+    }
+    let mut review = json!({"apiVersion": API_VERSION, "kind": "AdmissionReview"});
+    review["response"] = response;
+    serde_json::to_vec(&review).unwrap_or_default()
+}
+
+impl Decision {
+    /// The refusal's text, safe for a terminal. Only a list of causes has several lines.
+    pub fn message(&self) -> Option<String> {
+        let refusal = self.refusal.as_ref()?;
+        Some(if refusal.causes.is_empty() {
+            printable(&refusal.message).into_owned()
+        } else {
+            refusal.message.clone()
+        })
+    }
+}
+
+fn within_budget(warnings: &[String]) -> Vec<Value> {
+    let (mut kept, mut used) = (Vec::new(), 0);
+    for warning in warnings.iter().map(|warning| printable(warning)) {
+        used += warning.len();
+        if used > WARNING_BUDGET && !kept.is_empty() {
+            let left = warnings.len() - kept.len();
+            kept.push(
+                format!("{left} more warnings are left out; `awx-guard audit` lists every finding").into(),
+            );
+            break;
+        }
+        kept.push(warning.into());
+    }
+    kept
+}

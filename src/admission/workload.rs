@@ -1,0 +1,149 @@
+//! A write to one of an instance's workloads, and what both passes ask about it.
+
+use std::borrow::Cow;
+
+use serde_json::{Value, json};
+
+use super::{Context, json::Json};
+use crate::{
+    model::{
+        Digest, InstanceKey, OperatorVersion, Role, Stored, Workload, WorkloadKind, annotation, operator,
+    },
+    rollout::{Instance, Writer},
+};
+
+pub struct WorkloadWrite<'a> {
+    pub kind: WorkloadKind,
+    pub name: String,
+    pub instance: InstanceKey,
+    pub(super) role: Role,
+    pub(super) new: Option<Json<'a>>,
+    pub(super) old: Option<Json<'a>>,
+}
+
+impl<'a> WorkloadWrite<'a> {
+    /// `None` for a workload that is no instance's. One that is losing its labels still is.
+    pub(super) fn of(
+        kind: WorkloadKind,
+        key: &InstanceKey,
+        new: Option<Json<'a>>,
+        old: Option<Json<'a>>,
+    ) -> Option<Self> {
+        let (instance, role) = old.iter().chain(&new).find_map(|object| {
+            object.label(operator::MANAGED_BY_LABEL).filter(|manager| manager == operator::MANAGER)?;
+            let instance = object.label(operator::PART_OF_LABEL)?;
+            let role = Role::of(kind, &key.name, &instance)?;
+            Some((InstanceKey::new(&key.namespace, instance), role))
+        })?;
+        Some(Self { kind, name: key.name.clone(), instance, role, new, old })
+    }
+
+    /// The stored workload without its pod template, which is the costly part.
+    pub fn outline(&self) -> Option<Workload> {
+        let old = self.old.as_ref()?;
+        let metadata = json!({
+            "name": self.name,
+            "namespace": self.instance.namespace,
+            "labels": old.get("metadata").get("labels").to_value().ok()?,
+            "annotations": {annotation::OVERLAY: old.annotation(annotation::OVERLAY).text()},
+        });
+        let spec = json!({"replicas": old.get("spec").get("replicas").parse::<i64>()});
+        let status = old.get("status").to_value().ok()?;
+        Workload::summarize(self.kind, &json!({"metadata": metadata, "spec": spec, "status": status}))
+    }
+
+    pub(super) fn version(&self) -> Option<OperatorVersion> {
+        self.new.as_ref()?.label(operator::VERSION_LABEL).map(OperatorVersion::new)
+    }
+
+    pub(super) fn writer(&self, context: &Context) -> Writer {
+        let (new, old) = (self.new.as_ref(), self.old.as_ref());
+        let version = |object: Option<&Json<'a>>| object?.label(operator::VERSION_LABEL);
+        let sets_version = version(new).is_some() && version(new) != version(old);
+        // Taking the operator for a person here would scale AWX to zero, so any account that applies will do.
+        let applies_stateful_set = self.kind == WorkloadKind::StatefulSet
+            && new.zip(old).is_some_and(|(new, old)| {
+                !new.annotation(annotation::LAST_APPLIED).is_same(old.annotation(annotation::LAST_APPLIED))
+            });
+        if context.is_operator(sets_version || applies_stateful_set) {
+            Writer::Operator
+        } else {
+            Writer::Other
+        }
+    }
+
+    /// The instance as this write finds it.
+    pub(super) fn instance<'b>(&self, stored: &'b Stored, context: &Context<'b>) -> Instance<'b> {
+        let fleet = context.fleet;
+        let mut instance = Instance::new(stored, &fleet.policies, fleet.now);
+        if !fleet.has_controller {
+            let is_split = self.new.is_none() && self.writer(context) == Writer::Operator;
+            let split = self
+                .outline()
+                .filter(|old| is_split && old.precedes_split())
+                .map(|_| OperatorVersion::split());
+            instance.release_if_approved(split.or_else(|| self.version()).as_ref());
+        }
+        instance
+    }
+
+    pub(super) fn changes_template(&self) -> bool {
+        self.new
+            .as_ref()
+            .zip(self.old.as_ref())
+            .is_none_or(|(new, old)| !template(new).is_same(template(old)))
+    }
+
+    /// While the guard has the Deployment paused: the digest of the template that its pods run.
+    pub(super) fn paused_from(&self) -> Option<Cow<'a, str>> {
+        self.old.as_ref()?.annotation(annotation::PAUSED).text()
+    }
+
+    pub(super) fn is_scaled_to_zero(&self) -> bool {
+        self.old.as_ref().is_some_and(|old| old.get("spec").get("replicas").parse() == Some(0))
+    }
+
+    /// What storing the template `new` over `old` would do to a Deployment behind a closed gate.
+    pub(super) fn effect(&self, new: &Value, old: &Value, writer: Writer) -> Effect {
+        match self.paused_from() {
+            _ if new != old && self.is_scaled_to_zero() => Effect::None,
+            Some(serving) if Digest::of(new).as_str() == serving => Effect::None,
+            Some(serving) => Effect::Restart { serving: Digest::stored(&serving) },
+            None if new == old => Effect::None,
+            None if writer == Writer::Operator && without_credentials(new) == without_credentials(old) => {
+                Effect::NewCredentials
+            }
+            None => Effect::Restart { serving: Digest::of(old) },
+        }
+    }
+}
+
+pub(super) enum Effect {
+    None,
+    /// The database password has changed, so the running pods are about to fail anyway.
+    NewCredentials,
+    Restart {
+        serving: Digest,
+    },
+}
+
+pub(super) fn template<'j, 'a>(workload: &'j Json<'a>) -> &'j Json<'a> {
+    workload.get("spec").get("template")
+}
+
+/// Nesting too deep to parse is no valid pod template, and the API server will say so.
+pub(super) fn template_value(workload: &Json) -> Value {
+    template(workload).to_value().unwrap_or_default()
+}
+
+pub(super) fn is_paused(deployment: &Json) -> bool {
+    deployment.get("spec").get("paused").parse() == Some(true)
+}
+
+fn without_credentials(template: &Value) -> Value {
+    let mut template = template.clone();
+    if let Some(Value::Object(annotations)) = template.pointer_mut("/metadata/annotations") {
+        annotations.remove(operator::CREDENTIALS_CHECKSUM);
+    }
+    template
+}

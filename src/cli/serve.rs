@@ -1,0 +1,137 @@
+//! `serve`: the webhook, and in a cluster the controller.
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use anyhow::{Context, bail};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use super::{Outcome, decision_flags::DecisionFlags};
+use crate::{
+    admission::Mode,
+    cluster::{Cache, Cluster, lease},
+    controller::{Clock, Controller},
+    files::Objects,
+    model,
+    pki::CertificateArgs,
+    server::{Address, ENDPOINT_DELAY, Offline, Online, Server, Shutdown},
+    telemetry::{LogArgs, Metrics},
+};
+
+#[derive(clap::Args)]
+pub struct Serve {
+    /// Where /mutate and /validate are served, over HTTPS
+    #[arg(long, env = "AWX_GUARD_LISTEN", value_name = "ADDRESS", default_value = ":10250")]
+    listen: Address,
+
+    /// Where /healthz, /readyz and /metrics are served, over HTTP
+    #[arg(long, env = "AWX_GUARD_ADMIN_LISTEN", value_name = "ADDRESS", default_value = ":8080")]
+    admin_listen: Address,
+
+    /// The guard's own namespace, with its Service, Lease and CA
+    #[arg(long, env = "AWX_GUARD_NAMESPACE", default_value = "awx-guard")]
+    namespace: String,
+
+    /// Guard only the instances in these namespaces [default: all]
+    #[arg(long, env = "AWX_GUARD_WATCH_NAMESPACES", value_name = "NAMES", value_delimiter = ',')]
+    watch_namespaces: Vec<String>,
+
+    #[command(flatten)]
+    certificate: CertificateArgs,
+
+    #[command(flatten)]
+    log: LogArgs,
+
+    #[command(flatten)]
+    decisions: DecisionFlags,
+
+    /// For tests: while this file exists, its timestamp is the time
+    #[arg(long, env = "AWX_GUARD_CLOCK_FILE", hide = true)]
+    clock_file: Option<PathBuf>,
+
+    /// For tests: how often a drain asks AWX for its jobs
+    #[arg(long, env = "AWX_GUARD_DRAIN_POLL_INTERVAL", default_value = "5s", hide = true)]
+    drain_poll_interval: model::Duration,
+}
+
+impl Serve {
+    pub async fn run(self) -> anyhow::Result<Outcome> {
+        self.log.init();
+        let signal = on_termination()?;
+        if self.decisions.from.is_empty() {
+            self.in_cluster(signal).await?;
+        } else {
+            self.without_cluster(signal).await?;
+        }
+        Ok(Outcome::Fine)
+    }
+
+    async fn without_cluster(self, signal: CancellationToken) -> anyhow::Result<()> {
+        let metrics = Metrics::new();
+        let webhook =
+            Offline::new(Objects::load(&self.decisions.from)?, self.decisions.options(), metrics.clone());
+        let certificates = self.certificate.without_cluster(metrics.clone())?;
+        let server = Server::bind(&self.listen, &self.admin_listen)?;
+        let shutdown = Shutdown { signal, delay: Duration::ZERO };
+        tokio::select! {
+            served = server.serve(Arc::new(webhook), certificates.resolver, metrics, shutdown) => served,
+            () = certificates.upkeep => bail!("the certificate is no longer kept"),
+        }
+    }
+
+    /// Ends when a background task does, so that Kubernetes restarts a guard that is only half alive.
+    async fn in_cluster(self, signal: CancellationToken) -> anyhow::Result<()> {
+        let (cluster, metrics, options) =
+            (Cluster::infer(None).await?, Metrics::new(), self.decisions.options());
+        let certificates = self.certificate.in_cluster(cluster.client(), &self.namespace, metrics.clone())?;
+        let server = Server::bind(&self.listen, &self.admin_listen)?;
+        let cache = Arc::new(Cache::new(self.watch_namespaces));
+        let clock = Clock(self.clock_file.map(Arc::from));
+        let poll = Duration::from_secs(self.drain_poll_interval.as_secs().unsigned_abs());
+        let controller =
+            Controller::new(cluster.clone(), cache.clone(), clock.clone(), metrics.clone(), poll);
+
+        let watches = tokio::spawn({
+            let (cache, cluster) = (cache.clone(), cluster.clone());
+            async move { cache.follow(&cluster).await }
+        });
+        // In warn mode nothing is changed, so there is nothing to control.
+        let controls = options.mode == Mode::Enforce;
+        let leading = async {
+            if controls && signal.run_until_cancelled(cache.synced()).await.is_some() {
+                let work =
+                    || tokio_util::task::AbortOnDropHandle::new(tokio::spawn(controller.clone().run()));
+                if let Some(ended) = lease::lead(cluster.client(), &self.namespace, &signal, work).await {
+                    bail!("the controller has stopped: {ended:?}");
+                }
+            }
+            Ok(())
+        };
+        let webhook = Online {
+            cluster: cluster.clone(),
+            cache: cache.clone(),
+            options,
+            clock,
+            metrics: metrics.clone(),
+        };
+        let shutdown = Shutdown { signal: signal.clone(), delay: ENDPOINT_DELAY };
+        let serving = server.serve(Arc::new(webhook), certificates.resolver, metrics, shutdown);
+        tokio::select! {
+            ended = async { tokio::try_join!(serving, leading) } => ended.map(drop),
+            ended = watches => bail!("the watches have stopped: {ended:?}"),
+            () = certificates.upkeep => bail!("the certificate is no longer kept"),
+        }
+    }
+}
+
+fn on_termination() -> anyhow::Result<CancellationToken> {
+    let token = CancellationToken::new();
+    for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
+        let (mut signals, token) = (signal(kind).context("cannot listen for signals")?, token.clone());
+        tokio::spawn(async move {
+            signals.recv().await;
+            token.cancel();
+        });
+    }
+    Ok(token)
+}

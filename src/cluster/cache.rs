@@ -1,0 +1,209 @@
+//! The fleet as the watches last saw it. It can lag: only a write that changes nothing is judged by it alone.
+
+use std::sync::Arc;
+
+use futures::{FutureExt, future::join_all};
+use kube::runtime::watcher::Config;
+use parking_lot::RwLock;
+use serde_json::Value;
+use tokio::sync::{broadcast, watch};
+
+use super::{
+    Cluster, Kind,
+    read::{labels_of, managed_by_operator},
+    store::{Source, Store},
+};
+use crate::{
+    model::{Awx, AwxRollout, InstanceKey, Stored, StringMap, Workload, WorkloadKind, operator},
+    policy::{Policies, Policy},
+    schema::{self, Schema},
+};
+
+#[derive(Clone, Debug)]
+pub enum Changed {
+    Instance(InstanceKey),
+    /// Its labels.
+    Namespace(String),
+    /// A policy or the schema, either of which can affect every instance.
+    Fleet,
+}
+
+pub struct Cache {
+    /// Empty for all.
+    namespaces: Vec<String>,
+    awxs: Store<Awx>,
+    rollouts: Store<AwxRollout>,
+    deployments: Store<Workload>,
+    stateful_sets: Store<Workload>,
+    namespace_labels: Store<StringMap>,
+    crds: Store<Crd>,
+    policies: Store<Policy>,
+    sorted_policies: RwLock<Policies>,
+    /// How many watches have yet to finish their first list.
+    unsynced: watch::Sender<usize>,
+    changes: broadcast::Sender<Changed>,
+}
+
+struct Crd {
+    /// The CRD's uid and generation.
+    version: [Value; 2],
+    schema: Arc<Schema>,
+    is_extended: bool,
+}
+
+impl PartialEq for Crd {
+    fn eq(&self, other: &Self) -> bool {
+        self.version == other.version
+    }
+}
+
+impl Cache {
+    pub fn new(mut namespaces: Vec<String>) -> Self {
+        namespaces.retain(|namespace| !namespace.is_empty());
+        Self {
+            namespaces,
+            awxs: Store::default(),
+            rollouts: Store::default(),
+            deployments: Store::default(),
+            stateful_sets: Store::default(),
+            namespace_labels: Store::default(),
+            crds: Store::default(),
+            policies: Store::default(),
+            sorted_policies: RwLock::default(),
+            unsynced: watch::Sender::new(usize::MAX),
+            changes: broadcast::Sender::new(1024),
+        }
+    }
+
+    pub fn is_synced(&self) -> bool {
+        *self.unsynced.borrow() == 0
+    }
+
+    pub async fn synced(&self) {
+        // Fails only without a sender, and that is ours.
+        let _ = self.unsynced.subscribe().wait_for(|left| *left == 0).await;
+    }
+
+    pub fn subscribe(&self) -> broadcast::Receiver<Changed> {
+        self.changes.subscribe()
+    }
+
+    /// The namespaces to list in: `None` alone for all of them.
+    pub fn scopes(&self) -> Vec<Option<&str>> {
+        match self.namespaces.as_slice() {
+            [] => vec![None],
+            namespaces => namespaces.iter().map(|namespace| Some(namespace.as_str())).collect(),
+        }
+    }
+
+    pub fn covers(&self, namespace: &str) -> bool {
+        self.namespaces.is_empty() || self.namespaces.iter().any(|covered| covered == namespace)
+    }
+
+    pub fn awx(&self, key: &InstanceKey) -> Option<Arc<Awx>> {
+        self.awxs.get(key)
+    }
+
+    pub fn awxs(&self) -> Vec<Arc<Awx>> {
+        self.awxs.all()
+    }
+
+    pub fn stored_with(&self, awx: Arc<Awx>) -> Stored {
+        let key = awx.key();
+        let mut workloads = self.deployments.starting_with(&key);
+        workloads.extend(self.stateful_sets.starting_with(&key));
+        workloads.retain(|workload| workload.instance == key);
+        let namespace_labels = self.namespace_labels.get(&InstanceKey::new("", &key.namespace));
+        Stored {
+            awx,
+            rollout: self.rollouts.get(&key),
+            workloads,
+            namespace_labels: namespace_labels.unwrap_or_default(),
+        }
+    }
+
+    pub fn policies(&self) -> Policies {
+        self.sorted_policies.read().clone()
+    }
+
+    pub fn schema(&self) -> Option<Arc<Schema>> {
+        self.crds.get(&InstanceKey::new("", operator::CRD_NAME)).map(|crd| crd.schema.clone())
+    }
+
+    /// True too while there is no CRD.
+    pub fn is_crd_extended(&self) -> bool {
+        self.crds.all().iter().all(|crd| crd.is_extended)
+    }
+
+    /// Runs the watches for ever.
+    pub async fn follow(&self, cluster: &Cluster) {
+        let source =
+            |kind, namespace, filter| Source { cluster, kind, namespace, filter, unsynced: &self.unsynced };
+        let all = |kind, namespace| source(kind, namespace, Config::default());
+        // Sending fails only while nobody listens, as on a replica that does not lead.
+        let announce = |changed| drop(self.changes.send(changed));
+        let instance = move |key: &InstanceKey| announce(Changed::Instance(key.clone()));
+        let relabelled =
+            move |key: &InstanceKey, _: &StringMap| announce(Changed::Namespace(key.name.clone()));
+        let resort = move |_: &InstanceKey, _: &Policy| {
+            *self.sorted_policies.write() = self.policies.all().iter().map(|p| Policy::clone(p)).collect();
+            announce(Changed::Fleet);
+        };
+
+        let crd = source(
+            Kind::Crd,
+            None,
+            Config::default().fields(&format!("metadata.name={}", operator::CRD_NAME)),
+        );
+        let mut watches = vec![
+            self.crds.follow(crd, read_crd, move |_, _| announce(Changed::Fleet)).boxed(),
+            self.policies.follow(all(Kind::Policy, None), read_policy, resort).boxed(),
+            self.namespace_labels.follow(all(Kind::Namespace, None), read_labels, relabelled).boxed(),
+        ];
+        let workloads =
+            [(&self.deployments, WorkloadKind::Deployment), (&self.stateful_sets, WorkloadKind::StatefulSet)];
+        for namespace in self.scopes() {
+            let (awxs, rollouts) = (all(Kind::Awx, namespace), all(Kind::Rollout, namespace));
+            watches.push(self.awxs.follow(awxs, read_awx, move |key, _| instance(key)).boxed());
+            watches.push(self.rollouts.follow(rollouts, read_rollout, move |key, _| instance(key)).boxed());
+            for (store, kind) in workloads {
+                let source =
+                    source(Kind::Workload(kind), namespace, Config::default().labels(&managed_by_operator()));
+                let read = move |object: &Value, _: Option<&Workload>| Workload::summarize(kind, object);
+                watches.push(
+                    store.follow(source, read, move |_, workload| instance(&workload.instance)).boxed(),
+                );
+            }
+        }
+        self.unsynced.send_replace(watches.len());
+        join_all(watches).await;
+    }
+}
+
+fn read_awx(object: &Value, earlier: Option<&Awx>) -> Option<Awx> {
+    let mut awx = Awx::read(object)?;
+    awx.status.remember_success(earlier.map(|earlier| &earlier.status));
+    Some(awx)
+}
+
+fn read_rollout(object: &Value, _: Option<&AwxRollout>) -> Option<AwxRollout> {
+    Some(AwxRollout::read(object))
+}
+
+fn read_policy(object: &Value, _: Option<&Policy>) -> Option<Policy> {
+    Some(Policy::read(object))
+}
+
+fn read_labels(object: &Value, _: Option<&StringMap>) -> Option<StringMap> {
+    Some(labels_of(object))
+}
+
+fn read_crd(object: &Value, _: Option<&Crd>) -> Option<Crd> {
+    let mut extended = object.clone();
+    schema::extend(&mut extended, None, &[]);
+    Some(Crd {
+        version: ["uid", "generation"].map(|field| object["metadata"][field].clone()),
+        schema: Schema::from_crd(object)?.into(),
+        is_extended: extended == *object,
+    })
+}

@@ -1,0 +1,141 @@
+//! One kind's objects in memory, in their slim form, kept current by a watch.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
+
+use futures::StreamExt;
+use kube::{
+    Api,
+    core::DynamicObject,
+    runtime::watcher::{self, Event},
+};
+use parking_lot::RwLock;
+use serde_json::Value;
+use tokio::sync::watch;
+
+use super::{Cluster, Kind, api::PAGE_SIZE, read::key_of};
+use crate::model::InstanceKey;
+
+/// Short, because a missing CRD can appear and an API server can be back at any moment.
+const RETRY: Duration = Duration::from_secs(2);
+
+/// By namespace and name.
+pub struct Store<T>(RwLock<BTreeMap<InstanceKey, Arc<T>>>);
+
+/// What a store is filled from.
+pub struct Source<'a> {
+    pub cluster: &'a Cluster,
+    pub kind: Kind,
+    pub namespace: Option<&'a str>,
+    pub filter: watcher::Config,
+    /// Counted down at the end of the first list.
+    pub unsynced: &'a watch::Sender<usize>,
+}
+
+impl<T> Default for Store<T> {
+    fn default() -> Self {
+        Self(RwLock::default())
+    }
+}
+
+impl<T: PartialEq> Store<T> {
+    pub fn get(&self, key: &InstanceKey) -> Option<Arc<T>> {
+        self.0.read().get(key).cloned()
+    }
+
+    pub fn all(&self) -> Vec<Arc<T>> {
+        self.0.read().values().cloned().collect()
+    }
+
+    /// The objects in the key's namespace whose names start with its name.
+    pub fn starting_with(&self, prefix: &InstanceKey) -> Vec<Arc<T>> {
+        let matches =
+            |key: &InstanceKey| key.namespace == prefix.namespace && key.name.starts_with(&prefix.name);
+        let objects = self.0.read();
+        objects
+            .range(prefix..)
+            .take_while(|(key, _)| matches(key))
+            .map(|(_, object)| object.clone())
+            .collect()
+    }
+
+    /// Watches for ever. `read` also gets the object that is replaced. `changed` hears of each object that
+    /// came, went or differs.
+    pub async fn follow(
+        &self,
+        source: Source<'_>,
+        read: impl Fn(&Value, Option<&T>) -> Option<T>,
+        changed: impl Fn(&InstanceKey, &T),
+    ) {
+        let resource = source.kind.resource();
+        let api: Api<DynamicObject> = match source.namespace {
+            Some(namespace) => Api::namespaced_with(source.cluster.client(), namespace, &resource),
+            None => Api::all_with(source.cluster.client(), &resource),
+        };
+        let mut events = watcher::watcher(api, source.filter.page_size(PAGE_SIZE)).boxed();
+        let (mut is_synced, mut listed) = (false, BTreeSet::new());
+        let apply = |object: DynamicObject, exists: bool| {
+            let object = serde_json::to_value(object).unwrap_or_default();
+            let key = key_of(&object);
+            let slim = if exists { read(&object, self.get(&key).as_deref()) } else { None };
+            self.replace(&key, slim, &changed);
+            key
+        };
+        while let Some(event) = events.next().await {
+            match &event {
+                Err(error) if !is_missing_crd(error) => {
+                    tracing::warn!(resource = resource.plural, %error, "a watch failed and will be retried");
+                }
+                // A kind without a CRD has no objects, and readiness does not wait for it.
+                Ok(Event::InitDone) | Err(_) => {
+                    self.keep_only(&std::mem::take(&mut listed), source.namespace, &changed);
+                    if !std::mem::replace(&mut is_synced, true) {
+                        source.unsynced.send_modify(|left| *left -= 1);
+                    }
+                }
+                Ok(_) => {}
+            }
+            match event {
+                Ok(Event::Init | Event::InitDone) => listed.clear(),
+                Ok(Event::InitApply(object)) => drop(listed.insert(apply(object, true))),
+                Ok(Event::Apply(object)) => drop(apply(object, true)),
+                Ok(Event::Delete(object)) => drop(apply(object, false)),
+                Err(_) => tokio::time::sleep(RETRY).await,
+            }
+        }
+    }
+
+    fn keep_only(
+        &self,
+        listed: &BTreeSet<InstanceKey>,
+        namespace: Option<&str>,
+        changed: &impl Fn(&InstanceKey, &T),
+    ) {
+        let is_gone =
+            |key: &&InstanceKey| namespace.is_none_or(|n| n == key.namespace) && !listed.contains(key);
+        let gone: Vec<_> = self.0.read().keys().filter(is_gone).cloned().collect();
+        gone.iter().for_each(|key| self.replace(key, None, changed));
+    }
+
+    fn replace(&self, key: &InstanceKey, object: Option<T>, changed: &impl Fn(&InstanceKey, &T)) {
+        let new = object.map(Arc::new);
+        let old = match &new {
+            Some(new) => self.0.write().insert(key.clone(), new.clone()),
+            None => self.0.write().remove(key),
+        };
+        if new != old
+            && let Some(object) = new.or(old)
+        {
+            changed(key, &object);
+        }
+    }
+}
+
+fn is_missing_crd(error: &watcher::Error) -> bool {
+    use watcher::Error::{InitialListFailed, WatchStartFailed};
+    matches!(error, InitialListFailed(kube::Error::Api(status)) | WatchStartFailed(kube::Error::Api(status))
+        if status.code == 404)
+}

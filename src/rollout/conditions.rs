@@ -1,0 +1,61 @@
+//! The conditions of an `AWXRollout`, as kstatus and Argo CD read them.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+
+use super::Instance;
+use crate::model::{Phase, RolloutStatus, summarize};
+
+const PROTECTED: &str = "Protected";
+const NO_DOOR: &str = "NoDoor";
+
+pub(super) fn conditions(
+    instance: &Instance,
+    status: &RolloutStatus,
+    earlier: &[Condition],
+) -> Vec<Condition> {
+    let condition = |kind: &str, holds: bool, reason: &str, message: &str| {
+        let value = if holds { "True" } else { "False" };
+        let unchanged = earlier.iter().find(|earlier| earlier.type_ == kind && earlier.status == value);
+        Condition {
+            type_: kind.to_owned(),
+            status: value.to_owned(),
+            reason: reason.to_owned(),
+            message: message.to_owned(),
+            last_transition_time: unchanged.map_or(Time(instance.now), |c| c.last_transition_time.clone()),
+            observed_generation: status.observed_generation,
+        }
+    };
+    let phase = status.phase.unwrap_or(Phase::Current);
+    let message = match (&status.rolling, &status.pending) {
+        (Some(_), _) if status.running.is_none() => "The first install is under way.".to_owned(),
+        (Some(rolling), _) => format!("Rollout {}: {}.", rolling.id, summarize(&rolling.changes)),
+        (None, Some(pending)) => format!("Rollout {}: {}.", pending.id, pending.message),
+        (None, None) => "Nothing is pending.".to_owned(),
+    };
+    let (is_protected, protection, why) = match &instance.settings {
+        settings if settings.is_unprotected() => (
+            false,
+            NO_DOOR,
+            "With set_self_labels: false the operator cannot be held, so no pin or drain applies.",
+        ),
+        _ if instance.is_pinned() => (true, "Pinned", "Restarts wait for approval."),
+        settings if settings.drain_timeout().is_some() => {
+            (true, "Drained", "Upgrades wait for running jobs.")
+        }
+        _ => (false, "Unpinned", "No pin or drain is set."),
+    };
+    let reason = phase.to_string();
+    vec![
+        // A held instance is doing what it was told to.
+        condition("Ready", matches!(phase, Phase::Current | Phase::Held), &reason, &message),
+        condition("Reconciling", matches!(phase, Phase::Draining | Phase::Rolling), &reason, &message),
+        condition("Stalled", phase == Phase::Stalled, &reason, &message),
+        condition(PROTECTED, is_protected, protection, why),
+    ]
+}
+
+/// Why a pin or a drain that was asked for does not apply.
+pub(super) fn unprotected(status: &RolloutStatus) -> Option<&str> {
+    let condition = status.conditions.iter().find(|c| c.type_ == PROTECTED && c.reason == NO_DOOR)?;
+    Some(&condition.message)
+}

@@ -1,0 +1,222 @@
+//! Which writes pass, and what the webhook must write down about them.
+
+use super::{Instance, Proposal, proposal::title};
+use crate::model::{
+    Digest, Entry, Observed, OperatorVersion, Pin, ReleasedBy, Revision, Run, Workload, WorkloadKind,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Writer {
+    Operator,
+    Other,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Verdict {
+    Pass,
+    /// The write is stored, and its effect waits.
+    Defer(Proposal),
+    Refuse(Proposal),
+    /// The run may have read a spec that has been replaced since. The next one passes.
+    TurnBack,
+}
+
+pub struct Ruling {
+    pub verdict: Verdict,
+    /// The new `status.observed`, if it changes. It must be stored before the answer is given.
+    pub record: Option<Observed>,
+}
+
+impl Instance<'_> {
+    /// The operator starts a run. `request` names the attempt.
+    pub fn door(&self, version: &OperatorVersion, request: &str) -> Ruling {
+        let mut observed = Observed { turned_back: None, ..self.observed().clone() };
+        let revision = self.spec_at(version);
+        let Some(base) = self.base() else {
+            if !self.ledger.rolling.as_ref().is_some_and(|rolling| rolling.target.is_same(&revision)) {
+                observed.entry = Some(self.entry(revision, request));
+                observed.operator_version = None;
+            }
+            return self.rule(Verdict::Pass, observed);
+        };
+
+        // A repeated write of the mesh ingress looks like a door at the label's version, and proves nothing.
+        let is_news = !base.operator_version.overlaps(version)
+            || self.stored.awx.operator_version().is_some_and(|label| !label.overlaps(version));
+        let is_known_better =
+            !version.is_exact() && self.seen_version().is_some_and(|seen| version.admits(seen));
+        if is_news && !is_known_better {
+            observed.operator_version = Some(version.clone());
+        }
+        self.note_if_not_installed(version, &mut observed);
+        let generation = self.settings.awx.metadata.generation;
+        let may_be_stale = observed.stale_before.take_if(|before| generation >= *before).is_some();
+
+        let is_released =
+            self.ledger.rolling.as_ref().is_some_and(|rolling| rolling.target.matches(&revision));
+        let is_new = !is_released && !base.is_same(&revision) && !self.is_operator_rolled_back(&revision);
+        if is_new && let Some(held) = Some(self.propose(revision.clone())).filter(|new| self.holds(new)) {
+            return self.rule(Verdict::Refuse(held), observed);
+        }
+        if may_be_stale && self.is_pinned() {
+            observed.turned_back = Some(generation);
+            return self.rule(Verdict::TurnBack, observed);
+        }
+        let is_entry = match &self.ledger.rolling {
+            Some(rolling) if is_released => {
+                rolling.run == Run::Awaited
+                    || version.is_exact() && !rolling.target.operator_version.is_exact()
+            }
+            // A policy's templates wait for a slot, and this run leaves them as they are.
+            _ => is_new && !base.differs_only_in_policy_templates(&revision),
+        };
+        if is_entry {
+            observed.entry = Some(self.entry(revision, request));
+        }
+        self.rule(Verdict::Pass, observed)
+    }
+
+    /// Someone edits the AWX, which was `before` until now.
+    pub fn edit(&mut self, before: &Instance, writer: Writer) -> Ruling {
+        let mut observed = self.observed().clone();
+        observed.covered.take_if(|_| self.covered().is_none());
+        let Some(base) = self.base().filter(|_| before.spec().fields != self.spec().fields) else {
+            return self.rule(Verdict::Pass, observed);
+        };
+        let is_back_at_base = base.fields == self.spec().fields;
+
+        // The controller may not have seen the approval yet, and must not take this edit for a part of it.
+        if let Some(covered) = before.covered().filter(|_| self.covered().is_some())
+            && self.ledger.covered.replace(covered.clone()).as_ref() != Some(&covered)
+        {
+            observed.covered = Some(covered);
+        }
+        let held = self.proposal().filter(|proposal| !is_back_at_base && self.holds(proposal));
+        let verdict = match held {
+            // The operator edits a spec only to restore a backup.
+            Some(held)
+                if writer == Writer::Other
+                    && self.settings.pin() == Pin::Reject
+                    && !self.is_approved(&held) =>
+            {
+                return Ruling { verdict: Verdict::Refuse(held), record: None };
+            }
+            Some(held) => Verdict::Defer(held),
+            None => Verdict::Pass,
+        };
+
+        let old_awx = before.settings.awx;
+        let is_undone = is_back_at_base && before.proposal().is_some();
+        if self.is_pinned() && old_awx.runs_operator() && (is_undone || old_awx.status.is_run_under_way()) {
+            observed.stale_before = Some(old_awx.metadata.generation.saturating_add(1));
+        }
+        let record = self.with_baseline(observed);
+        Ruling { verdict, record: Some(record).filter(|record| !self.is_remembered || self.is_news(record)) }
+    }
+
+    /// Whether pod templates may change, Deployments be deleted and migrations run.
+    pub fn is_gate_open(&self) -> bool {
+        !self.is_pinned() || self.ledger.running.is_none() || self.ledger.rolling.is_some()
+    }
+
+    /// Whether a write brings a workload's overlay up to date. Otherwise it keeps the one it has.
+    pub fn takes_overlay(&self, kind: WorkloadKind, writer: Writer) -> bool {
+        match &self.ledger.rolling {
+            _ if self.ledger.running.is_none() => true,
+            // The run is about to rewrite it, and its pods should restart once.
+            Some(rolling)
+                if rolling.run == Run::Awaited
+                    && kind == WorkloadKind::Deployment
+                    && writer == Writer::Other =>
+            {
+                false
+            }
+            Some(rolling) if rolling.target.has_templates_of(self.spec()) => true,
+            _ => !self.is_pinned() && self.settings.max_concurrent().is_none(),
+        }
+    }
+
+    /// The operator's write to a workload has passed.
+    pub fn operator_wrote(
+        &self,
+        name: &str,
+        version: Option<&OperatorVersion>,
+        request: &str,
+    ) -> Option<Observed> {
+        let mut observed = self.observed().clone();
+        observed.refused.remove(name);
+        if let (Some(version), Some(base)) = (version, self.base()) {
+            let revision = self.spec_at(version);
+            let has_no_door = !self.settings.awx.has_door();
+            if self.awaited().is_some() && has_no_door || self.is_operator_rolled_back(&revision) {
+                self.note_if_not_installed(version, &mut observed);
+                observed.entry = Some(self.entry(revision, request));
+            }
+            // Only now is it certain that the other version is gone.
+            if base.operator_version == *version && self.seen_version().is_some() {
+                observed.operator_version = None;
+            }
+        }
+        self.rule(Verdict::Pass, observed).record
+    }
+
+    /// The operator's write to a Deployment is refused, and is pending from now on.
+    pub fn refuse_operator(&self, deployment: &Workload, write: Digest) -> Ruling {
+        let mut observed = self.observed().clone();
+        observed.refused.insert(deployment.name.clone(), write.clone());
+        let mut held = self.held_workloads();
+        held.insert(title(deployment), write);
+        self.rule(Verdict::Refuse(self.propose_with(self.desired().unwrap_or_default(), held)), observed)
+    }
+
+    /// Stands in for the controller where there is none: an approved move to `version` is released at once.
+    pub fn release_if_approved(&mut self, version: Option<&OperatorVersion>) {
+        let target = version.map(|version| self.spec_at(version)).or_else(|| self.desired());
+        if let Some(proposal) = target.map(|target| self.propose(target))
+            && self.ledger.running.is_some()
+            && let Some(grant) = self.grant(&proposal).filter(|grant| grant.by != ReleasedBy::Unpinned)
+        {
+            self.start(Proposal { needs_run: false, ..proposal }, grant.by);
+        }
+    }
+
+    /// The approved edits arrive under the running operator: the new one was taken away after it was seen.
+    /// Refusing them would lock out the only run that can show this.
+    fn is_operator_rolled_back(&self, revision: &Revision) -> bool {
+        self.awaited().zip(self.base()).is_some_and(|(rolling, running)| {
+            self.seen_version().is_some()
+                && revision.operator_version == running.operator_version
+                && revision.fields == rolling.target.fields
+                && revision.fields != running.fields
+        })
+    }
+
+    fn note_if_not_installed(&self, version: &OperatorVersion, observed: &mut Observed) {
+        if let Some(expected) = self.awaited().map(|rolling| &rolling.target.operator_version)
+            && self.seen_version().is_none()
+            && expected.is_exact()
+            && !expected.overlaps(version)
+            && self.base().is_some_and(|base| base.operator_version != *expected)
+        {
+            observed.not_installed = Some(expected.clone());
+        }
+    }
+
+    fn entry(&self, revision: Revision, request: &str) -> Entry {
+        Entry { request: request.to_owned(), revision, success_mark: self.stored.awx.status.success_mark() }
+    }
+
+    fn rule(&self, verdict: Verdict, observed: Observed) -> Ruling {
+        Ruling { verdict, record: self.is_news(&observed).then(|| self.with_baseline(observed)) }
+    }
+
+    fn is_news(&self, observed: &Observed) -> bool {
+        Observed { baseline: self.observed().baseline.clone(), ..observed.clone() } != *self.observed()
+    }
+
+    /// What runs can be read from the stored objects only until this write changes them.
+    fn with_baseline(&self, observed: Observed) -> Observed {
+        let is_in_status = self.stored.status().is_some_and(|status| status.running.is_some());
+        Observed { baseline: self.ledger.running.clone().filter(|_| !is_in_status), ..observed }
+    }
+}

@@ -1,0 +1,105 @@
+//! What goes into a revision, and how two of them differ.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use crate::{
+    model::{Change, Digest, OperatorVersion, Revision, Role, StringMap, operator},
+    policy::Settings,
+};
+
+const POLICY_TEMPLATES: &str = "policy.podTemplates.";
+
+impl Revision {
+    pub(super) fn of(settings: &Settings, version: &OperatorVersion) -> Self {
+        let awx = settings.awx;
+        let (mut fields, mut images) = (BTreeMap::new(), StringMap::new());
+        for (name, value) in &awx.spec {
+            if value.is_null()
+                || !operator::restarts_pods(name)
+                || operator::schema_default(name).as_ref() == Some(value)
+            {
+                continue;
+            }
+            let field = format!("spec.{name}");
+            if let Some(image) = value.as_str().filter(|_| operator::is_image_field(name)) {
+                images.insert(field.clone(), image.to_owned());
+            }
+            fields.insert(field, Digest::of(value));
+        }
+        let copied = awx.field("additional_labels").and_then(Value::as_array).into_iter().flatten();
+        for label in copied.filter_map(Value::as_str).filter(|label| *label != operator::VERSION_LABEL) {
+            if let Some(value) = awx.metadata.labels.get(label) {
+                fields.insert(format!("metadata.labels.{label}"), Digest::of(value));
+            }
+        }
+        for role in Role::ALL {
+            let templates: Vec<_> = settings.policy_templates(role).map(|template| template.value).collect();
+            if !templates.is_empty() {
+                fields.insert(format!("{POLICY_TEMPLATES}{role}"), Digest::of(&templates));
+            }
+        }
+        Self { operator_version: OperatorVersion::default(), revision: None, fields, images }.at(version)
+    }
+
+    /// The same settings under another operator.
+    pub(super) fn at(self, version: &OperatorVersion) -> Self {
+        let revision = Some(Digest::of(&(version, &self.fields)));
+        Self { operator_version: version.clone(), revision, ..self }
+    }
+
+    /// Equal, as far as the versions are known.
+    pub(super) fn matches(&self, other: &Self) -> bool {
+        self.operator_version.overlaps(&other.operator_version) && self.fields == other.fields
+    }
+
+    pub(super) fn is_same(&self, other: &Self) -> bool {
+        self.operator_version == other.operator_version && self.fields == other.fields
+    }
+
+    /// Whether moving to `target` replaces AWX itself, which no running job survives.
+    pub(super) fn is_upgraded_by(&self, target: &Self) -> bool {
+        self.operator_version != target.operator_version
+            || self.changed(target).any(|field| matches!(field, "spec.image" | "spec.image_version"))
+    }
+
+    /// Whether the guard can move to `target` without the operator.
+    pub(super) fn differs_only_in_templates(&self, target: &Self) -> bool {
+        self.operator_version == target.operator_version && self.changed(target).all(is_template)
+    }
+
+    pub(super) fn differs_only_in_policy_templates(&self, target: &Self) -> bool {
+        self.operator_version == target.operator_version
+            && self.changed(target).all(|field| field.starts_with(POLICY_TEMPLATES))
+    }
+
+    pub(super) fn has_templates_of(&self, other: &Self) -> bool {
+        !self.changed(other).any(is_template)
+    }
+
+    pub(super) fn changes_to(&self, target: &Self) -> Vec<Change> {
+        let (from, to) = (&self.operator_version, &target.operator_version);
+        let operator = (from != to).then(|| Change {
+            field: "operator".to_owned(),
+            from: Some(from.to_string()),
+            to: Some(to.to_string()),
+        });
+        let fields = self.changed(target).map(|field| Change {
+            field: field.to_owned(),
+            from: self.images.get(field).cloned(),
+            to: target.images.get(field).cloned(),
+        });
+        operator.into_iter().chain(fields).collect()
+    }
+
+    fn changed<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a str> {
+        let all: BTreeSet<_> = self.fields.keys().chain(other.fields.keys()).map(String::as_str).collect();
+        all.into_iter().filter(|field| self.fields.get(*field) != other.fields.get(*field))
+    }
+}
+
+fn is_template(field: &str) -> bool {
+    field.starts_with(POLICY_TEMPLATES)
+        || Role::ALL.iter().any(|role| field.strip_prefix("spec.") == Some(role.template_field()))
+}

@@ -1,0 +1,154 @@
+//! The webhook over files instead of a cluster. Requests are judged one by one, and nothing is remembered.
+
+use std::{collections::BTreeMap, sync::Arc, time::Instant};
+
+use serde_json::Value;
+
+use super::{Bytes, Webhook, report::report};
+use crate::{
+    admission::{self, Decision, Fleet, Options, Request, Sample, Subject},
+    files::Objects,
+    model::{Awx, AwxRollout, InstanceKey, Role, Route, Secrets, Stored, StringMap, Workload},
+    policy::{Policies, Policy},
+    rules,
+    schema::Schema,
+    telemetry::Metrics,
+};
+
+pub struct Offline {
+    options: Options,
+    metrics: Arc<Metrics>,
+    policies: Policies,
+    schema: Option<Arc<Schema>>,
+    awxs: BTreeMap<InstanceKey, Arc<Awx>>,
+    rollouts: BTreeMap<InstanceKey, Arc<AwxRollout>>,
+    workloads: BTreeMap<InstanceKey, BTreeMap<String, (Arc<Workload>, Value)>>,
+    namespaces: BTreeMap<String, Arc<StringMap>>,
+    secrets: BTreeMap<String, Secrets>,
+}
+
+impl Offline {
+    /// Of two objects of one name the last counts.
+    pub fn new(objects: Objects, options: Options, metrics: Arc<Metrics>) -> Self {
+        let mut workloads = BTreeMap::<_, BTreeMap<_, _>>::new();
+        for (kind, object) in objects.workloads {
+            let Some(workload) = Workload::summarize(kind, &object).filter(|w| w.role != Role::Migration)
+            else {
+                continue;
+            };
+            workloads
+                .entry(workload.instance.clone())
+                .or_default()
+                .insert(workload.name.clone(), (Arc::new(workload), object));
+        }
+        let key = |rollout: &AwxRollout| {
+            let metadata = rollout.metadata.clone();
+            InstanceKey::new(metadata.namespace.unwrap_or_default(), metadata.name.unwrap_or_default())
+        };
+        let exist =
+            |secrets: BTreeMap<_, _>| secrets.into_iter().map(|(name, keys)| (name, Some(keys))).collect();
+        Self {
+            options,
+            metrics,
+            policies: objects.policies,
+            schema: objects.crd.as_ref().and_then(Schema::from_crd).map(Arc::new),
+            awxs: objects.awxs.into_iter().map(|awx| (awx.key(), Arc::new(awx))).collect(),
+            rollouts: objects
+                .rollouts
+                .into_iter()
+                .map(|rollout| (key(&rollout), Arc::new(rollout)))
+                .collect(),
+            workloads,
+            namespaces: objects
+                .namespaces
+                .into_iter()
+                .map(|(name, labels)| (name, Arc::new(labels)))
+                .collect(),
+            secrets: objects
+                .secrets
+                .into_iter()
+                .map(|(namespace, secrets)| (namespace, exist(secrets)))
+                .collect(),
+        }
+    }
+
+    pub fn decide(&self, route: Route, request: &Request) -> Decision {
+        admission::decide(route, request, &self.gather(request), &self.options)
+    }
+
+    fn gather(&self, request: &Request) -> Fleet {
+        let mut fleet = Fleet {
+            now: jiff::Timestamp::now(),
+            policies: self.policies.clone(),
+            schema: self.schema.clone(),
+            ..Fleet::default()
+        };
+        match &request.subject {
+            Subject::Awx(write) => {
+                let stored = self.stored(write.old.as_ref().unwrap_or(&write.new));
+                fleet.secrets = self.secrets.get(&request.object.namespace).map(|known| {
+                    let wanted = rules::secrets_wanted(&write.new, write.old.as_deref()).into_iter();
+                    wanted.map(|name| (name.clone(), known.get(&name).cloned().flatten())).collect()
+                });
+                fleet.samples.extend(write.changed_templates().next().map(|_| self.sample(stored.clone())));
+                fleet.stored = Some(stored);
+            }
+            Subject::Workload(write) => {
+                fleet.stored = self.awxs.get(&write.instance).map(|awx| self.stored(awx));
+                // The files need not hold a workload that the request shows to exist.
+                if let Some(stored) = &mut fleet.stored
+                    && stored.workloads.iter().all(|workload| workload.name != write.name)
+                {
+                    stored.workloads.extend(write.outline().map(Arc::new));
+                }
+            }
+            Subject::Policy(write) => {
+                let policy = Policy::read(&write.new);
+                let all = self.awxs.values().map(|awx| self.stored(awx));
+                fleet.samples = Sample::choose(&policy, all).map(|stored| self.sample(stored)).collect();
+            }
+            Subject::Crd(_) => fleet.awxs = self.awxs.values().cloned().collect(),
+            Subject::Exempt => {}
+        }
+        fleet
+    }
+
+    fn stored(&self, awx: &Arc<Awx>) -> Stored {
+        let key = awx.key();
+        let unlisted =
+            || Arc::new(StringMap::from([("kubernetes.io/metadata.name".to_owned(), key.namespace.clone())]));
+        Stored {
+            awx: awx.clone(),
+            rollout: self.rollouts.get(&key).cloned(),
+            workloads: self.workloads_of(&key).map(|(workload, _)| workload.clone()).collect(),
+            namespace_labels: self.namespaces.get(&key.namespace).cloned().unwrap_or_else(unlisted),
+        }
+    }
+
+    fn sample(&self, stored: Stored) -> Sample {
+        let workloads =
+            self.workloads_of(&stored.awx.key()).map(|(w, object)| (Workload::clone(w), object.clone()));
+        Sample { workloads: workloads.collect(), stored }
+    }
+
+    fn workloads_of<'a>(
+        &'a self,
+        key: &InstanceKey,
+    ) -> impl Iterator<Item = &'a (Arc<Workload>, Value)> + use<'a> {
+        self.workloads.get(key).into_iter().flat_map(BTreeMap::values)
+    }
+}
+
+impl Webhook for Offline {
+    async fn review(&self, route: Route, body: Bytes) -> Result<Vec<u8>, String> {
+        let started = Instant::now();
+        let request = Request::parse(&body)?;
+        let decision = self.decide(route, &request);
+        report(route, &request, &decision, true, &self.metrics, started);
+        Ok(admission::response(&request.uid, &decision))
+    }
+
+    fn is_ready(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,231 @@
+//! The webhook in a cluster: decides from the caches, and again from a live read if the write changes anything.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use futures::future::{join_all, try_join_all};
+
+use super::{Bytes, Webhook, report::report};
+use crate::{
+    admission::{self, AwxWrite, Decision, Fleet, Mode, Options, Request, Sample, Subject},
+    cluster::{self, Cache, Cluster},
+    controller::Clock,
+    model::{Route, Stored, WorkloadKind},
+    policy::Policy,
+    rollout::Instance,
+    rules,
+    schema::{self, Schema},
+    telemetry::Metrics,
+};
+
+/// Leaves time to answer within the 10 s that the API server waits.
+const LIVE_LIMIT: Duration = Duration::from_secs(8);
+
+pub struct Online {
+    pub cluster: Cluster,
+    pub cache: Arc<Cache>,
+    pub options: Options,
+    pub clock: Clock,
+    pub metrics: Arc<Metrics>,
+}
+
+impl Webhook for Online {
+    async fn review(&self, route: Route, body: Bytes) -> Result<Vec<u8>, String> {
+        let started = Instant::now();
+        let mut request = Request::parse(&body)?;
+        let namespace = &request.object.namespace;
+        if !namespace.is_empty() && !self.cache.covers(namespace) {
+            request.subject = Subject::Exempt;
+        }
+        let cached = self.gather_cached(&request);
+        let mut decision = admission::decide(route, &request, &cached, &self.options);
+        let mut is_judged = true;
+        if !decision.is_routine {
+            match tokio::time::timeout(LIVE_LIMIT, self.decide_live(route, &request)).await {
+                Ok(Ok(live)) => decision = live,
+                failed => {
+                    let cause = failed
+                        .ok()
+                        .and_then(Result::err)
+                        .map_or("the API server is too slow".into(), |e| e.to_string());
+                    decision = self.fall_back(decision, route, &request, &cached, &cause);
+                    is_judged = false;
+                }
+            }
+        }
+        report(route, &request, &decision, is_judged, &self.metrics, started);
+        Ok(admission::response(&request.uid, &decision))
+    }
+
+    fn is_ready(&self) -> bool {
+        self.cache.is_synced()
+    }
+}
+
+impl Online {
+    /// Starts over when the `AWXRollout` has changed under it, so that what is recorded is what was decided on.
+    async fn decide_live(&self, route: Route, request: &Request<'_>) -> cluster::Result<Decision> {
+        let mut conflicts = 0;
+        loop {
+            let mut fleet = self.gather_live(route, request).await?;
+            let decision = self.decide_with_dry_runs(route, request, &mut fleet).await;
+            let Some(stored) = fleet.stored.as_ref().filter(|_| !request.is_dry_run) else {
+                return Ok(decision);
+            };
+            if let Some(record) = &decision.record {
+                match self.cluster.store_observed(stored, record).await {
+                    Ok(_) => {}
+                    Err(error) if error.is_conflict() && conflicts < 5 => {
+                        conflicts += 1;
+                        continue;
+                    }
+                    Err(error) if decision.is_allowed() && must_be_sure(request, &fleet) => {
+                        return Err(error);
+                    }
+                    Err(error) => tracing::warn!(%error, "what the webhook saw was not recorded"),
+                }
+            }
+            join_all(decision.notices.iter().map(|notice| self.cluster.publish(&stored.awx, notice))).await;
+            return Ok(decision);
+        }
+    }
+
+    async fn decide_with_dry_runs(&self, route: Route, request: &Request<'_>, fleet: &mut Fleet) -> Decision {
+        loop {
+            let decision = admission::decide(route, request, fleet, &self.options);
+            let trials = decision.untried.iter().map(async |untried| {
+                let errors = self.cluster.pod_template_errors(&untried.namespace, &untried.template).await;
+                // The pure checks have passed, and a quota or another webhook says nothing about the template.
+                let errors =
+                    errors.inspect_err(|error| tracing::warn!(%error, "a pod template was not tried"));
+                (untried.digest.clone(), errors.unwrap_or_default())
+            });
+            let results = join_all(trials).await;
+            if results.iter().all(|(_, errors)| errors.is_empty()) {
+                return decision;
+            }
+            fleet.dry_runs.extend(results);
+        }
+    }
+
+    /// The cache's answer stands, unless it would let something through a pin.
+    fn fall_back(
+        &self,
+        cached: Decision,
+        route: Route,
+        request: &Request,
+        fleet: &Fleet,
+        cause: &str,
+    ) -> Decision {
+        tracing::warn!(cause, "deciding from the cache");
+        if route == Route::Validate
+            && self.options.mode == Mode::Enforce
+            && cached.is_allowed()
+            && must_be_sure(request, fleet)
+        {
+            return Decision::held(format!(
+                "awx-guard cannot tell whether a pin holds this write ({cause}). Try again."
+            ));
+        }
+        cached
+    }
+
+    fn gather_cached(&self, request: &Request) -> Fleet {
+        let awx = match &request.subject {
+            Subject::Awx(write) => Some(write.old.as_ref().unwrap_or(&write.new).clone()),
+            Subject::Workload(write) => self.cache.awx(&write.instance),
+            Subject::Policy(_) | Subject::Crd(_) | Subject::Exempt => None,
+        };
+        Fleet {
+            now: self.clock.now(),
+            policies: self.cache.policies(),
+            stored: awx.map(|awx| self.cache.stored_with(awx)),
+            schema: self.cache.schema(),
+            awxs: if matches!(request.subject, Subject::Crd(_)) { self.cache.awxs() } else { Vec::new() },
+            has_controller: true,
+            ..Fleet::default()
+        }
+    }
+
+    async fn gather_live(&self, route: Route, request: &Request<'_>) -> cluster::Result<Fleet> {
+        let mut fleet = self.gather_cached(request);
+        let cluster = &self.cluster;
+        match &request.subject {
+            Subject::Awx(write) => {
+                let awx = write.old.as_ref().unwrap_or(&write.new).clone();
+                let (stored, policies) = futures::try_join!(cluster.stored_with(awx), cluster.policies())?;
+                if route == Route::Validate && write.changes_spec() {
+                    self.gather_for_checks(write, &stored, &mut fleet).await?;
+                }
+                (fleet.stored, fleet.policies) = (Some(stored), policies);
+            }
+            Subject::Workload(write) => {
+                (fleet.stored, fleet.policies) =
+                    futures::try_join!(cluster.stored(&write.instance), cluster.policies())?;
+            }
+            Subject::Policy(write) => {
+                let policy = Policy::read(&write.new);
+                if policy.spec.defaults.is_some() {
+                    self.renew_schema(&mut fleet).await?;
+                }
+                let all = self.cache.awxs().into_iter().map(|awx| self.cache.stored_with(awx));
+                let chosen: Vec<_> = Sample::choose(&policy, all).collect();
+                fleet.samples = try_join_all(chosen.into_iter().map(|stored| self.sample(stored))).await?;
+            }
+            Subject::Crd(_) => {
+                let lists =
+                    try_join_all(self.cache.scopes().into_iter().map(|scope| cluster.awxs(scope))).await?;
+                fleet.awxs = lists.into_iter().flatten().map(Arc::new).collect();
+            }
+            Subject::Exempt => {}
+        }
+        Ok(fleet)
+    }
+
+    async fn gather_for_checks(
+        &self,
+        write: &AwxWrite,
+        stored: &Stored,
+        fleet: &mut Fleet,
+    ) -> cluster::Result<()> {
+        let wanted = rules::secrets_wanted(&write.new, write.old.as_deref());
+        fleet.secrets = Some(self.cluster.secrets(&write.new.metadata.namespace, &wanted).await);
+        if !schema::check_spec(&write.new.spec, fleet.schema.as_deref()).is_empty() {
+            self.renew_schema(fleet).await?;
+        }
+        if write.changed_templates().next().is_some() {
+            fleet.samples.push(self.sample(stored.clone()).await?);
+        }
+        Ok(())
+    }
+
+    /// A CRD and what uses its new fields are often applied together.
+    async fn renew_schema(&self, fleet: &mut Fleet) -> cluster::Result<()> {
+        fleet.schema = self.cluster.awx_crd().await?.as_ref().and_then(Schema::from_crd).map(Arc::new);
+        Ok(())
+    }
+
+    async fn sample(&self, stored: Stored) -> cluster::Result<Sample> {
+        let key = stored.awx.key();
+        let workloads =
+            self.cluster.workloads(Some(&key.namespace), Some(&key.name), |w, object| (w, object)).await?;
+        Ok(Sample { stored, workloads })
+    }
+}
+
+/// Whether a wrong "yes" could restart a pinned instance. A wrong "no" does more harm to a StatefulSet, or to a
+/// run that is under way.
+fn must_be_sure(request: &Request, fleet: &Fleet) -> bool {
+    let Some(stored) = &fleet.stored else { return false };
+    match &request.subject {
+        Subject::Awx(write) if write.old.is_some() => {
+            Instance::after_write(stored, &write.new, &fleet.policies, fleet.now).is_pinned()
+        }
+        Subject::Workload(write) if write.kind != WorkloadKind::StatefulSet => {
+            !Instance::new(stored, &fleet.policies, fleet.now).is_gate_open()
+        }
+        _ => false,
+    }
+}
