@@ -4,6 +4,7 @@ mod audit;
 mod completions;
 mod connection;
 mod decision_flags;
+mod demo;
 mod plugin;
 mod review;
 mod serve;
@@ -27,6 +28,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Show a default, an overlay, a hold and a release, with no cluster
+    Demo,
     /// Run the webhook and the controller
     Serve(serve::Serve),
     /// Run recorded AdmissionReviews through mutation and validation
@@ -65,6 +68,7 @@ pub fn run() -> ExitCode {
 
 async fn dispatch(command: Command) -> anyhow::Result<Outcome> {
     match command {
+        Command::Demo => demo::run().await,
         Command::Serve(command) => command.run().await,
         Command::Review(command) => command.run(),
         Command::Audit(args) => audit::run(args).await,

@@ -1,0 +1,18 @@
+use std::process::Command;
+
+#[test]
+fn the_demo_needs_no_checkout_no_cluster_and_no_proxy() {
+    let empty = tempfile::tempdir().unwrap();
+    let mut demo = Command::new(env!("CARGO_BIN_EXE_awx-guard"));
+    demo.arg("demo").current_dir(&empty).env_clear().env("HTTPS_PROXY", "not a proxy");
+    let output = demo.output().unwrap();
+    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    assert!(output.status.success() && stderr.is_empty(), "{stdout}{stderr}");
+
+    let mut rest = stdout.as_str();
+    for shown in ["+ ipv6_disabled: true", "name: log-shipper", "< 403 Forbidden", "2.19.1", "< allowed\n"] {
+        rest = rest.split_once(shown).unwrap_or_else(|| panic!("no {shown:?} in its place:\n{stdout}")).1;
+    }
+    assert!(!stdout.contains('\x1b'), "colours in a pipe");
+    assert_eq!(empty.path().read_dir().unwrap().count(), 0, "it left files behind");
+}

@@ -1,0 +1,6 @@
+//! The built program, with no control plane.
+
+// Helpers outside a `#[test]` function fail a test by panicking too.
+#![allow(clippy::unwrap_used)]
+
+mod demo;
