@@ -6,6 +6,7 @@ mod connection;
 mod decision_flags;
 mod demo;
 mod plugin;
+mod preview;
 mod review;
 mod serve;
 
@@ -36,6 +37,8 @@ enum Command {
     Review(review::Review),
     /// Check AWX resources for mistakes, in files or in the cluster
     Audit(audit::Args),
+    /// Show what pod templates do to the operator's pods, as a diff
+    Preview(preview::Args),
     /// Print a completion script for a shell
     Completions(completions::Completions),
 }
@@ -72,6 +75,7 @@ async fn dispatch(command: Command) -> anyhow::Result<Outcome> {
         Command::Serve(command) => command.run().await,
         Command::Review(command) => command.run(),
         Command::Audit(args) => audit::run(args).await,
+        Command::Preview(args) => preview::run(args).await,
         Command::Completions(command) => command.run(),
     }
 }

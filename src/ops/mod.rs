@@ -1,1 +1,3 @@
 //! The `ops` module.
+
+pub mod preview;

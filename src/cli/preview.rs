@@ -1,0 +1,82 @@
+//! `awx-guard preview`
+
+use std::path::PathBuf;
+
+use super::{Outcome, connection::Connection};
+use crate::{
+    model::printable,
+    ops::preview::{Baseline, Edits, Preview, Scene},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// AWX resources [default: the edited ones, else all in the namespace]
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
+
+    /// An edited AWX or AWXPolicy: shows what applying it would change. - is stdin
+    #[arg(short, long, value_name = "FILE")]
+    filename: Vec<PathBuf>,
+
+    /// Read instances, policies and the operator's workloads from files, and use no cluster
+    #[arg(long, value_name = "PATH", num_args = 1..)]
+    #[arg(conflicts_with_all = ["all_namespaces", "namespace", "context", "kubeconfig"])]
+    from: Vec<PathBuf>,
+
+    /// Look in every namespace
+    #[arg(short = 'A', long)]
+    all_namespaces: bool,
+
+    /// The format
+    #[arg(short, long, value_name = "FORMAT", default_value = "diff")]
+    output: Format,
+
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Diff,
+    Json,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<Outcome> {
+    let (mut scene, edits);
+    if args.from.is_empty() {
+        let cluster = args.connection.connect().await?;
+        let namespace = cluster.default_namespace();
+        edits = Edits::load(&args.filename, namespace)?;
+        scene = Scene::from_cluster(&cluster, (!args.all_namespaces).then_some(namespace), &edits).await?;
+    } else {
+        scene = Scene::from_files(&args.from)?;
+        edits = Edits::load(&args.filename, scene.first_namespace())?;
+    }
+    scene.apply(edits);
+    let baseline = if args.filename.is_empty() { Baseline::Operator } else { Baseline::Stored };
+    let previews = scene.previews(&args.names, baseline)?;
+    let is_valid = previews.iter().all(|preview| preview.errors.is_empty());
+    match args.output {
+        Format::Diff => print_diffs(&previews, is_valid)?,
+        Format::Json => super::print(&format!(
+            "{}\n",
+            serde_json::to_string_pretty(&serde_json::json!({"workloads": previews}))?
+        ))?,
+    }
+    Ok(if is_valid { Outcome::Fine } else { Outcome::Denied })
+}
+
+fn print_diffs(previews: &[Preview], is_valid: bool) -> anyhow::Result<()> {
+    let diffs: Vec<_> = previews.iter().map(Preview::diff).filter(|diff| !diff.is_empty()).collect();
+    super::print(&diffs.join("\n"))?;
+    for preview in previews {
+        let warnings = preview.warnings.iter().map(|warning| ("warning", warning.clone()));
+        for (level, text) in warnings.chain(preview.errors.iter().map(|error| ("error", error.to_string()))) {
+            anstream::eprintln!("{level}: {}", printable(&format!("{}: {text}", preview.title())));
+        }
+    }
+    if diffs.is_empty() && is_valid {
+        anstream::eprintln!("no pod changes");
+    }
+    Ok(())
+}
