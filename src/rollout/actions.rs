@@ -3,7 +3,9 @@
 use serde_json::Value;
 
 use super::{Instance, Writer};
-use crate::model::{Drain, Duration, Ledger, Pending, Role, Run, Wake, Workload, WorkloadKind, annotation};
+use crate::model::{
+    Drain, Duration, Ledger, Phase, Role, RolloutStatus, Run, Wake, Workload, WorkloadKind, annotation,
+};
 
 /// The operator retries a refused run with a backoff of up to 1,000 s. This is how long the guard waits.
 const WAKE_AGAIN: Duration = Duration::from_secs(60);
@@ -31,14 +33,14 @@ pub enum Action {
 
 impl Instance<'_> {
     /// In order: a StatefulSet must have its overlay before the operator runs, or AWX is scaled to zero.
-    pub(super) fn actions(&self, pending: Option<&Pending>) -> Vec<Action> {
+    pub(super) fn actions(&self, status: &RolloutStatus) -> Vec<Action> {
         let stale = self.stored.workloads.iter().filter(|workload| self.needs_refresh(workload));
-        let mut actions = Vec::from_iter(self.mirror());
+        let mut actions = Vec::from_iter(self.mirror(status.phase));
         actions.extend(stale.map(|workload| Action::Refresh(workload.kind, workload.name.clone())));
         actions.extend(self.auto_upgrade());
         actions.extend(self.wake());
         // With `auto_upgrade: false` the operator would not scale either.
-        if pending.is_some_and(|pending| pending.operator_locked_out)
+        if status.pending.as_ref().is_some_and(|pending| pending.operator_locked_out)
             && !self.settings.awx.is_auto_upgrade_off()
         {
             actions.extend(self.stored.deployments().filter_map(|deployment| self.scale(deployment)));
@@ -62,7 +64,7 @@ impl Instance<'_> {
         self.observed().turned_back.is_none() && self.wake().is_some()
     }
 
-    fn mirror(&self) -> Option<Action> {
+    fn mirror(&self, phase: Option<Phase>) -> Option<Action> {
         let current = self.settings.awx.annotation(annotation::RUNNING);
         // An instance that asks for nothing is not written to.
         let is_guarded = self.is_pinned() || self.settings.drain_timeout().is_some();
@@ -76,7 +78,10 @@ impl Instance<'_> {
             error: None,
             ..drain
         });
-        let wanted = serde_json::to_string(&Ledger { drain, ..self.ledger.clone() }).ok()?;
+        let mut wanted = serde_json::to_value(Ledger { drain, ..self.ledger.clone() }).ok()?;
+        // For health checks that see only the AWX, where a held operator reports a failure.
+        wanted.as_object_mut()?.insert("phase".to_owned(), phase?.to_string().into());
+        let wanted = wanted.to_string();
         (current != Some(&wanted)).then_some(Action::Mirror(wanted))
     }
 

@@ -68,8 +68,8 @@ pub fn next_step(mut instance: Instance, waves: &Waves, findings: Vec<Finding>) 
     instance.end_needless_drain(waiting.as_ref().map(|(_, wait)| wait.reason));
 
     let pending = waiting.map(|(proposal, wait)| instance.pending(proposal, wait, &stored));
-    let actions = instance.actions(pending.as_ref());
     let mut status = instance.status(pending, &stored);
+    let actions = instance.actions(&status);
     status.findings = findings;
     status.conditions = conditions(&instance, &status, &stored.conditions);
     notices.extend(news(&instance, &stored, &status));
