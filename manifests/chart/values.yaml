@@ -11,13 +11,13 @@ imagePullSecrets: []
 mode: enforce
 # Globs for the operator's user name. Empty: system:serviceaccount:*:*awx-operator*
 operatorUsers: []
-# ipv6_disabled for a new AWX that leaves it out: true, false or auto. Empty: the server's default.
-defaultIPv6Disabled: ""
+# ipv6_disabled for a new AWX that leaves it out: true, false, or auto for true on a node without IPv6.
+defaultIPv6Disabled: auto
 log:
-  # json or text. Empty: the server's default.
-  format: ""
-  # error, warn, info, debug or trace. Empty: the server's default.
-  level: ""
+  # json or text.
+  format: json
+  # error, warn, info, debug or trace.
+  level: info
 
 # Guard only these namespaces, which must exist. Empty: all.
 watchNamespaces: []

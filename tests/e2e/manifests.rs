@@ -83,7 +83,9 @@ fn without_match_conditions_no_crd_depends_on_the_guard() {
 
 #[test]
 fn in_warn_mode_nothing_depends_on_the_guard() {
-    let rendered = chart(json!({"mode": "warn"}));
+    let rendered = chart(json!({"mode": "warn", "prometheusRule": {"enabled": true}}));
+    let alerts = rendered["PrometheusRule awx-guard/awx-guard"].to_string();
+    assert!(alerts.contains("AWXGuardFailingRequests") && !alerts.contains("AWXGuardNoLeader"), "{alerts}");
     assert_eq!(pod(&rendered)["containers"][0]["args"], json!(["serve", "--mode=warn"]));
     assert_eq!(failing_open(&rendered).len(), webhooks(&rendered).count());
 }

@@ -15,7 +15,18 @@ apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
   {{- include "awx-guard.labelledMetadata" (list . .Values.prometheusRule.labels) | nindent 2 }}
-spec: {{- .Files.Get "monitoring/alerts.yaml" | nindent 2 }}
+{{- $spec := .Files.Get "monitoring/alerts.yaml" | fromYaml }}
+{{- /* In warn mode no replica leads, and nothing waits for the guard. */}}
+{{- if eq .Values.mode "warn" }}
+{{- range $group := $spec.groups }}
+{{- range $group.rules }}
+{{- if has .alert (list "AWXGuardDown" "AWXGuardNoLeader") }}
+{{- $_ := set $group "rules" (without $group.rules .) }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
+spec: {{- toYaml $spec | nindent 2 }}
 {{- end }}
 {{- if .Values.dashboard.enabled }}
 ---

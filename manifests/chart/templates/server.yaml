@@ -53,17 +53,17 @@ spec:
             {{- range .Values.operatorUsers }}
             - {{ printf "--operator-user=%s" . | quote }}
             {{- end }}
-            {{- with toString .Values.defaultIPv6Disabled }}
-            - --default-ipv6-disabled={{ . }}
+            {{- if ne (toString .Values.defaultIPv6Disabled) "auto" }}
+            - --default-ipv6-disabled={{ .Values.defaultIPv6Disabled }}
             {{- end }}
             {{- with .Values.watchNamespaces }}
             - --watch-namespaces={{ join "," . }}
             {{- end }}
-            {{- with .Values.log.format }}
-            - --log-format={{ . }}
+            {{- if ne .Values.log.format "json" }}
+            - --log-format={{ .Values.log.format }}
             {{- end }}
-            {{- with .Values.log.level }}
-            - --log-level={{ . }}
+            {{- if ne .Values.log.level "info" }}
+            - --log-level={{ .Values.log.level }}
             {{- end }}
             {{- if .Values.certManager.enabled }}
             - --cert-dir=/certs
