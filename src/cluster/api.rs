@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use kube::{
-    api::{ApiResource, GetParams, GroupVersionKind, ListParams, Patch, PatchParams, PostParams},
+    api::{ApiResource, DeleteParams, GetParams, GroupVersionKind, ListParams, Patch, PatchParams, PostParams},
     core::{DynamicObject, Request, Resource, Status, request},
 };
 use serde::{Deserialize, de::DeserializeOwned};
@@ -16,7 +16,7 @@ use crate::model::{WorkloadKind, operator};
 const TIMEOUT: Duration = Duration::from_secs(30);
 /// A workload is some 30 KB, and ten times that while it is parsed.
 pub(super) const PAGE_SIZE: u32 = 25;
-const FIELD_MANAGER: &str = "awx-guard";
+pub const FIELD_MANAGER: &str = "awx-guard";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -32,10 +32,13 @@ pub enum Kind {
     PodTemplate,
     Secret,
     Service,
+    MutatingWebhooks,
+    ValidatingWebhooks,
 }
 
 impl Kind {
     pub(super) fn resource(self) -> ApiResource {
+        const ADMISSION: &str = "admissionregistration.k8s.io";
         let (group, version, kind, plural) = match self {
             Self::Awx => (operator::GROUP, operator::API_VERSION, "AWX", "awxs"),
             Self::AwxRestore => (operator::GROUP, operator::API_VERSION, "AWXRestore", "awxrestores"),
@@ -53,6 +56,12 @@ impl Kind {
             Self::PodTemplate => ("", "v1", "PodTemplate", "podtemplates"),
             Self::Secret => ("", "v1", "Secret", "secrets"),
             Self::Service => ("", "v1", "Service", "services"),
+            Self::MutatingWebhooks => {
+                (ADMISSION, "v1", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations")
+            }
+            Self::ValidatingWebhooks => {
+                (ADMISSION, "v1", "ValidatingWebhookConfiguration", "validatingwebhookconfigurations")
+            }
         };
         ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, version, kind), plural)
     }
@@ -86,6 +95,11 @@ impl Error {
 
     pub fn is_not_found(&self) -> bool {
         self.status().is_some_and(|status| status.code == 404)
+    }
+
+    /// Whether RBAC or a webhook refused.
+    pub fn is_forbidden(&self) -> bool {
+        self.status().is_some_and(|status| status.code == 403)
     }
 
     /// Whether another writer came first.
@@ -156,6 +170,14 @@ impl Collection<'_> {
     /// Sends a JSON merge patch.
     pub async fn patch(&self, name: &str, patch: &Value) -> Result<Value> {
         self.send("patch", name, |url| url.patch(name, &patch_params(), &Patch::Merge(patch))).await
+    }
+
+    /// An object that is gone already is no error.
+    pub async fn delete(&self, name: &str) -> Result<()> {
+        match self.send::<Value>("delete", name, |url| url.delete(name, &DeleteParams::default())).await {
+            Err(error) if !error.is_not_found() => Err(error),
+            _ => Ok(()),
+        }
     }
 
     pub(super) async fn patch_status(&self, name: &str, patch: json_patch::Patch) -> Result<Value> {
