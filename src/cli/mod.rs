@@ -1,14 +1,20 @@
 //! The command line: one file per command, each with its flags and a `run`.
 
+mod approve;
 mod audit;
+mod cancel;
 mod completions;
 mod connection;
 mod decision_flags;
 mod demo;
+mod instances;
+mod pin;
 mod plugin;
 mod preview;
 mod review;
 mod serve;
+mod status;
+mod uninstall;
 
 use std::{
     io::{self, Write},
@@ -31,6 +37,16 @@ struct Cli {
 enum Command {
     /// Show a default, an overlay, a hold and a release, with no cluster
     Demo,
+    /// Show where instances stand, or explain one
+    Status(status::Args),
+    /// Hold the restarts of an instance until they are approved
+    Pin(pin::Args),
+    /// Stop holding an instance, which releases what is pending
+    Unpin(instances::Changed),
+    /// Release a pending rollout
+    Approve(approve::Args),
+    /// Withdraw an approval, end a drain or free a stalled slot
+    Cancel(instances::Changed),
     /// Run the webhook and the controller
     Serve(serve::Serve),
     /// Run recorded AdmissionReviews through mutation and validation
@@ -39,6 +55,8 @@ enum Command {
     Audit(audit::Args),
     /// Show what pod templates do to the operator's pods, as a diff
     Preview(preview::Args),
+    /// Freeze pinned instances and remove the webhooks; works while the guard is down
+    Uninstall(uninstall::Args),
     /// Print a completion script for a shell
     Completions(completions::Completions),
 }
@@ -61,9 +79,7 @@ pub fn run() -> ExitCode {
     match outcome {
         Ok(outcome) => ExitCode::from(outcome as u8),
         Err(error) => {
-            for (index, line) in format!("{error:#}").lines().enumerate() {
-                anstream::eprintln!("{}{}", if index == 0 { "error: " } else { "" }, printable(line));
-            }
+            print_error(&error);
             ExitCode::from(2)
         }
     }
@@ -72,11 +88,23 @@ pub fn run() -> ExitCode {
 async fn dispatch(command: Command) -> anyhow::Result<Outcome> {
     match command {
         Command::Demo => demo::run().await,
+        Command::Status(args) => status::run(args).await,
+        Command::Pin(args) => pin::run(args).await,
+        Command::Unpin(args) => pin::unpin(args).await,
+        Command::Approve(args) => approve::run(args).await,
+        Command::Cancel(args) => cancel::run(args).await,
         Command::Serve(command) => command.run().await,
         Command::Review(command) => command.run(),
         Command::Audit(args) => audit::run(args).await,
         Command::Preview(args) => preview::run(args).await,
+        Command::Uninstall(args) => uninstall::run(args).await,
         Command::Completions(command) => command.run(),
+    }
+}
+
+fn print_error(error: &anyhow::Error) {
+    for (index, line) in format!("{error:#}").lines().enumerate() {
+        anstream::eprintln!("{}{}", if index == 0 { "error: " } else { "" }, printable(line));
     }
 }
 

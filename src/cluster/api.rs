@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use kube::{
-    api::{ApiResource, DeleteParams, GetParams, GroupVersionKind, ListParams, Patch, PatchParams, PostParams},
+    api::{
+        ApiResource, DeleteParams, GetParams, GroupVersionKind, ListParams, Patch, PatchParams, PostParams,
+    },
     core::{DynamicObject, Request, Resource, Status, request},
 };
 use serde::{Deserialize, de::DeserializeOwned};

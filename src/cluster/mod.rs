@@ -10,7 +10,7 @@ mod write;
 use std::time::Duration;
 
 use anyhow::Context;
-pub use api::{Error, Kind, Result};
+pub use api::{Error, FIELD_MANAGER, Kind, Result};
 pub use cache::{Cache, Changed};
 use kube::{Client, Config};
 

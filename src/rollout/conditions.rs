@@ -55,7 +55,7 @@ pub(super) fn conditions(
 }
 
 /// Why a pin or a drain that was asked for does not apply.
-pub(super) fn unprotected(status: &RolloutStatus) -> Option<&str> {
+pub fn unprotected(status: &RolloutStatus) -> Option<&str> {
     let condition = status.conditions.iter().find(|c| c.type_ == PROTECTED && c.reason == NO_DOOR)?;
     Some(&condition.message)
 }

@@ -57,6 +57,10 @@ impl<'a> Instance<'a> {
         self.base().map(|base| &base.operator_version)
     }
 
+    pub fn ledger(&self) -> &Ledger {
+        &self.ledger
+    }
+
     pub(super) fn observed(&self) -> &'a Observed {
         static NOTHING: LazyLock<Observed> = LazyLock::new(Observed::default);
         self.stored.status().map_or(&NOTHING, |status| &status.observed)

@@ -20,6 +20,7 @@ mod window;
 
 pub use actions::Action;
 pub use approval::AUTOMATIC;
+pub use conditions::unprotected;
 pub use gate::{Ruling, Verdict, Writer};
 pub use instance::Instance;
 pub use proposal::Proposal;

@@ -1,0 +1,77 @@
+//! `awx-guard approve`
+
+use super::{
+    Outcome,
+    instances::{Changed, conclude, for_each},
+};
+use crate::{
+    model::{Duration, RolloutId},
+    ops::{
+        approve::{Request, approve},
+        follow::follow,
+    },
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Also release a newer operator version
+    #[arg(long)]
+    upgrade: bool,
+
+    /// Release only this rollout, from `status` or from a refusal. A downgrade needs it
+    #[arg(long, conflicts_with_all = ["all", "selector"])]
+    id: Option<RolloutId>,
+
+    /// Skip windows, order and slots
+    #[arg(long)]
+    now: bool,
+
+    /// Do not wait for running jobs
+    #[arg(long)]
+    no_drain: bool,
+
+    /// Only resume paused Deployments, and keep the operator out
+    #[arg(long, conflicts_with = "upgrade")]
+    workloads_only: bool,
+
+    /// Show progress until the rollout has ended
+    #[arg(long, conflicts_with = "dry_run")]
+    wait: bool,
+
+    /// How long to wait, such as 30m [default: no limit]
+    #[arg(long, requires = "wait", value_name = "DURATION")]
+    timeout: Option<Duration>,
+
+    #[command(flatten)]
+    changed: Changed,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<Outcome> {
+    let Args { upgrade, id, now, no_drain, workloads_only, wait, timeout, changed } = args;
+    let request = Request { id, upgrade, now, no_drain, workloads_only };
+    let (cluster, targets) = changed.find().await?;
+    anyhow::ensure!(
+        request.id.is_none() || targets.len() == 1,
+        "an id belongs to one instance: name only that"
+    );
+    let mut approved = Vec::new();
+    let outcome = for_each(&targets, async |target| {
+        let Some(followed) = approve(&cluster, target, &request, changed.dry_run).await? else {
+            let reason = match target.stored.awx.is_auto_upgrade_off() {
+                _ if workloads_only => "has no paused Deployment",
+                true if !upgrade => {
+                    "has nothing pending. With auto_upgrade: false, --upgrade lets the operator run"
+                }
+                _ => "has nothing pending",
+            };
+            return changed.skip(target, reason);
+        };
+        approved.push(followed);
+        Ok(())
+    })
+    .await?;
+    if wait && conclude(follow(&cluster, approved, timeout.unwrap_or_default()).await)? == Outcome::Denied {
+        return Ok(Outcome::Denied);
+    }
+    Ok(outcome)
+}

@@ -1,0 +1,23 @@
+//! `awx-guard uninstall`
+
+use super::{Outcome, connection::Connection, instances::conclude};
+use crate::ops::uninstall::Uninstall;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Say what would happen, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+
+    /// Remove the webhooks even if a pinned instance could not be secured first
+    #[arg(long)]
+    force: bool,
+
+    #[command(flatten)]
+    connection: Connection,
+}
+
+pub async fn run(Args { dry_run, force, connection }: Args) -> anyhow::Result<Outcome> {
+    let cluster = connection.connect().await?;
+    conclude(Uninstall { cluster: &cluster, dry_run, force }.run().await)
+}

@@ -1,0 +1,213 @@
+//! `approve`: releases one rollout, by its id, after saying what that is.
+
+use std::collections::BTreeMap;
+
+use anyhow::anyhow;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::{Declined, Target, announce, follow::Followed, words, written};
+use crate::{
+    cluster::{Cluster, Kind},
+    model::{Approval, Change, Digest, Pending, RolloutId, RolloutStatus},
+    rollout,
+};
+
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    pub id: Option<RolloutId>,
+    /// Consents to a new operator version.
+    pub upgrade: bool,
+    pub now: bool,
+    pub no_drain: bool,
+    pub workloads_only: bool,
+}
+
+/// What an approval names.
+#[derive(Debug, PartialEq)]
+pub(super) enum Release {
+    Rollout {
+        id: RolloutId,
+        contents: Vec<String>,
+    },
+    Workloads {
+        id: RolloutId,
+        templates: BTreeMap<String, Digest>,
+    },
+    /// Released before, so that there is nothing to write.
+    UnderWay(RolloutId),
+}
+
+/// Returns the rollout to follow, or `None` if there was nothing to approve.
+pub async fn approve(
+    cluster: &Cluster,
+    target: &Target,
+    request: &Request,
+    dry_run: bool,
+) -> anyhow::Result<Option<Followed>> {
+    let key = target.key();
+    let earlier = target.rollout()?.spec.approval.as_ref();
+    let Some(release) = release(target, request, Timestamp::now())? else { return Ok(None) };
+    let (id, mut details, workloads_only) = match release {
+        Release::UnderWay(id) => {
+            announce(&format!("{key} is rolling already: {id}"), &[], false);
+            return Ok(Some(Followed::new(&target.stored, id)));
+        }
+        Release::Rollout { id, contents } => (id, contents, None),
+        Release::Workloads { id, templates } => {
+            let resumed = templates.keys().map(|name| format!("resumes Deployment/{name}"));
+            (id, resumed.chain(["Anything else stays held.".to_owned()]).collect(), Some(templates))
+        }
+    };
+    details.extend(conditions(target, request));
+    let approval = Approval { id: id.clone(), now: request.now, no_drain: request.no_drain, workloads_only };
+    if !dry_run {
+        let rollouts = cluster.api(Kind::Rollout, Some(&key.namespace));
+        written(rollouts.patch(&key.name, &replacement(&approval, earlier)).await)?;
+    }
+    announce(&format!("{key} approved: {id}"), &details, dry_run);
+    Ok(Some(Followed::new(&target.stored, id)))
+}
+
+pub(super) fn release(target: &Target, request: &Request, now: Timestamp) -> anyhow::Result<Option<Release>> {
+    let unseen = RolloutStatus::default();
+    let status = target.stored.status().unwrap_or(&unseen);
+    let pending = status.pending.as_ref();
+    if request.workloads_only {
+        return paused_deployments(target, pending, request);
+    }
+    let rolling = status.rolling.as_ref().map(|rolling| &rolling.id);
+    if let Some(id) = rolling.filter(|id| request.id.as_ref().map_or(pending.is_none(), |named| named == *id))
+    {
+        return Ok(Some(Release::UnderWay(id.clone())));
+    }
+    if let Some(pending) = pending {
+        check_consent(target, status, pending, request)?;
+    }
+    let listed = |pending: &Pending| pending.changes.iter().map(Change::to_string).collect::<Vec<_>>();
+    let hidden =
+        (request.upgrade && request.id.is_none()).then(|| hidden_upgrade(target, now)).transpose()?;
+    let (id, contents) = match (&request.id, hidden.flatten(), pending) {
+        (Some(id), _, Some(pending)) if *id == pending.id => (id.clone(), listed(pending)),
+        (Some(id), ..) => {
+            let note = "That id is not pending. If a refusal printed it, repeat the write that was refused.";
+            let other =
+                pending.map(|pending| format!("What is pending, {}, is not released by it.", pending.id));
+            (id.clone(), std::iter::once(note.to_owned()).chain(other).collect())
+        }
+        (None, Some(id), _) => {
+            let run = "one run of the installed operator, whose version auto_upgrade: false hides";
+            (id, std::iter::once(run.to_owned()).chain(pending.into_iter().flat_map(listed)).collect())
+        }
+        (None, None, Some(pending)) => (pending.id.clone(), listed(pending)),
+        (None, None, None) => return Ok(None),
+    };
+    Ok(Some(Release::Rollout { id, contents }))
+}
+
+/// The flags without which `pending` is not approved.
+pub(super) fn flags_needed(status: &RolloutStatus, pending: &Pending) -> String {
+    match &pending.operator_version {
+        Some(_) if is_downgrade(status, pending) => format!("--id {}", pending.id),
+        Some(_) => "--upgrade".to_owned(),
+        None => String::new(),
+    }
+}
+
+fn is_downgrade(status: &RolloutStatus, pending: &Pending) -> bool {
+    let versions = pending.operator_version.as_ref().zip(status.running.as_ref());
+    versions.is_some_and(|(new, running)| new.is_older_than(&running.operator_version))
+}
+
+/// Someone who approves an edit must not move the operator by accident.
+fn check_consent(
+    target: &Target,
+    status: &RolloutStatus,
+    pending: &Pending,
+    request: &Request,
+) -> Result<(), Declined> {
+    let Some(version) = &pending.operator_version else { return Ok(()) };
+    let (what, flags) = match (is_downgrade(status, pending), &request.id) {
+        (true, None) => ("a downgrade, which AWX's database may not survive", flags_needed(status, pending)),
+        (false, Some(id)) if !request.upgrade => ("an upgrade", format!("--upgrade --id {id}")),
+        (false, None) if !request.upgrade => ("an upgrade", flags_needed(status, pending)),
+        _ => return Ok(()),
+    };
+    let key = target.key();
+    let mut lines = vec![format!("{key} is not approved: the move to operator {version} is {what}")];
+    lines.extend(pending.changes.iter().map(|change| format!("  {change}")));
+    lines.push(format!("To release all of that: {}", words::command("approve", &key, &flags)));
+    if target.stored.deployments().any(|deployment| deployment.holds_a_template()) {
+        let command = words::command("approve", &key, "--workloads-only");
+        lines.push(format!("To resume only the paused Deployments: {command}"));
+    }
+    Err(Declined(lines.join("\n")))
+}
+
+/// The id of whatever the operator would do if `auto_upgrade: false` did not stop it.
+fn hidden_upgrade(target: &Target, now: Timestamp) -> anyhow::Result<Option<RolloutId>> {
+    if !target.stored.awx.is_auto_upgrade_off() {
+        return Ok(None);
+    }
+    let running = target.stored.status().and_then(|status| status.running.as_ref());
+    if let Err(reason) = &target.policies
+        && running.is_some_and(|running| running.fields.keys().any(|field| field.starts_with("policy.")))
+    {
+        return Err(anyhow!(
+            "{reason}\nA policy's pod templates are part of the id, so nothing was approved."
+        ));
+    }
+    let policies = target.policies.clone().unwrap_or_default();
+    Ok(rollout::Instance::new(&target.stored, &policies, now).blind_upgrade_id())
+}
+
+fn paused_deployments(
+    target: &Target,
+    pending: Option<&Pending>,
+    request: &Request,
+) -> anyhow::Result<Option<Release>> {
+    if let Some(reason) = &target.workloads_forbidden {
+        return Err(anyhow!("{reason}"));
+    }
+    let held = target.stored.deployments().filter(|deployment| deployment.holds_a_template());
+    let templates: BTreeMap<_, _> = held.map(|held| (held.name.clone(), held.template.clone())).collect();
+    let decline = |reason: &str| Err(Declined(format!("{} is not approved: {reason}", target.key())).into());
+    match (pending, &request.id) {
+        _ if templates.is_empty() => Ok(None),
+        (None, _) => decline("awx-guard has yet to record its paused Deployments. Try again"),
+        (Some(pending), Some(id)) if *id != pending.id => {
+            decline(&format!("{} is pending, not {id}", pending.id))
+        }
+        (Some(pending), _) => Ok(Some(Release::Workloads { id: pending.id.clone(), templates })),
+    }
+}
+
+/// What an approved rollout still waits for.
+fn conditions(target: &Target, request: &Request) -> Vec<String> {
+    let settings = target.settings_for(&target.stored.awx);
+    let scheduled = [
+        settings.after().filter(|after| !after.value.is_empty()).map(|after| after.value.join(" and ")),
+        (!settings.windows().is_empty()).then(|| "an open window".to_owned()),
+        settings.max_concurrent().map(|_| "a free slot".to_owned()),
+    ];
+    let scheduled: Vec<_> = scheduled.into_iter().flatten().collect();
+    let schedule = (!request.now && !scheduled.is_empty())
+        .then(|| format!("Its policy also makes it wait for: {}. --now skips that.", scheduled.join(", ")));
+    let drain = settings.drain_timeout().filter(|_| !request.no_drain && !request.workloads_only);
+    let drain =
+        drain.map(|timeout| format!("An upgrade waits up to {timeout} for jobs. --no-drain skips that."));
+    schedule.into_iter().chain(drain).collect()
+}
+
+/// A merge patch that leaves nothing of an earlier approval.
+pub(super) fn replacement(approval: &Approval, earlier: Option<&Approval>) -> Value {
+    let mut patch = json!({"spec": {"approval": approval, "cancellation": null}});
+    if let Some(Value::Object(templates)) = patch.pointer_mut("/spec/approval/workloadsOnly") {
+        for name in
+            earlier.and_then(|earlier| earlier.workloads_only.as_ref()).into_iter().flat_map(BTreeMap::keys)
+        {
+            templates.entry(name).or_insert(Value::Null);
+        }
+    }
+    patch
+}

@@ -1,0 +1,224 @@
+//! `status` for one instance: where it stands, why, and the command that moves it on.
+
+use jiff::Timestamp;
+
+use super::{Target, approve, overview, words};
+use crate::{
+    awx_api,
+    cluster::Cluster,
+    model::{
+        Change, Drain, DrainStage, PastRollout, Pending, Pin, ReleasedBy, Rolling, RolloutStatus, WaitReason,
+        annotation, printable, summarize,
+    },
+    rollout,
+};
+
+const LABEL_WIDTH: usize = 14;
+
+/// Explains an instance. If it has a drain timeout, this tries the drain's credentials on its AWX.
+pub async fn explain(cluster: &Cluster, target: &Target) -> Vec<String> {
+    let has_drain = target.stored.status().is_some_and(|status| status.drain.is_some())
+        || target.settings_for(&target.stored.awx).drain_timeout().is_some();
+    let credentials = match has_drain {
+        true => Some(check_credentials(cluster, target).await),
+        false => None,
+    };
+    describe(target, credentials, Timestamp::now())
+}
+
+async fn check_credentials(cluster: &Cluster, target: &Target) -> String {
+    match awx_api::check_credentials(cluster, &target.stored.awx).await {
+        Ok(()) => "good for a drain".to_owned(),
+        // These are the user's limits, and say nothing about the guard's.
+        Err(error @ (awx_api::Error::Cluster(_) | awx_api::Error::NoRoute { .. })) => {
+            format!("not checked: {error}")
+        }
+        Err(error) => format!("a drain would fail: {error}"),
+    }
+}
+
+pub(super) fn describe(target: &Target, credentials: Option<String>, now: Timestamp) -> Vec<String> {
+    let unseen = RolloutStatus::default();
+    let status = target.stored.status().unwrap_or(&unseen);
+    let mut page = Page::default();
+    page.add("Instance", [target.key().to_string()]);
+    page.add("Phase", [overview::phase(status.phase)]);
+    page.add("Pin", pin(target, status));
+    page.add("Policies", policies(target));
+    page.add("Running", running(target, status));
+    if let Some(rolling) = &status.rolling {
+        page.add_rolling(rolling, now);
+    }
+    if let Some(pending) = &status.pending {
+        page.add_pending(pending, now);
+    }
+    page.add("Drain", drain(target, status.drain.as_ref(), now));
+    page.add("Credentials", credentials);
+    page.add("Paused", paused(target));
+    page.add("Unprotected", rollout::unprotected(status).map(str::to_owned));
+    page.add("Skipped", status.skipped.iter().cloned());
+    let findings = status.findings.iter();
+    page.add("Findings", findings.map(|f| format!("{} {}: {}: {}", f.level, f.rule, f.field, f.message)));
+    page.add("History", words::columns(status.history.iter().map(past)));
+    page.add("Next", next_steps(target, status));
+    page.lines
+}
+
+#[derive(Default)]
+struct Page {
+    lines: Vec<String>,
+}
+
+impl Page {
+    /// A label without a value is left out.
+    fn add(&mut self, label: &str, values: impl IntoIterator<Item = String>) {
+        let mut label = format!("{label}:");
+        for value in values {
+            self.lines.push(format!("{:LABEL_WIDTH$}{}", std::mem::take(&mut label), printable(&value)));
+        }
+    }
+
+    fn add_rolling(&mut self, rolling: &Rolling, now: Timestamp) {
+        let (by, at) = (releaser(rolling.released_by), words::moment(rolling.started_at));
+        self.add("Rolling", [format!("{}, released {by} on {at}", rolling.id)]);
+        self.add("  Changes", rolling.changes.iter().map(Change::to_string));
+        self.add("  Waits for", [words::next_stage(rolling).to_owned()]);
+        let quiet = words::span(rolling.progress_at, now);
+        self.add("  Stalled", rolling.stalled.then(|| format!("no progress for {quiet}; it keeps its slot")));
+    }
+
+    fn add_pending(&mut self, pending: &Pending, now: Timestamp) {
+        self.add("Pending", [format!("{}, since {}", pending.id, words::moment(pending.since))]);
+        self.add("  Changes", pending.changes.iter().map(Change::to_string));
+        self.add("  Waits for", [words::awaited(pending).to_owned(), pending.message.clone()]);
+        let opening = |time| format!("opens {}, in {}", words::moment(time), words::span(now, time));
+        self.add("  Window", pending.next_window.map(opening));
+        let locked_out = "locked out: until the release it heals nothing and applies no edit";
+        self.add("  Operator", pending.operator_locked_out.then(|| locked_out.to_owned()));
+    }
+}
+
+fn pin(target: &Target, status: &RolloutStatus) -> Option<String> {
+    let Some(settings) = target.settings() else { return status.pin.map(|pin| pin.to_string()) };
+    let pin = settings.pin();
+    let is_own = settings.awx.annotation(annotation::PIN).is_some();
+    let policy = settings.policy_pin().filter(|policy| policy.value == pin);
+    Some(match policy {
+        _ if pin == Pin::Off => pin.to_string(),
+        _ if settings.requested_pin() == Pin::Off => format!("{pin}, from auto_upgrade: false"),
+        Some(policy) if !is_own || !settings.allows_overrides() => {
+            format!("{pin}, from the policy {}", policy.policy)
+        }
+        _ => format!("{pin}, from its annotation"),
+    })
+}
+
+fn policies(target: &Target) -> Option<String> {
+    let Some(settings) = target.settings() else { return Some("unknown: you may not read them".to_owned()) };
+    let names: Vec<_> = settings.policies().iter().map(|policy| policy.name.as_str()).collect();
+    (!names.is_empty()).then(|| names.join(", "))
+}
+
+fn running(target: &Target, status: &RolloutStatus) -> Option<String> {
+    let awx = &target.stored.awx;
+    let version = status.running.as_ref().map(|running| running.operator_version.clone());
+    let parts = [
+        version.or_else(|| awx.operator_version()).map(|version| format!("operator {version}")),
+        awx.status.version.as_ref().map(|version| format!("AWX {version}")),
+        status.healthy_since.map(|time| format!("healthy since {}", words::moment(time))),
+    ];
+    parts.into_iter().flatten().reduce(|line, part| format!("{line}, {part}"))
+}
+
+fn drain(target: &Target, drain: Option<&Drain>, now: Timestamp) -> Vec<String> {
+    let Some(drain) = drain else {
+        let timeout = target.settings_for(&target.stored.awx).drain_timeout();
+        return timeout
+            .map(|timeout| format!("an upgrade waits up to {timeout} for jobs"))
+            .into_iter()
+            .collect();
+    };
+    let stage = words::jobs_left(drain, now).unwrap_or_else(|| {
+        match drain.stage {
+            DrainStage::Checking => "checking the credentials",
+            DrainStage::Ready | DrainStage::Waiting => "about to start",
+            DrainStage::Finished => "finished",
+            DrainStage::Restoring => "enabling the control nodes again",
+        }
+        .to_owned()
+    });
+    let nodes: Vec<_> = drain.nodes.iter().map(|node| node.hostname.as_str()).collect();
+    let nodes = (!nodes.is_empty()).then(|| format!("disabled: {}", nodes.join(", ")));
+    let error = drain.error.as_ref().map(|error| format!("last error: {error}"));
+    [Some(stage), nodes, error].into_iter().flatten().collect()
+}
+
+fn paused(target: &Target) -> Vec<String> {
+    if target.workloads_forbidden.is_some() {
+        return vec!["unknown: you may not read its workloads".to_owned()];
+    }
+    let held = target.stored.deployments().filter(|deployment| deployment.holds_a_template());
+    held.map(|deployment| format!("Deployment/{} holds a new pod template", deployment.name)).collect()
+}
+
+fn past(rollout: &PastRollout) -> [String; 5] {
+    [
+        words::moment(rollout.ended_at),
+        rollout.id.to_string(),
+        rollout.result.to_string(),
+        releaser(rollout.released_by).to_owned(),
+        summarize(&rollout.changes),
+    ]
+}
+
+fn releaser(by: ReleasedBy) -> &'static str {
+    match by {
+        ReleasedBy::Cli => "by command",
+        ReleasedBy::Annotation => "by annotation",
+        ReleasedBy::Policy => "by policy",
+        ReleasedBy::Unpinned => "unpinned",
+    }
+}
+
+/// Commands to paste, each with what it does as a comment.
+fn next_steps(target: &Target, status: &RolloutStatus) -> Vec<String> {
+    let key = target.key();
+    let mut steps = Vec::new();
+    let mut offer = |command: String, purpose: &str| steps.push([command, format!("# {purpose}")]);
+    let approve = |flags: &str| words::command("approve", &key, flags.trim());
+    let cancel = || words::command("cancel", &key, "");
+    if status.phase.is_none() {
+        offer("kubectl get pods -A -l app.kubernetes.io/name=awx-guard".into(), "is the guard running?");
+    }
+    if status.rolling.as_ref().is_some_and(|rolling| rolling.stalled) {
+        let pods = format!("kubectl get pods -n {} -l app.kubernetes.io/part-of={}", key.namespace, key.name);
+        offer(pods, "find the cause; edits of the spec pass now");
+        offer(cancel(), "free its slot");
+    }
+    if let Some(pending) = &status.pending {
+        let flags = approve::flags_needed(status, pending);
+        match pending.reason {
+            WaitReason::Approval => offer(approve(&flags), "release what is pending"),
+            WaitReason::Order | WaitReason::Soak | WaitReason::Window | WaitReason::Slot => {
+                offer(approve(&format!("{flags} --now")), "skip windows, order and slots");
+            }
+            WaitReason::DrainCheck | WaitReason::Jobs => {
+                offer(approve(&format!("{flags} --no-drain")), "go on without waiting for jobs");
+                offer(cancel(), "stop the drain");
+            }
+            WaitReason::InvalidPolicy => offer("kubectl describe awxpolicies".into(), "find the mistake"),
+            WaitReason::EarlierRollout => {}
+        }
+    }
+    if target.stored.deployments().any(|deployment| deployment.holds_a_template()) {
+        offer(approve("--workloads-only"), "only resume the paused Deployments");
+    }
+    if status.phase.is_some() && status.rolling.is_none() && status.pending.is_none() {
+        if target.stored.awx.is_auto_upgrade_off() {
+            offer(approve("--upgrade"), "let the installed operator run once");
+        } else if status.pin == Some(Pin::Off) && target.stored.awx.can_be_held() {
+            offer(words::command("pin", &key, ""), "hold its next restart");
+        }
+    }
+    words::columns(steps)
+}

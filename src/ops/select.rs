@@ -1,0 +1,122 @@
+//! Finds the instances that a command line names, and reads as much about them as the user may.
+
+use std::sync::{Arc, LazyLock};
+
+use anyhow::{Context, bail};
+use futures::{StreamExt, TryStreamExt, stream};
+
+use super::Declined;
+use crate::{
+    cluster::{self, Cluster, Kind},
+    model::{Awx, AwxRollout, InstanceKey, Stored},
+    policy::{Policies, Settings},
+};
+
+/// How many instances are read at once.
+const PARALLEL_READS: usize = 8;
+
+#[derive(Default)]
+pub struct Selection {
+    /// `None` for all namespaces.
+    pub namespace: Option<String>,
+    /// Empty for every instance that has the labels.
+    pub names: Vec<String>,
+    pub labels: String,
+}
+
+impl Selection {
+    /// Each AWX with its `AWXRollout`, and nothing else. A name that does not exist is an error.
+    pub async fn find(&self, cluster: &Cluster) -> anyhow::Result<Vec<Stored>> {
+        let pair = |awx, rollout: Option<AwxRollout>| Stored {
+            awx: Arc::new(awx),
+            rollout: rollout.map(Arc::new),
+            ..Stored::default()
+        };
+        let namespace = self.namespace.as_deref();
+        if self.names.is_empty() {
+            let awxs = cluster.api(Kind::Awx, namespace).list(&self.labels, |awx| Awx::read(&awx)).await?;
+            let mut rollouts = cluster.rollouts(namespace).await?;
+            let with_rollout = |awx: Awx| {
+                let rollout = rollouts.remove(&awx.key());
+                pair(awx, rollout)
+            };
+            let mut found: Vec<_> = awxs.into_iter().map(with_rollout).collect();
+            found.sort_by_cached_key(|stored| stored.awx.key());
+            return Ok(found);
+        }
+        let namespace = namespace.context("a name needs a namespace")?;
+        let mut found = Vec::new();
+        for name in &self.names {
+            let key = InstanceKey::new(namespace, name);
+            let Some(awx) = cluster.awx(&key).await? else {
+                bail!("there is no AWX named {name} in the namespace {namespace}");
+            };
+            found.push(pair(awx, cluster.rollout(&key).await?));
+        }
+        Ok(found)
+    }
+}
+
+/// An instance, as far as the user may read it.
+pub struct Target {
+    pub stored: Stored,
+    /// Or why it cannot be told which policies select it.
+    pub policies: Result<Policies, String>,
+    /// Why `stored` has no workloads, if they may not be read.
+    pub workloads_forbidden: Option<String>,
+}
+
+impl Target {
+    /// Adds the policies and workloads to what [`Selection::find`] found.
+    pub async fn read_all(cluster: &Cluster, found: Vec<Stored>) -> cluster::Result<Vec<Self>> {
+        let policies = unless_forbidden(cluster.policies().await)?;
+        let reads = found.into_iter().map(|stored| Self::read(cluster, stored, policies.clone()));
+        stream::iter(reads).buffered(PARALLEL_READS).try_collect().await
+    }
+
+    async fn read(
+        cluster: &Cluster,
+        mut stored: Stored,
+        mut policies: Result<Policies, String>,
+    ) -> cluster::Result<Self> {
+        let InstanceKey { namespace, name } = &stored.awx.key();
+        if policies.iter().flat_map(Policies::iter).any(|policy| policy.spec.namespace_selector.is_some()) {
+            match unless_forbidden(cluster.namespace_labels(namespace).await)? {
+                Ok(labels) => stored.namespace_labels = labels.into(),
+                Err(reason) => policies = Err(reason),
+            }
+        }
+        let workloads =
+            cluster.workloads(Some(namespace), Some(name), |workload, _| Arc::new(workload)).await;
+        let workloads_forbidden = unless_forbidden(workloads)?.map(|found| stored.workloads = found).err();
+        Ok(Self { stored, policies, workloads_forbidden })
+    }
+
+    pub fn key(&self) -> InstanceKey {
+        self.stored.awx.key()
+    }
+
+    /// `None` if the policies are unknown.
+    pub fn settings(&self) -> Option<Settings<'_>> {
+        self.policies.is_ok().then(|| self.settings_for(&self.stored.awx))
+    }
+
+    /// The settings of this instance if it were `awx`. Policies that are unknown count as none.
+    pub fn settings_for<'a>(&'a self, awx: &'a Awx) -> Settings<'a> {
+        static NONE: LazyLock<Policies> = LazyLock::new(Policies::default);
+        Settings::new(awx, self.policies.as_ref().unwrap_or(&NONE), &self.stored.namespace_labels)
+    }
+
+    /// The `AWXRollout`, without which there is nowhere to store an approval.
+    pub fn rollout(&self) -> Result<&AwxRollout, Declined> {
+        let missing = || Declined(format!("{} has no AWXRollout: is awx-guard running?", self.key()));
+        self.stored.own_rollout().ok_or_else(missing)
+    }
+}
+
+fn unless_forbidden<T>(read: cluster::Result<T>) -> cluster::Result<Result<T, String>> {
+    match read {
+        Err(error) if error.is_forbidden() => Ok(Err(error.to_string())),
+        other => other.map(Ok),
+    }
+}

@@ -1,0 +1,199 @@
+//! `uninstall`: takes the guard out of the write path without letting a held upgrade start.
+//!
+//! The order matters. Until every pinned instance is frozen with `auto_upgrade: false`, the webhooks stay and
+//! keep the door shut, whether the guard answers or not. Each step can be repeated, so an interrupted run is
+//! finished by the next.
+
+mod guard;
+mod remains;
+
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant},
+};
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use self::remains::{Fate, Remains};
+use super::{Declined, Selection, Target, announce, cancel, say};
+use crate::{
+    awx_api,
+    cluster::{self, Cluster, Kind},
+    model::{InstanceKey, RolloutStatus, annotation, operator},
+};
+
+/// How long the operator's runs and the guard's pods get to end.
+const PATIENCE: Duration = Duration::from_secs(120);
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+
+pub struct Uninstall<'a> {
+    pub cluster: &'a Cluster,
+    pub dry_run: bool,
+    /// Removes the webhooks even if an instance is not frozen yet, and freezes it right after.
+    pub force: bool,
+}
+
+impl Uninstall<'_> {
+    pub async fn run(&self) -> anyhow::Result<()> {
+        let webhooks = self.webhook_configurations().await?;
+        if !webhooks.is_empty() {
+            self.exempt_freezing(&webhooks).await?;
+            self.secure().await?;
+            self.remove(&webhooks).await?;
+        }
+        let namespaces = self.stop_guard().await?;
+
+        // With the controller gone, nothing undoes these any more.
+        let targets = self.read().await?;
+        let mut unfinished = Vec::new();
+        for target in &targets {
+            let remains = Remains::of(target, Timestamp::now());
+            // A dry run that has gone through `secure` has said so already.
+            if remains.fate == Fate::ToFreeze && (!self.dry_run || webhooks.is_empty()) {
+                unfinished.extend(self.freeze(target).await.err().map(|error| error.to_string()));
+            }
+            unfinished.extend(self.clean(target, &remains).await.err().map(|error| format!("{error:#}")));
+        }
+        remains::advice(&targets, &namespaces, Timestamp::now()).iter().for_each(say);
+        if unfinished.is_empty() {
+            return Ok(());
+        }
+        Err(Declined(format!(
+            "not finished; run this again before deleting the rest\n{}",
+            unfinished.join("\n")
+        ))
+        .into())
+    }
+
+    async fn read(&self) -> anyhow::Result<Vec<Target>> {
+        let targets = Target::read_all(self.cluster, Selection::default().find(self.cluster).await?).await?;
+        // Without these it could overlook a pin.
+        let forbidden =
+            |target: &Target| target.policies.clone().err().or(target.workloads_forbidden.clone());
+        match targets.iter().find_map(forbidden) {
+            Some(reason) => anyhow::bail!(reason),
+            None => Ok(targets.into_iter().filter(|target| !target.stored.awx.is_being_deleted()).collect()),
+        }
+    }
+
+    /// Freezes the pinned instances, and waits out each run that may have read the spec before that.
+    async fn secure(&self) -> anyhow::Result<()> {
+        let start = Instant::now();
+        let mut at_rest = BTreeSet::new();
+        loop {
+            let mut obstacles = Vec::new();
+            for target in &self.read().await? {
+                obstacles.extend(self.secure_one(target, &mut at_rest).await?);
+            }
+            if obstacles.is_empty() || self.dry_run || self.force {
+                return Ok(());
+            }
+            if start.elapsed() > PATIENCE {
+                let advice = "Run this again later, or pass --force to remove them anyway.";
+                let obstacles = obstacles.join("\n");
+                return Err(Declined(format!(
+                    "the webhooks stay, or an upgrade could start\n{obstacles}\n{advice}"
+                ))
+                .into());
+            }
+            tokio::time::sleep(POLL_INTERVAL).await;
+        }
+    }
+
+    /// Returns why the instance is not secure yet.
+    async fn secure_one(
+        &self,
+        target: &Target,
+        at_rest: &mut BTreeSet<InstanceKey>,
+    ) -> cluster::Result<Option<String>> {
+        let (key, remains) = (target.key(), Remains::of(target, Timestamp::now()));
+        // Otherwise a running controller would go on draining, or set the flag to true again.
+        if let Some(id) = &remains.approved {
+            if !self.dry_run {
+                cancel::store(self.cluster, &target.settings_for(&target.stored.awx), id).await?;
+            }
+            self.did(format!("{key}: cancelled {id}"));
+        }
+        let is_running = target.stored.awx.status.is_run_under_way();
+        Ok(match remains.fate {
+            Fate::Unpinned => None,
+            Fate::ToFreeze => {
+                at_rest.remove(&key);
+                Some(match self.freeze(target).await {
+                    Err(error) if error.is_forbidden() => return Err(error),
+                    Err(error) => error.to_string(),
+                    Ok(()) => format!("{key}: something sets auto_upgrade to true again"),
+                })
+            }
+            Fate::Frozen if !is_running => {
+                at_rest.insert(key);
+                None
+            }
+            Fate::Frozen | Fate::ToFinish => {
+                (is_running && !at_rest.contains(&key)).then(|| format!("{key}: the operator is in a run"))
+            }
+        })
+    }
+
+    async fn freeze(&self, target: &Target) -> cluster::Result<()> {
+        let annotations = json!({annotation::AUTO_UPGRADE_LIFTED: null});
+        let patch =
+            json!({"metadata": {"annotations": annotations}, "spec": {operator::AUTO_UPGRADE: false}});
+        self.patch(&target.key(), &patch).await?;
+        self.did(format!("{}: set auto_upgrade: false", target.key()));
+        Ok(())
+    }
+
+    /// Enables drained nodes and removes the guard's annotations. What a later run needs, stays.
+    async fn clean(&self, target: &Target, remains: &Remains) -> anyhow::Result<()> {
+        let (key, awx) = (target.key(), &target.stored.awx);
+        if !remains.nodes.is_empty() {
+            let names: Vec<_> = remains.nodes.iter().map(|node| node.hostname.as_str()).collect();
+            let names = names.join(", ");
+            if !self.dry_run {
+                let enabled = awx_api::enable_nodes(self.cluster, awx, &remains.nodes).await;
+                enabled
+                    .map_err(|error| anyhow::anyhow!("{key}: cannot enable the nodes {names}: {error}"))?;
+                if let Some(status) = target.stored.status() {
+                    self.cluster
+                        .store_status(&target.stored, &RolloutStatus { drain: None, ..status.clone() })
+                        .await?;
+                }
+            }
+            self.did(format!("{key}: enabled the nodes {names}"));
+        }
+        if remains.fate == Fate::ToFinish {
+            anyhow::bail!(
+                "{key} is in the middle of a rollout, so auto_upgrade stays true until the operator succeeds"
+            );
+        }
+        let ours = [annotation::RUNNING, annotation::AUTO_UPGRADE_LIFTED];
+        if ours.iter().any(|name| awx.annotation(name).is_some()) {
+            let annotations: Value = ours.into_iter().map(|name| (name, Value::Null)).collect();
+            self.patch(&key, &json!({"metadata": {"annotations": annotations}})).await?;
+            self.did(format!("{key}: removed the guard's own annotations"));
+        }
+        Ok(())
+    }
+
+    /// For a moment the API server goes on calling a webhook as it was configured.
+    async fn patch(&self, key: &InstanceKey, patch: &Value) -> cluster::Result<()> {
+        const ATTEMPTS: usize = 3;
+        if self.dry_run {
+            return Ok(());
+        }
+        let awxs = self.cluster.api(Kind::Awx, Some(&key.namespace));
+        for _ in 1..ATTEMPTS {
+            match awxs.patch(&key.name, patch).await {
+                Err(error) if !error.is_forbidden() => tokio::time::sleep(POLL_INTERVAL).await,
+                answer => return answer.map(drop),
+            }
+        }
+        awxs.patch(&key.name, patch).await.map(drop)
+    }
+
+    fn did(&self, what: String) {
+        announce(&what, &[], self.dry_run);
+    }
+}

@@ -1,0 +1,78 @@
+//! Phrases and layouts that the commands share.
+
+use comfy_table::{Table, presets};
+use jiff::{Timestamp, tz::TimeZone};
+
+use crate::model::{Drain, DrainStage, Duration, InstanceKey, Pending, Rolling, Run, WaitReason, printable};
+
+/// A command line for one instance, ready to paste.
+pub fn command(verb: &str, key: &InstanceKey, flags: &str) -> String {
+    format!("awx-guard {verb} {} -n {} {flags}", key.name, key.namespace).trim_end().to_owned()
+}
+
+pub fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// In the user's time zone.
+pub fn moment(time: Timestamp) -> String {
+    time.to_zoned(TimeZone::system()).strftime("%a %Y-%m-%d %H:%M %Z").to_string()
+}
+
+/// The two largest units, as kubectl writes an age.
+pub fn span(start: Timestamp, end: Timestamp) -> String {
+    let seconds = Duration::between(start, end).as_secs();
+    let two = |(large, large_unit), (small, small_unit)| match seconds % large / small {
+        0 => format!("{}{large_unit}", seconds / large),
+        rest => format!("{}{large_unit}{rest}{small_unit}", seconds / large),
+    };
+    match seconds {
+        ..60 => format!("{seconds}s"),
+        60..3600 => two((60, 'm'), (1, 's')),
+        3600..86400 => two((3600, 'h'), (60, 'm')),
+        _ => two((86400, 'd'), (3600, 'h')),
+    }
+}
+
+/// What a pending rollout waits for, in a word or two.
+pub fn awaited(pending: &Pending) -> &'static str {
+    match pending.reason {
+        WaitReason::Approval => "approval",
+        WaitReason::InvalidPolicy => "a valid policy",
+        WaitReason::Order => "earlier wave",
+        WaitReason::Soak => "soak",
+        WaitReason::Window => "window",
+        WaitReason::Slot => "free slot",
+        WaitReason::EarlierRollout => "earlier rollout",
+        WaitReason::DrainCheck => "drain check",
+        WaitReason::Jobs => "jobs",
+    }
+}
+
+/// What a released rollout waits for.
+pub fn next_stage(rolling: &Rolling) -> &'static str {
+    match rolling.run {
+        Run::Awaited => "the operator to start",
+        Run::Entered => "the operator to finish",
+        Run::NotNeeded | Run::Succeeded => "pods to be ready",
+    }
+}
+
+/// Jobs left and time left, while a drain waits.
+pub fn jobs_left(drain: &Drain, now: Timestamp) -> Option<String> {
+    let jobs = drain.jobs.map_or_else(|| "unknown jobs".to_owned(), |jobs| count(jobs, "job"));
+    (drain.stage == DrainStage::Waiting).then(|| format!("{jobs}, {} left", span(now, drain.deadline)))
+}
+
+/// Aligns cells as kubectl does.
+pub fn columns<Row: IntoIterator<Item: AsRef<str>>>(rows: impl IntoIterator<Item = Row>) -> Vec<String> {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING);
+    for row in rows {
+        table.add_row(row.into_iter().map(|cell| printable(cell.as_ref()).into_owned()));
+    }
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 3));
+    }
+    table.lines().map(|line| line.trim_end().to_owned()).collect()
+}
