@@ -14,10 +14,12 @@ impl Source {
     /// UTF-8, or UTF-16 with a byte order mark.
     pub fn decode(name: &str, bytes: &[u8]) -> Result<Self, FileError> {
         let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+        // Files that were joined keep a mark each.
+        let text = text.replace("\n\u{feff}", "\n");
         let breaks = text.match_indices(['\n', '\r']).map(|(at, _)| at);
         let ends = breaks.filter(|&at| text.as_bytes().get(at..at + 2) != Some(b"\r\n"));
         let line_starts = std::iter::once(0).chain(ends.map(|at| at + 1)).collect();
-        let source = Self { name: name.to_owned(), text: text.into_owned(), line_starts };
+        let source = Self { name: name.to_owned(), text, line_starts };
         let flaw = if is_malformed { char::REPLACEMENT_CHARACTER } else { '\0' };
         match source.text.find(flaw) {
             Some(at) => {

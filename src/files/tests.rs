@@ -25,6 +25,7 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
         utf16(&windows, u16::to_le_bytes),
         utf16(&windows, u16::to_be_bytes),
         windows.into_bytes(),
+        format!("\u{feff}---\n\u{feff}{AWX}").into_bytes(),
         format!("# a\n---\n---\n{AWX}...\n---\n# b\n").into_bytes(),
         serde_json::to_string_pretty(&clean[0]).unwrap().replace("\n  ", "\n\t").into_bytes(),
         json!({"kind": "List", "items": clean}).to_string().into_bytes(),

@@ -56,6 +56,7 @@ impl<'a> Reader<'a> {
         let mut options = Options::default();
         options.emit_comments = false;
         options.block_scalar_eof_without_line_feed = true;
+        options.bom_inside_document_as_content = self.dialect == Dialect::Ansible;
         let mut documents = Vec::new();
         let text = self.text.get(part.clone()).unwrap_or_default();
         for step in Parser::new_from_str_with_options(text, options) {
@@ -172,9 +173,11 @@ fn syntax(message: &str) -> Cause {
 }
 
 fn cause(error: &ScanError) -> Cause {
-    if matches!(error.kind(), ErrorKind::RecursionLimitExceeded) {
-        Cause::TooDeep
-    } else {
-        Cause::Syntax(error.info())
+    match error.kind() {
+        ErrorKind::RecursionLimitExceeded => Cause::TooDeep,
+        ErrorKind::CommentNotSeparated | ErrorKind::PlainScalarStartsWithDashFlowIndicator => {
+            Cause::Disputed(error.info())
+        }
+        _ => Cause::Syntax(error.info()),
     }
 }

@@ -69,6 +69,9 @@ pub struct Error {
 pub enum Cause {
     #[error("{0}")]
     Syntax(String),
+    /// The specification forbids it, and so this parser does, but libyaml and its descendants let it pass.
+    #[error("{0}")]
+    Disputed(String),
     #[error("nested more than {MAX_DEPTH} levels deep")]
     TooDeep,
     #[error("more than {MAX_VALUES} values")]

@@ -31,6 +31,7 @@ fn check(subject: &Subject) -> Vec<Mistake> {
                         MAX_BYTES >> 10
                     ),
                 ),
+                Failure::At { cause: Cause::Disputed(_), .. } => return None,
                 Failure::At { line, cause } => {
                     Mistake::new(pasted.field, message(pasted, *line, cause)).on_line(*line)
                 }
