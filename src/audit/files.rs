@@ -70,7 +70,7 @@ impl Manifests {
                 match document.kind() {
                     Some(Kind::Awx) => instances.push((document.awx()?, document)),
                     Some(Kind::Policy | Kind::Namespace | Kind::Secret) => others.push(document),
-                    _ => {}
+                    _ => document.check_spelling()?,
                 }
                 Ok(())
             });

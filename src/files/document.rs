@@ -93,6 +93,25 @@ impl Document {
         })
     }
 
+    /// Refuses what was meant to be an AWX, and would be skipped as another kind.
+    pub fn check_spelling(&self) -> Result<(), FileError> {
+        let Some(kind) = self.value["kind"].as_str().filter(|_| self.kind().is_none()) else { return Ok(()) };
+        match self.value["apiVersion"].as_str().unwrap_or_default() {
+            version
+                if kind == "AWX" && (version.is_empty() || version.to_lowercase().contains("ansible")) =>
+            {
+                Err(self.error(
+                    "apiVersion",
+                    format_args!("must be {}/{}", operator::GROUP, operator::API_VERSION),
+                ))
+            }
+            version if version.starts_with(operator::GROUP) && !is_sibling_kind(kind) => {
+                Err(self.error("kind", "awx-operator has no such kind; write AWX"))
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub fn name(&self) -> &str {
         self.value["metadata"]["name"].as_str().unwrap_or_default()
     }
@@ -144,6 +163,11 @@ impl Document {
             is_exact: rest.is_empty(),
         }
     }
+}
+
+/// Such as `AWXBackup`.
+fn is_sibling_kind(kind: &str) -> bool {
+    kind.strip_prefix("AWX").is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_uppercase()))
 }
 
 /// `AWX` for an `AWXList`, and nothing for a `List`.

@@ -93,7 +93,7 @@ impl Objects {
                 self.secrets.entry(namespace).or_default().insert(name, secret_keys(&document.value));
             }
             Some(Kind::Crd) => self.crd = Some(document.value),
-            None => {}
+            None => document.check_spelling()?,
         }
         Ok(())
     }

@@ -53,6 +53,10 @@ fn errors_name_the_file_line_and_cause() {
     assert!(error("a: 1\nb: c: d\n").starts_with("f:2: mapping values are not allowed"));
     assert!(error(b"a: 1\r\nb: caf\xe9\r\n").starts_with("f:2: not UTF-8"));
     assert!(error(AWX.replace("name: awx", "name: [a]")).starts_with("f:4: metadata.name: invalid type"));
+    assert!(error(AWX.replace("kind: AWX", "kind: Awx")).starts_with("f:2: kind: awx-operator has no such"));
+    assert!(
+        error(AWX.replace("/v1beta1", "")).starts_with("f:1: apiVersion: must be awx.ansible.com/v1beta1")
+    );
     let policy = "apiVersion: awx-guard.dev/v1alpha1\nkind: AWXPolicy\nspec:\n  rollout:\n    pin: always\n";
     assert!(error(policy).starts_with("f:5: spec.rollout.pin: unknown variant"));
 }
@@ -78,7 +82,7 @@ fn objects_are_sorted_by_kind_and_secrets_compare_across_encodings() {
     let text = format!(
         "{AWX}---\n{{apiVersion: v1, kind: Secret, metadata: {{name: s}}, data: {{a: eA==}}, stringData: {{b: x}}}}\n\
          ---\n{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: d}}}}\n\
-         ---\n{{apiVersion: example.com/v1, kind: AWX}}\n---\njust text\n"
+         ---\n{{apiVersion: example.com/v1, kind: AWX}}\n---\n{{apiVersion: awx.ansible.com/v1beta1, kind: AWXBackup}}\n---\njust text\n"
     );
     let objects = Objects::from_documents(parse("f", text.as_bytes()).unwrap()).unwrap();
     assert_eq!(objects.awxs.iter().map(|awx| awx.key().to_string()).collect::<Vec<_>>(), ["default/awx"]);
