@@ -16,13 +16,14 @@ mod validate;
 
 use serde_json::Value;
 
+pub use self::{
+    quantity::Quantity,
+    record::{Layers, is_current, skipped},
+    validate::{unknown_fields, validate},
+};
 use self::{
     record::Record,
     undo::{Evidence, Undo},
-};
-pub use self::{
-    record::{Layers, is_current, skipped},
-    validate::{unknown_fields, validate},
 };
 use crate::model::{FieldError, annotation};
 

@@ -7,7 +7,10 @@ use crate::{
     model::{Level, operator},
     rules::{
         Mistake, Rule, Subject,
-        reading::{quantity::Quantity, volumes::settings_files},
+        reading::{
+            quantity::{amount, default_storage},
+            volumes::settings_files,
+        },
         subject::is_set,
     },
 };
@@ -47,7 +50,7 @@ fn check(subject: &Subject) -> Vec<Mistake> {
 
 /// The CRD's default, or the operator's own.
 fn is_default(field: &str, value: &Value) -> bool {
-    let is_default_size = |size| Quantity::of(size) == Some(Quantity::DEFAULT_STORAGE);
+    let is_default_size = |size| amount(size) == default_storage();
     match field {
         "postgres_keep_pvc_after_upgrade" => *value == true,
         "postgres_data_volume_init" => *value == false,

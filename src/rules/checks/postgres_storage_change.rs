@@ -3,9 +3,10 @@
 
 use crate::{
     model::Level,
+    overlay::Quantity,
     rules::{
         Mistake, Rule, Subject,
-        reading::quantity::Quantity,
+        reading::quantity::{amount, default_storage},
         subject::{is_set, known_text},
     },
 };
@@ -47,10 +48,7 @@ fn class(subject: &Subject) -> Option<Option<String>> {
 
 /// The request and the limit.
 fn size(subject: &Subject) -> Option<(Quantity, Option<Quantity>)> {
-    let Some(size) = subject.present(SIZE) else { return Some((Quantity::DEFAULT_STORAGE, None)) };
+    let Some(size) = subject.present(SIZE) else { return Some((default_storage()?, None)) };
     let limit = &size["limits"]["storage"];
-    Some((
-        Quantity::of(&size["requests"]["storage"])?,
-        if is_set(limit) { Some(Quantity::of(limit)?) } else { None },
-    ))
+    Some((amount(&size["requests"]["storage"])?, if is_set(limit) { Some(amount(limit)?) } else { None }))
 }

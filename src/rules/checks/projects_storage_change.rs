@@ -2,7 +2,11 @@
 
 use crate::{
     model::Level,
-    rules::{Mistake, Rule, Subject, reading::quantity::Quantity},
+    overlay::Quantity,
+    rules::{
+        Mistake, Rule, Subject,
+        reading::quantity::{amount, default_storage},
+    },
 };
 
 pub const RULE: Rule = Rule {
@@ -42,7 +46,7 @@ fn check(subject: &Subject) -> Vec<Mistake> {
 }
 
 fn size(subject: &Subject) -> Option<Quantity> {
-    subject.get(SIZE).map_or(Some(Quantity::DEFAULT_STORAGE), Quantity::of)
+    subject.get(SIZE).map_or_else(default_storage, amount)
 }
 
 /// `None` for what is no access mode: no claim was ever made with that.

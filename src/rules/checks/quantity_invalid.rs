@@ -8,7 +8,7 @@ use crate::{
     model::Level,
     rules::{
         Mistake, Rule, Subject,
-        reading::quantity::{Quantity, RESOURCES, container_requirements},
+        reading::quantity::{self, RESOURCES, container_requirements},
         subject::{is_set, known_text},
     },
 };
@@ -59,5 +59,6 @@ fn check(subject: &Subject) -> Vec<Mistake> {
 
 fn invalid(amount: &Value, field: std::fmt::Arguments) -> Option<Mistake> {
     let message = "Kubernetes will refuse this quantity; write a number with a unit such as m, M, Mi or Gi, and no space or B";
-    Quantity::parse(&known_text(amount)?).is_none().then(|| Mistake::new(field.to_string(), message))
+    (known_text(amount).is_some() && quantity::amount(amount).is_none())
+        .then(|| Mistake::new(field.to_string(), message))
 }

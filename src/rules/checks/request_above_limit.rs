@@ -5,7 +5,7 @@ use crate::{
     model::Level,
     rules::{
         Mistake, Rule, Subject,
-        reading::quantity::{Quantity, RESOURCES, container_requirements},
+        reading::quantity::{self, RESOURCES, container_requirements},
     },
 };
 
@@ -20,7 +20,7 @@ fn check(subject: &Subject) -> Vec<Mistake> {
     let mut mistakes = Vec::new();
     for (field, requirements) in container_requirements(subject) {
         for resource in RESOURCES {
-            let amount = |bound: &str| Quantity::of(&requirements[bound][resource]);
+            let amount = |bound: &str| quantity::amount(&requirements[bound][resource]);
             if amount("requests").zip(amount("limits")).is_some_and(|(request, limit)| request > limit) {
                 let message = format!(
                     "Kubernetes will refuse a request above its limit; lower it, or raise limits.{resource}"

@@ -15,8 +15,12 @@ pub const RULE: Rule = Rule {
 };
 
 fn check(subject: &Subject) -> Vec<Mistake> {
-    let missing =
-        subject.secret_references().filter(|(reference, keys)| reference.is_named && keys.is_none());
+    // Spelling out the default name that is in use changes nothing.
+    let old_references = subject.old.into_iter().flat_map(Subject::secret_references);
+    let adopted: Vec<_> = old_references.filter(|(old, _)| !old.is_named).map(|(old, _)| old.name).collect();
+    let missing = subject.secret_references().filter(|(reference, keys)| {
+        reference.is_named && keys.is_none() && !adopted.contains(&reference.name)
+    });
     missing.map(|(reference, _)| {
   let effect = match reference.usage {
     Usage::OrDefault(_) => "the operator will silently go on with its default Secret, or a new one",

@@ -20,7 +20,13 @@ fn check(subject: &Subject) -> Vec<Mistake> {
         else {
             continue;
         };
-        for name in names.read.iter().map(String::as_str).chain(setting.is_templated.then_some(root)) {
+        for name in names
+            .read
+            .iter()
+            .chain(&names.maybe_read)
+            .map(String::as_str)
+            .chain(setting.is_templated.then_some(root))
+        {
             unread.remove(name);
         }
         if !unread.entry(root).or_default().insert(target.replace('"', "'")) {

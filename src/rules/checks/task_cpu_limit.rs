@@ -3,7 +3,7 @@
 
 use crate::{
     model::Level,
-    rules::{Mistake, Rule, Subject, reading::quantity::Quantity, subject::known_text},
+    rules::{Mistake, Rule, Subject, reading::quantity::amount, subject::known_text},
 };
 
 pub const RULE: Rule = Rule {
@@ -16,8 +16,10 @@ pub const RULE: Rule = Rule {
 const FIELD: &str = "task_resource_requirements";
 
 fn check(subject: &Subject) -> Vec<Mistake> {
-    let limit = subject.get(FIELD).and_then(|requirements| known_text(&requirements["limits"]["cpu"]));
-    let unreadable = limit.filter(|limit| Quantity::parse(limit).is_some() && !is_whole(limit.trim()));
+    let limit = subject.get(FIELD).map(|requirements| &requirements["limits"]["cpu"]);
+    let unreadable = limit.filter(|limit| {
+        amount(limit).is_some() && known_text(limit).is_some_and(|text| !is_whole(text.trim()))
+    });
     let message =
         "the operator's run will fail on this limit; write whole cores or millicores, such as 1500m";
     Vec::from_iter(unreadable.map(|_| Mistake::new(format!("{FIELD}.limits.cpu"), message)))

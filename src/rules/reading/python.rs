@@ -23,6 +23,8 @@ pub enum Refusal {
 pub struct Names {
     /// Less what the left of the assignment reads: the `A` of `A['key']`.
     pub read: Vec<String>,
+    /// What is read only in a branch, or when a function is called.
+    pub maybe_read: Vec<String>,
     pub bound: Vec<String>,
     /// Whether it may bind any name, as `from module import *` does.
     pub binds_unknown: bool,
@@ -115,9 +117,24 @@ impl Visitor<'_> for Names {
                     self.read.push(name.id.to_string());
                 }
             }
-            // Its body does not run while the settings load.
-            Expr::Lambda(_) => {}
+            Expr::Lambda(lambda) => self.visit_unsure([&*lambda.body]),
+            Expr::If(choice) => {
+                self.visit_expr(&choice.test);
+                self.visit_unsure([&*choice.body, &*choice.orelse]);
+            }
+            Expr::BoolOp(chain) => {
+                chain.values.iter().take(1).for_each(|first| self.visit_expr(first));
+                self.visit_unsure(chain.values.iter().skip(1));
+            }
             _ => visitor::walk_expr(self, expression),
         }
+    }
+}
+
+impl Names {
+    fn visit_unsure<'a>(&mut self, expressions: impl IntoIterator<Item = &'a Expr>) {
+        let sure = self.read.len();
+        expressions.into_iter().for_each(|expression| self.visit_expr(expression));
+        self.maybe_read.extend(self.read.drain(sure..));
     }
 }
