@@ -3,5 +3,6 @@
 // Helpers outside a `#[test]` function fail a test by panicking too.
 #![allow(clippy::unwrap_used)]
 
+mod audit;
 mod demo;
 mod preview;
