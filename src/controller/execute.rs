@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Controller, drain, sweep::is_ours};
 use crate::{
     cluster::{Kind, Result},
-    model::{Drain, InstanceKey, RolloutStatus, Stored, WorkloadKind, annotation, operator, printable},
+    model::{Awx, Drain, InstanceKey, RolloutStatus, Stored, WorkloadKind, annotation, operator, printable},
     policy::{Policies, Settings},
     rollout::{Action, Step, Waves},
 };
@@ -109,34 +109,40 @@ impl Controller {
     }
 
     async fn act(&self, stored: &Stored, action: &Action) -> Result<()> {
-        let (awx, key) = (&stored.awx, stored.awx.key());
-        let deployment = Kind::Workload(WorkloadKind::Deployment);
-        let annotate = |name: &str, value: Value| json!({"metadata": {"annotations": {name: value}}});
-        let set_auto_upgrade = |is_on: bool| {
-            let mut patch = annotate(annotation::AUTO_UPGRADE_LIFTED, is_on.then_some("true").into());
-            patch["spec"] = json!({operator::AUTO_UPGRADE: is_on});
-            patch["metadata"]["uid"] = awx.metadata.uid.as_str().into();
-            patch
-        };
-        let (kind, name, patch) = match action {
-            Action::Mirror(ledger) => {
-                (Kind::Awx, &key.name, annotate(annotation::RUNNING, ledger.as_str().into()))
-            }
-            Action::Refresh(kind, name) => (Kind::Workload(*kind), name, json!({})),
-            Action::LiftAutoUpgrade => (Kind::Awx, &key.name, set_auto_upgrade(true)),
-            Action::RestoreAutoUpgrade => (Kind::Awx, &key.name, set_auto_upgrade(false)),
-            Action::Wake { deployment: name, wake } => {
-                (deployment, name, annotate(annotation::WAKE, wake.to_string().into()))
-            }
-            Action::Scale { .. } if self.cluster.is_being_restored(&key).await? => return Ok(()),
-            Action::Scale { deployment: name, replicas } => {
-                (deployment, name, json!({"spec": {"replicas": replicas}}))
-            }
-        };
+        let key = stored.awx.key();
+        if matches!(action, Action::Scale { .. }) && self.cluster.is_being_restored(&key).await? {
+            return Ok(());
+        }
+        let (kind, name, patch) = patch_for(action, &stored.awx);
         self.cluster.api(kind, Some(&key.namespace)).patch(name, &patch).await?;
         if !matches!(action, Action::Mirror(_)) {
             tracing::info!(instance = %key, ?action, "acted");
         }
         Ok(())
+    }
+}
+
+/// Every action is one merge patch, which takes over no field but those it names.
+pub(super) fn patch_for<'a>(action: &'a Action, awx: &'a Awx) -> (Kind, &'a str, Value) {
+    let (instance, deployment) = (awx.metadata.name.as_str(), Kind::Workload(WorkloadKind::Deployment));
+    let annotate = |name: &str, value: Value| json!({"metadata": {"annotations": {name: value}}});
+    let set_auto_upgrade = |is_on: bool| {
+        let mut patch = annotate(annotation::AUTO_UPGRADE_LIFTED, is_on.then_some("true").into());
+        patch["spec"] = json!({operator::AUTO_UPGRADE: is_on});
+        patch
+    };
+    match action {
+        Action::Mirror(ledger) => {
+            (Kind::Awx, instance, annotate(annotation::RUNNING, ledger.as_str().into()))
+        }
+        Action::Refresh(kind, name) => (Kind::Workload(*kind), name, json!({})),
+        Action::LiftAutoUpgrade => (Kind::Awx, instance, set_auto_upgrade(true)),
+        Action::RestoreAutoUpgrade => (Kind::Awx, instance, set_auto_upgrade(false)),
+        Action::Wake { deployment: name, wake } => {
+            (deployment, name, annotate(annotation::WAKE, wake.to_string().into()))
+        }
+        Action::Scale { deployment: name, replicas } => {
+            (deployment, name, json!({"spec": {"replicas": replicas}}))
+        }
     }
 }

@@ -7,6 +7,8 @@ mod clock;
 mod drain;
 mod execute;
 mod housekeeping;
+#[cfg(test)]
+mod simulation;
 mod sweep;
 
 use std::{sync::Arc, time::Duration};

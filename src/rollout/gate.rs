@@ -54,8 +54,13 @@ impl Instance<'_> {
 
         let is_released =
             self.ledger.rolling.as_ref().is_some_and(|rolling| rolling.target.matches(&revision));
-        let is_new = !is_released && !base.is_same(&revision) && !self.is_operator_rolled_back(&revision);
+        let is_new = !is_released && !base.is_same(&revision);
         if is_new && let Some(held) = Some(self.propose(revision.clone())).filter(|new| self.holds(new)) {
+            // The operator that was woken is the old one again. Held for an edit, it would never get as far as the
+            // workload write that proves this.
+            if self.awaited().is_some() && !is_news && self.stored.awx.status.is_run_under_way() {
+                observed.operator_version = None;
+            }
             return self.rule(Verdict::Refuse(held), observed);
         }
         if may_be_stale && self.is_pinned() {
@@ -146,11 +151,9 @@ impl Instance<'_> {
         let mut observed = self.observed().clone();
         observed.refused.remove(name);
         if let (Some(version), Some(base)) = (version, self.base()) {
-            let revision = self.spec_at(version);
-            let has_no_door = !self.settings.awx.has_door();
-            if self.awaited().is_some() && has_no_door || self.is_operator_rolled_back(&revision) {
+            if self.awaited().is_some() && !self.settings.awx.has_door() {
                 self.note_if_not_installed(version, &mut observed);
-                observed.entry = Some(self.entry(revision, request));
+                observed.entry = Some(self.entry(self.spec_at(version), request));
             }
             // Only now is it certain that the other version is gone.
             if base.operator_version == *version && self.seen_version().is_some() {
@@ -178,17 +181,6 @@ impl Instance<'_> {
         {
             self.start(Proposal { needs_run: false, ..proposal }, grant.by);
         }
-    }
-
-    /// The approved edits arrive under the running operator: the new one was taken away after it was seen.
-    /// Refusing them would lock out the only run that can show this.
-    fn is_operator_rolled_back(&self, revision: &Revision) -> bool {
-        self.awaited().zip(self.base()).is_some_and(|(rolling, running)| {
-            self.seen_version().is_some()
-                && revision.operator_version == running.operator_version
-                && revision.fields == rolling.target.fields
-                && revision.fields != running.fields
-        })
     }
 
     fn note_if_not_installed(&self, version: &OperatorVersion, observed: &mut Observed) {
