@@ -223,7 +223,9 @@ impl Drop for ControlPlane {
         if thread::panicking() {
             let rollouts = self.api.read(&Kind::AwxRollout.collection("")).body;
             for rollout in rollouts["items"].as_array().into_iter().flatten().take(20) {
-                eprintln!("--- AWXRollout {}: {} {}", id_of(rollout), rollout["spec"], rollout["status"]);
+                let parts = ["phase", "pending", "rolling", "drain", "observed"];
+                let status = parts.map(|part| format!("\n{part}: {}", rollout["status"][part])).concat();
+                eprintln!("--- AWXRollout {}: {}{status}", id_of(rollout), rollout["spec"]);
             }
         }
     }

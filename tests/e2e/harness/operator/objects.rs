@@ -90,8 +90,13 @@ impl Objects<'_> {
         self.field(field).as_str().map_or_else(|| self.name(suffix), str::to_owned)
     }
 
-    pub fn secret(&self, name: &str) -> Value {
-        secret(&self.id(name), json!({"password": format!("generated-{:016x}", fastrand::u64(..))}))
+    /// The administrator's and the database's, each with a new password.
+    pub fn secrets(&self, admin: &str, database: &str) -> [Value; 2] {
+        let password = || json!({"password": format!("generated-{:016x}", fastrand::u64(..))});
+        let host = self.name(&format!("-{}", self.postgres()));
+        let server =
+            json!({"host": host, "port": "5432", "database": "awx", "username": "awx", "type": "managed"});
+        [secret(&self.id(admin), password()), secret(&self.id(database), merged(server, password()))]
     }
 
     fn settings(&self) -> String {

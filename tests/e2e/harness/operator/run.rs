@@ -103,9 +103,9 @@ impl Run {
                     .into_result()?;
             }
             Step::Secrets => {
-                for name in [admin_secret, database_secret] {
-                    if read(api, Kind::Secret, &objects.id(&name))?.is_none() {
-                        api.create(&objects.secret(&name)).into_result()?;
+                for secret in objects.secrets(&admin_secret, &database_secret) {
+                    if read(api, Kind::Secret, &id_of(&secret))?.is_none() {
+                        api.create(&secret).into_result()?;
                     }
                 }
             }
