@@ -10,7 +10,7 @@ use super::{FakeAwx, Fault, Job, READ_TOKEN, WRITE_TOKEN, World};
 use crate::harness::{RUNTIME, shared};
 
 /// What the fake does not have, as no drain uses it.
-const LEFT_OUT: [&str; 13] = [
+const LEFT_OUT: [&str; 12] = [
     "activity-stream-instance",
     "api-root",
     "approvals-pending-while-drained",
@@ -22,7 +22,6 @@ const LEFT_OUT: [&str; 13] = [
     "launch-while-drained",
     "migrating-redirect-target",
     "prefix-controller-instances-page-1",
-    "prefix-controller-plain-path-still-works",
     "token-create",
 ];
 
@@ -53,6 +52,8 @@ impl Recordings {
             }
             _ if is(&["instances-as-"]) => &["instances-idle"],
             _ if is(&["instances-"]) => std::slice::from_ref(&name),
+            // Its page shows one of two.
+            "prefix-controller-plain-path-still-works" => &["prefix-controller-plain-path-still-works"; 2],
             "ping-no-instances" => &[],
             "ping-after-rollout-old-rows-linger" | "ping-version-skew" => {
                 &["instances-after-rollout-old-rows-linger"]
