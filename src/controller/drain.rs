@@ -25,7 +25,7 @@ pub async fn work(
     let mut next = drain.clone();
     let outcome = match drain.stage {
         DrainStage::Checking | DrainStage::Ready => {
-            let outcome = async { check(&instance.await?, drain.stage).await }.await;
+            let outcome = async { instance.await?.client().await?.preflight().await }.await;
             next.stage = if outcome.is_ok() { DrainStage::Ready } else { DrainStage::Checking };
             outcome
         }
@@ -50,12 +50,6 @@ pub async fn work(
     };
     next.error = outcome.err().map(|error| error.to_string());
     Some(next)
-}
-
-async fn check(instance: &Instance<'_>, stage: DrainStage) -> Result<()> {
-    let client = instance.client().await?;
-    // The wait for a slot can take hours, which is too long to keep writing to AWX.
-    if stage == DrainStage::Ready { client.require_superuser().await } else { client.preflight().await }
 }
 
 struct Look {
