@@ -1,7 +1,7 @@
 //! What the guard makes of one request.
 
 use json_patch::{AddOperation, PatchOperation, RemoveOperation, jsonptr::PointerBuf};
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 
 use crate::model::{Digest, FieldError, Notice, Observed, printable};
 
@@ -10,6 +10,9 @@ use crate::model::{Digest, FieldError, Notice, Observed, printable};
 pub struct Decision {
     pub refusal: Option<Refusal>,
     pub patch: Vec<PatchOperation>,
+    /// The stored text of the managed fields that `patch` restores. The API server compares them byte for
+    /// byte, and orders ports by number where a `Value` orders keys as text.
+    pub managed_fields: Option<Box<RawValue>>,
     pub warnings: Vec<String>,
     /// Whether a pin refuses or delays it.
     pub is_held: bool,

@@ -215,8 +215,9 @@ fn restore_managed_fields(new: &Json, old: &Json, decision: &mut Decision) {
         (new.get("metadata").get("managedFields"), old.get("metadata").get("managedFields"));
     if !decision.patch.is_empty()
         && !written.is_same(stored)
-        && let Ok(stored) = stored.to_value()
+        && let Ok(value) = stored.to_value()
     {
-        decision.set(&["metadata", "managedFields"], Some(stored).filter(|stored| !stored.is_null()));
+        decision.managed_fields = stored.parse().filter(|_| !value.is_null());
+        decision.set(&["metadata", "managedFields"], Some(value).filter(|value| !value.is_null()));
     }
 }

@@ -24,8 +24,7 @@ pub fn response(uid: &str, decision: &Decision) -> Vec<u8> {
         }
     } else if !decision.patch.is_empty() {
         response["patchType"] = "JSONPatch".into();
-        response["patch"] =
-            BASE64_STANDARD.encode(serde_json::to_vec(&decision.patch).unwrap_or_default()).into();
+        response["patch"] = BASE64_STANDARD.encode(patch_text(decision)).into();
     }
     if !decision.warnings.is_empty() {
         response["warnings"] = within_budget(&decision.warnings).into();
@@ -33,6 +32,16 @@ pub fn response(uid: &str, decision: &Decision) -> Vec<u8> {
     let mut review = json!({"apiVersion": API_VERSION, "kind": "AdmissionReview"});
     review["response"] = response;
     serde_json::to_vec(&review).unwrap_or_default()
+}
+
+fn patch_text(decision: &Decision) -> String {
+    let operations = decision.patch.iter().map(|operation| match &decision.managed_fields {
+        Some(stored) if operation.path() == "/metadata/managedFields" => {
+            format!(r#"{{"op":"add","path":"/metadata/managedFields","value":{stored}}}"#)
+        }
+        _ => serde_json::to_string(operation).unwrap_or_default(),
+    });
+    format!("[{}]", operations.collect::<Vec<_>>().join(","))
 }
 
 impl Decision {
