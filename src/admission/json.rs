@@ -6,9 +6,30 @@ use std::{borrow::Cow, fmt};
 
 use serde::{
     Deserialize, Deserializer,
-    de::{DeserializeSeed, MapAccess, SeqAccess, Visitor, value::SeqAccessDeserializer},
+    de::{DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visitor},
 };
 use serde_json::{Value, value::RawValue};
+
+/// In each map that is opened here. Comparing two takes time by the square of this.
+const MAX_FIELDS: usize = 2_000;
+/// In a whole review, which for the AWX CRD has some 2,000 of each.
+const MAX_MAPS: usize = 10_000;
+const MAX_VALUES: usize = 100_000;
+
+/// As a tree, `{"a":0}` takes eighty times its size, so a cap on bytes does not bound memory. Strings are
+/// counted too: some hold JSON that is parsed in turn.
+pub fn check_tree_size(body: &str) -> Result<(), String> {
+    // Counting in bytes, a chunk at a time, lets the compiler use vector instructions.
+    let count = |[a, b]: [u8; 2]| -> usize {
+        let in_chunk =
+            |chunk: &[u8]| chunk.iter().fold(0_u8, |n, byte| n + u8::from(*byte == a || *byte == b));
+        body.as_bytes().chunks(128).map(|chunk| usize::from(in_chunk(chunk))).sum()
+    };
+    if count(*b"{{") > MAX_MAPS || body.len() > MAX_VALUES && count(*b",[") > MAX_VALUES {
+        return Err(format!("the review has more than {MAX_MAPS} maps or {MAX_VALUES} values"));
+    }
+    Ok(())
+}
 
 #[derive(Debug)]
 pub enum Json<'a> {
@@ -87,6 +108,7 @@ impl<'a> Json<'a> {
 
 /// A string, borrowed unless it has escapes.
 #[derive(Deserialize)]
+#[serde(transparent)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 impl<'de: 'a, 'a> Deserialize<'de> for Json<'a> {
@@ -131,6 +153,9 @@ impl<'de> Visitor<'de> for Depth {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Json<'de>, A::Error> {
         let mut fields = Vec::new();
         while let Some(Text(key)) = map.next_key()? {
+            if fields.len() == MAX_FIELDS {
+                return Err(A::Error::custom(format_args!("more than {MAX_FIELDS} fields")));
+            }
             let value = match self.below(&key) {
                 Some(depth) => map.next_value_seed(depth)?,
                 None => Json::Raw(map.next_value()?),
@@ -143,7 +168,7 @@ impl<'de> Visitor<'de> for Depth {
     // A custom resource is mutated before its types are checked, and the API server explains a wrong one best.
 
     fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Json<'de>, A::Error> {
-        Value::deserialize(SeqAccessDeserializer::new(items)).map(Json::Other)
+        IgnoredAny.visit_seq(items).map(|_| Json::Other(Value::Array(Vec::new())))
     }
 
     fn visit_unit<E>(self) -> Result<Json<'de>, E> {

@@ -5,7 +5,10 @@ use std::{borrow::Cow, sync::Arc};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{json::Json, workload::WorkloadWrite};
+use super::{
+    json::{Json, check_tree_size},
+    workload::WorkloadWrite,
+};
 use crate::model::{Awx, InstanceKey, operator};
 
 pub(super) const API_VERSION: &str = "admission.k8s.io/v1";
@@ -112,7 +115,7 @@ impl<'a> Request<'a> {
         let mut wire = review.request;
         let object = wire.key();
         Ok(Self {
-            subject: wire.subject(&object)?,
+            subject: wire.subject(&object, text)?,
             uid: wire.uid,
             user: wire.user_info.username,
             operation: wire.operation,
@@ -143,7 +146,7 @@ impl<'a> Wire<'a> {
         InstanceKey::new(part(&self.namespace, "namespace"), part(&self.name, "name"))
     }
 
-    fn subject(&mut self, key: &InstanceKey) -> Result<Subject<'a>, String> {
+    fn subject(&mut self, key: &InstanceKey, body: &str) -> Result<Subject<'a>, String> {
         if self.is_exempt() {
             return Ok(Subject::Exempt);
         }
@@ -155,6 +158,7 @@ impl<'a> Wire<'a> {
         let is_delete = self.operation == Operation::Delete;
         let write = |new: Option<Json>, old: Option<Json>| {
             self.require(new.as_ref(), old.as_ref())?;
+            check_tree_size(body)?;
             Ok::<_, String>(Write { new: tree(new, "object")?, old: tree(old, "oldObject")? })
         };
         Ok(match (self.kind.group.as_ref(), self.kind.kind.as_ref()) {
@@ -166,7 +170,9 @@ impl<'a> Wire<'a> {
             ("apps" | "batch", kind) => {
                 let Ok(kind) = kind.parse() else { return Ok(Subject::Exempt) };
                 self.require(new.as_ref(), old.as_ref())?;
-                WorkloadWrite::of(kind, key, new, old).map_or(Subject::Exempt, Subject::Workload)
+                let Some(write) = WorkloadWrite::of(kind, key, new, old) else { return Ok(Subject::Exempt) };
+                check_tree_size(body)?;
+                Subject::Workload(write)
             }
             _ => Subject::Exempt,
         })
