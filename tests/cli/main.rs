@@ -4,5 +4,8 @@
 #![allow(clippy::unwrap_used)]
 
 mod audit;
+mod https;
+
+mod bad_input;
 mod demo;
 mod preview;
