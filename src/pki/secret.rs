@@ -93,7 +93,7 @@ impl Keeper {
         let current = authority.pem.certificate.as_str();
         match &self.serving {
             Some(serving) if serving.authority.pem == authority.pem => {
-                let exclusive = serving.since.elapsed() > CA_OVERLAP;
+                let exclusive = serving.since.elapsed() > CA_OVERLAP.min(self.lifetime / 2);
                 self.configurations.publish(&Bundle { current, previous: "", exclusive }).await
             }
             Some(serving) => {

@@ -4,8 +4,12 @@
 #![allow(clippy::unwrap_used)]
 
 mod harness;
+#[path = "../cli/https.rs"]
+#[expect(dead_code, reason = "only its handshake is needed here")]
+mod https;
 
 mod fake_awx;
 mod manifests;
 mod plugin;
+mod replicas;
 mod stand_in_operator;
