@@ -3,9 +3,9 @@
 // Helpers outside a `#[test]` function fail a test by panicking too.
 #![allow(clippy::unwrap_used)]
 
-mod audit;
 mod https;
 
+mod audit;
 mod bad_input;
 mod demo;
 mod preview;
