@@ -18,6 +18,11 @@ fn tidy(schema: &mut Value) {
     if schema.get("type").is_some_and(|kind| kind == "integer") {
         schema.remove("format");
     }
+    // kubectl's own validation refuses a null among the choices. The API server drops a null that is not allowed.
+    if let Some(Value::Array(choices)) = schema.get_mut("enum") {
+        choices.retain(|choice| !choice.is_null());
+        schema.remove("nullable");
+    }
     for (keyword, value) in schema {
         match (keyword.as_str(), value) {
             ("properties", Value::Object(properties)) => properties.values_mut().for_each(tidy),

@@ -152,8 +152,6 @@ spec:
                     - "off"
                     - defer
                     - reject
-                    - null
-                    nullable: true
                     type: string
                   soak:
                     description: How long the instances of the `after` policies must have been healthy.

@@ -511,8 +511,6 @@ spec:
                 - Draining
                 - Rolling
                 - Stalled
-                - null
-                nullable: true
                 type: string
               pin:
                 description: The pin in effect.
@@ -520,8 +518,6 @@ spec:
                 - "off"
                 - defer
                 - reject
-                - null
-                nullable: true
                 type: string
               rolling:
                 description: What has been released and is not complete.
