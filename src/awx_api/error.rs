@@ -10,7 +10,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub enum Error {
     #[error(transparent)]
     Cluster(#[from] cluster::Error),
-    #[error("the Secret {} {problem}", printable(name))]
+    #[error("the Secret {:.253} {problem}", printable(name))]
     Secret { name: String, problem: &'static str },
     #[error("the Service {name} {problem}")]
     Service { name: String, problem: &'static str },
@@ -41,7 +41,7 @@ pub enum Error {
     /// AWX's own 404, unlike that of a wrong path.
     #[error("AWX no longer has what was asked for (404)")]
     Gone,
-    #[error("found no AWX API at {0} (404): ingress_path is wrong, or a migration is pending")]
+    #[error("found no AWX API at {0:.200} (404): ingress_path is wrong, or a migration is pending")]
     NoApi(String),
     #[error("AWX answered {0}")]
     Status(StatusCode),
@@ -49,7 +49,7 @@ pub enum Error {
     Unreadable,
     #[error("AWX's list of instances changed while it was read")]
     ListChanged,
-    #[error("AWX accepted the change to {} but did not make it", printable(.0))]
+    #[error("AWX accepted the change to {:.253} but did not make it", printable(.0))]
     NotApplied(String),
     #[error("the task pod {0} has no ready instance in AWX yet")]
     NotReady(String),
