@@ -8,6 +8,7 @@ mod harness;
 #[expect(dead_code, reason = "only its handshake is needed here")]
 mod https;
 
+mod drain;
 mod fake_awx;
 mod manifests;
 mod plugin;
