@@ -142,8 +142,9 @@ pub(super) fn is_paused(deployment: &Json) -> bool {
 
 fn without_credentials(template: &Value) -> Value {
     let mut template = template.clone();
-    if let Some(Value::Object(annotations)) = template.pointer_mut("/metadata/annotations") {
-        annotations.remove(operator::CREDENTIALS_CHECKSUM);
-    }
+    json_patch::merge(
+        &mut template,
+        &json!({"metadata": {"annotations": {operator::CREDENTIALS_CHECKSUM: null}}}),
+    );
     template
 }

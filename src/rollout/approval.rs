@@ -50,7 +50,7 @@ impl<'a> Instance<'a> {
         };
         let standing = self.standing(cancellation).find(|(by, value)| names_it(*by, value)).map(|(by, _)| by);
         let unpinned = !self.is_pinned() && cancellation.is_none();
-        unpinned.then_some(ReleasedBy::Unpinned).or(standing).map(Grant::plain)
+        standing.or(unpinned.then_some(ReleasedBy::Unpinned)).map(Grant::plain)
     }
 
     /// A cancellation stays in the spec, so it must not end the same id once that is approved anew.

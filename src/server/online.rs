@@ -71,7 +71,9 @@ impl Online {
         loop {
             let mut fleet = self.gather_live(route, request).await?;
             let decision = self.decide_with_dry_runs(route, request, &mut fleet).await;
-            let Some(stored) = fleet.stored.as_ref().filter(|_| !request.is_dry_run) else {
+            // Anyone can send a review. Only with its uid does one reach an instance's `AWXRollout`.
+            let is_real = |stored: &&Stored| !request.is_dry_run && !stored.awx.metadata.uid.is_empty();
+            let Some(stored) = fleet.stored.as_ref().filter(is_real) else {
                 return Ok(decision);
             };
             if let Some(record) = &decision.record {

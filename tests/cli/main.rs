@@ -9,3 +9,6 @@ mod audit;
 mod bad_input;
 mod demo;
 mod preview;
+mod review;
+#[path = "../support/shared.rs"]
+mod shared;

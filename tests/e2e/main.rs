@@ -10,6 +10,7 @@ mod https;
 
 mod drain;
 mod fake_awx;
+mod faults;
 mod manifests;
 mod plugin;
 mod replicas;
