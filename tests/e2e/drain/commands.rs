@@ -98,7 +98,6 @@ fn forward_ports(plane: &ControlPlane, pod: &str, address: SocketAddr, target: S
 
 /// Each message starts with its channel, 0 for data and 1 for errors. Each channel starts with the port.
 async fn forward(stream: TcpStream, tls: TlsAcceptor, target: SocketAddr) -> anyhow::Result<()> {
-    #[expect(clippy::result_large_err, reason = "the handshake's callback has this type")]
     let agree = |request: &Request, mut response: Response| {
         assert_eq!(request.uri().query(), Some("port=8052"));
         response.headers_mut().insert("sec-websocket-protocol", "v4.channel.k8s.io".parse().unwrap());

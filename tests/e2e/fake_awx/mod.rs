@@ -23,7 +23,7 @@ pub use world::*;
 
 use crate::harness::{
     ControlPlane, Kind, RUNTIME,
-    api::{Task, split},
+    api::{Task, split, tls_provider},
     eventually,
 };
 
@@ -115,7 +115,10 @@ async fn respond(
 pub fn tls_for(name: &str) -> (TlsAcceptor, String) {
     let issued = rcgen::generate_simple_self_signed([name.to_owned()]).unwrap();
     let key = PrivateKeyDer::Pkcs8(issued.signing_key.serialize_der().into());
-    let config =
-        ServerConfig::builder().with_no_client_auth().with_single_cert(vec![issued.cert.der().clone()], key);
+    let config = ServerConfig::builder_with_provider(tls_provider().into())
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(vec![issued.cert.der().clone()], key);
     (TlsAcceptor::from(Arc::new(config.unwrap())), issued.cert.pem())
 }

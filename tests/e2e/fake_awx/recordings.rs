@@ -2,12 +2,12 @@
 
 use std::{collections::BTreeMap, fs};
 
-use reqwest::{Client, redirect::Policy};
+use reqwest::Client;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{FakeAwx, Fault, Job, READ_TOKEN, WRITE_TOKEN, World};
-use crate::harness::{RUNTIME, shared};
+use crate::harness::{RUNTIME, api, shared};
 
 /// What the fake does not have, as no drain uses it.
 const LEFT_OUT: [&str; 12] = [
@@ -147,8 +147,7 @@ fn the_fake_answers_as_the_real_awx_did() {
     });
     let recordings = Recordings(exchanges.collect());
 
-    rustls::crypto::ring::default_provider().install_default().ok();
-    let client = Client::builder().no_proxy().tls_certs_only([]).redirect(Policy::none()).build().unwrap();
+    let client = api::client(Vec::new());
     let mut awx = FakeAwx::new(World::default());
     let url = format!("http://{}", awx.listen(([127, 0, 0, 1], 0).into(), None));
     let mut differences = Vec::new();

@@ -2,7 +2,8 @@
 
 use std::{sync::LazyLock, time::Duration};
 
-use reqwest::{Certificate, Client, Method, RequestBuilder};
+use reqwest::{Certificate, Client, Method, RequestBuilder, redirect::Policy};
+use rustls::crypto::CryptoProvider;
 use serde_json::{Value, json};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -138,9 +139,15 @@ fn warning_text(header: &[u8]) -> String {
     serde_json::from_slice(quoted).unwrap_or_else(|_| String::from_utf8_lossy(quoted).into_owned())
 }
 
-fn client(authorities: Vec<Certificate>) -> Client {
-    rustls::crypto::ring::default_provider().install_default().ok();
-    Client::builder().no_proxy().tls_certs_only(authorities).build().unwrap()
+#[expect(deprecated, reason = "the guard is built with ring alone")]
+pub fn tls_provider() -> CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
+/// An HTTP client that trusts these alone, and follows no redirect.
+pub fn client(authorities: Vec<Certificate>) -> Client {
+    tls_provider().install_default().ok();
+    Client::builder().no_proxy().redirect(Policy::none()).tls_certs_only(authorities).build().unwrap()
 }
 
 /// A plain HTTP request, such as one for the guard's metrics.
