@@ -13,7 +13,7 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     for row in &report.rows {
         writeln!(out, "{}\n", renderer.render(&[group(row)]))?;
     }
-    if report.instances == 0 {
+    if report.instances == 0 && report.errors.is_empty() {
         return writeln!(out, "No AWX resources found.");
     }
     let counted = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });

@@ -18,7 +18,7 @@ fn check(subject: &Subject) -> Vec<Mistake> {
         (Some(new), Some(before)) if new < before && running.is_none_or(|running| new < running) => {
             let [new, before] = [new, before].map(|[x, y, z]| format!("{x}.{y}.{z}"));
             let message = format!(
-                "AWX {new} cannot use the database of {before}; to go back, restore a backup from before the upgrade"
+                "AWX {new} cannot use the database of {before}; to go back, restore an earlier backup as a new instance"
             );
             vec![Mistake::new(AWX.version, message)]
         }
