@@ -14,4 +14,5 @@ mod faults;
 mod manifests;
 mod plugin;
 mod replicas;
+mod rules;
 mod stand_in_operator;
