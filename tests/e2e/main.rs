@@ -11,6 +11,8 @@ mod https;
 mod drain;
 mod fake_awx;
 mod faults;
+mod gitops;
+mod install;
 mod manifests;
 mod plugin;
 mod replicas;
