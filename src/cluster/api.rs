@@ -29,6 +29,7 @@ pub enum Kind {
     Workload(WorkloadKind),
     Crd,
     Event,
+    Lease,
     Namespace,
     Pod,
     PodTemplate,
@@ -53,6 +54,7 @@ impl Kind {
                 ("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions")
             }
             Self::Event => ("events.k8s.io", "v1", "Event", "events"),
+            Self::Lease => ("coordination.k8s.io", "v1", "Lease", "leases"),
             Self::Namespace => ("", "v1", "Namespace", "namespaces"),
             Self::Pod => ("", "v1", "Pod", "pods"),
             Self::PodTemplate => ("", "v1", "PodTemplate", "podtemplates"),

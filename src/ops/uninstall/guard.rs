@@ -1,7 +1,8 @@
 //! The steps of `uninstall` that touch the guard's own objects.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{PATIENCE, POLL_INTERVAL, Uninstall};
@@ -10,12 +11,21 @@ use crate::{
     model::WorkloadKind,
 };
 
-/// Of the webhook configurations and the Deployment, however they were installed.
+/// Of the webhook configurations, the Deployment and the Lease, however they were installed.
 const NAME: &str = "awx-guard";
 const LABEL: &str = "app.kubernetes.io/name=awx-guard";
 const AWX_WEBHOOK: &str = "awxs.awx-guard.dev";
 
 const DEPLOYMENT: Kind = Kind::Workload(WorkloadKind::Deployment);
+
+/// The leader looks at its Lease every two seconds.
+const LEADER_NOTICES: Duration = Duration::from_secs(5);
+
+/// The guard's Deployment.
+pub(super) struct Guard {
+    pub namespace: String,
+    is_scaled_down: bool,
+}
 
 impl Uninstall<'_> {
     pub(super) async fn webhook_configurations(&self) -> cluster::Result<Vec<(Kind, Value)>> {
@@ -57,14 +67,49 @@ impl Uninstall<'_> {
         Ok(())
     }
 
-    /// Its controller would go on without the webhooks. Returns the namespaces that it is installed in.
-    pub(super) async fn stop_guard(&self) -> cluster::Result<Vec<String>> {
+    pub(super) async fn find_guards(&self) -> cluster::Result<Vec<Guard>> {
         let read = |object: Value| {
             let namespace = object["metadata"]["namespace"].as_str()?.to_owned();
-            (object["metadata"]["name"] == NAME).then_some((namespace, object["spec"]["replicas"] == 0))
+            let is_scaled_down = object["spec"]["replicas"] == 0;
+            (object["metadata"]["name"] == NAME).then_some(Guard { namespace, is_scaled_down })
         };
-        let deployments = self.cluster.api(DEPLOYMENT, None).list(LABEL, read).await?;
-        for (namespace, is_scaled_down) in &deployments {
+        self.cluster.api(DEPLOYMENT, None).list(LABEL, read).await
+    }
+
+    /// Takes the controller's Lease, or it would set `auto_upgrade` to true again for an approved version. The
+    /// webhooks go on answering. After an interruption the Lease expires, and the controller resumes.
+    pub(super) async fn suspend_controller(&self, guards: &[Guard]) -> cluster::Result<()> {
+        let lease = json!({
+            "holderIdentity": "awx-guard-uninstall",
+            "leaseDurationSeconds": 2 * PATIENCE.as_secs(),
+            "renewTime": format!("{:.6}", Timestamp::now()),
+        });
+        if self.patch_leases(guards, lease).await? {
+            tokio::time::sleep(LEADER_NOTICES).await;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn release_lease(&self, guards: &[Guard]) -> cluster::Result<()> {
+        self.patch_leases(guards, json!({"holderIdentity": null})).await.map(drop)
+    }
+
+    /// Returns whether there was one.
+    async fn patch_leases(&self, guards: &[Guard], spec: Value) -> cluster::Result<bool> {
+        let mut found = false;
+        for guard in guards.iter().filter(|_| !self.dry_run) {
+            let leases = self.cluster.api(Kind::Lease, Some(&guard.namespace));
+            match leases.patch(NAME, &json!({"spec": spec})).await {
+                Ok(_) => found = true,
+                Err(error) if error.is_not_found() => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(found)
+    }
+
+    pub(super) async fn stop(&self, guards: &[Guard]) -> cluster::Result<()> {
+        for Guard { namespace, is_scaled_down } in guards {
             if !self.dry_run {
                 self.cluster
                     .api(DEPLOYMENT, Some(namespace))
@@ -76,7 +121,7 @@ impl Uninstall<'_> {
                 self.did(format!("scaled Deployment/{NAME} in {namespace} to zero"));
             }
         }
-        Ok(deployments.into_iter().map(|(namespace, _)| namespace).collect())
+        Ok(())
     }
 
     /// Gives up in the end: a pod on a node that is gone stays for ever, and runs nothing.

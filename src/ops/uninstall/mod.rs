@@ -5,7 +5,7 @@
 //! finished by the next.
 
 mod guard;
-mod remains;
+pub(super) mod remains;
 
 use std::{
     collections::BTreeSet,
@@ -36,13 +36,19 @@ pub struct Uninstall<'a> {
 
 impl Uninstall<'_> {
     pub async fn run(&self) -> anyhow::Result<()> {
-        let webhooks = self.webhook_configurations().await?;
+        let (webhooks, guards) = (self.webhook_configurations().await?, self.find_guards().await?);
         if !webhooks.is_empty() {
             self.exempt_freezing(&webhooks).await?;
-            self.secure().await?;
+            self.suspend_controller(&guards).await?;
+            if let Err(error) = self.secure().await {
+                // The first error is the one to tell, and the Lease expires by itself.
+                let _ = self.release_lease(&guards).await;
+                return Err(error);
+            }
             self.remove(&webhooks).await?;
         }
-        let namespaces = self.stop_guard().await?;
+        self.stop(&guards).await?;
+        self.release_lease(&guards).await?;
 
         // With the controller gone, nothing undoes these any more.
         let targets = self.read().await?;
@@ -55,7 +61,7 @@ impl Uninstall<'_> {
             }
             unfinished.extend(self.clean(target, &remains).await.err().map(|error| format!("{error:#}")));
         }
-        remains::advice(&targets, &namespaces, Timestamp::now()).iter().for_each(say);
+        remains::advice(&targets, &guards, Timestamp::now()).iter().for_each(say);
         if unfinished.is_empty() {
             return Ok(());
         }
@@ -108,7 +114,7 @@ impl Uninstall<'_> {
         at_rest: &mut BTreeSet<InstanceKey>,
     ) -> cluster::Result<Option<String>> {
         let (key, remains) = (target.key(), Remains::of(target, Timestamp::now()));
-        // Otherwise a running controller would go on draining, or set the flag to true again.
+        // Otherwise a controller that comes back would take it up where it was.
         if let Some(id) = &remains.approved {
             if !self.dry_run {
                 cancel::store(self.cluster, &target.settings_for(&target.stored.awx), id).await?;

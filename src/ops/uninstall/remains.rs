@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use super::guard::Guard;
 use crate::{
     model::{ControlNode, OperatorVersion, RolloutId, Run, WaitReason, operator, summarize},
     ops::Target,
@@ -63,8 +64,8 @@ impl Remains {
     }
 }
 
-/// The closing lines of `uninstall`. `namespaces` hold the guard's Deployment.
-pub fn advice(targets: &[Target], namespaces: &[String], now: Timestamp) -> Vec<String> {
+/// The closing lines of `uninstall`.
+pub(super) fn advice(targets: &[Target], guards: &[Guard], now: Timestamp) -> Vec<String> {
     let mut lines = Vec::new();
     let mut section = |title: &str, items: Vec<String>| {
         if !items.is_empty() {
@@ -100,7 +101,7 @@ pub fn advice(targets: &[Target], namespaces: &[String], now: Timestamp) -> Vec<
         "With overlays. The operator's next run takes back the values that they replaced, and restarts the pods:",
         overlaid.map(|w| format!("{}/{} in {}", w.kind, w.name, w.instance.namespace)).collect(),
     );
-    let release = namespaces.iter().map(|namespace| {
+    let release = guards.iter().map(|Guard { namespace, .. }| {
         format!("helm uninstall awx-guard -n {namespace}   # or: kubectl delete -k manifests/default --ignore-not-found")
     });
     let crds = "kubectl delete crd awxpolicies.awx-guard.dev awxrollouts.awx-guard.dev --ignore-not-found";
