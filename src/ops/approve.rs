@@ -45,7 +45,7 @@ pub async fn approve(
     request: &Request,
     dry_run: bool,
 ) -> anyhow::Result<Option<Followed>> {
-    let key = target.key();
+    let (key, target) = (target.key(), &target.caught_up(cluster).await?);
     let earlier = target.rollout()?.spec.approval.as_ref();
     let Some(release) = release(target, request, Timestamp::now())? else { return Ok(None) };
     let (id, mut details, workloads_only) = match release {

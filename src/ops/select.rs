@@ -1,19 +1,25 @@
 //! Finds the instances that a command line names, and reads as much about them as the user may.
 
-use std::sync::{Arc, LazyLock};
+use std::{
+    sync::{Arc, LazyLock},
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, bail};
 use futures::{StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
 
 use super::Declined;
 use crate::{
     cluster::{self, Cluster, Kind},
     model::{Awx, AwxRollout, InstanceKey, Stored},
     policy::{Policies, Settings},
+    rollout::Instance,
 };
 
 /// How many instances are read at once.
 const PARALLEL_READS: usize = 8;
+const CONTROLLER_LAG: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub struct Selection {
@@ -58,6 +64,7 @@ impl Selection {
 }
 
 /// An instance, as far as the user may read it.
+#[derive(Clone)]
 pub struct Target {
     pub stored: Stored,
     /// Or why it cannot be told which policies select it.
@@ -90,6 +97,29 @@ impl Target {
             cluster.workloads(Some(namespace), Some(name), |workload, _| Arc::new(workload)).await;
         let workloads_forbidden = unless_forbidden(workloads)?.map(|found| stored.workloads = found).err();
         Ok(Self { stored, policies, workloads_forbidden })
+    }
+
+    /// The instance once its status has taken in the last write, as in `kubectl apply && awx-guard approve`.
+    /// If that takes more than a few seconds, the status is taken as it is.
+    pub async fn caught_up(&self, cluster: &Cluster) -> anyhow::Result<Self> {
+        let InstanceKey { namespace, name } = self.key();
+        let itself = Selection { namespace: Some(namespace), names: vec![name], labels: String::new() };
+        let (mut target, start) = (self.clone(), Instant::now());
+        while target.is_status_behind(Timestamp::now()) && start.elapsed() < CONTROLLER_LAG {
+            tokio::time::sleep(CONTROLLER_LAG / 20).await;
+            target = Self::read_all(cluster, itself.find(cluster).await?).await?.pop().unwrap_or(target);
+        }
+        Ok(target)
+    }
+
+    pub(super) fn is_status_behind(&self, now: Timestamp) -> bool {
+        let (Some(status), Ok(policies), None) =
+            (self.stored.status(), &self.policies, &self.workloads_forbidden)
+        else {
+            return false;
+        };
+        let proposal = Instance::new(&self.stored, policies, now).proposal();
+        proposal.map(|proposal| proposal.id).as_ref() != status.pending.as_ref().map(|pending| &pending.id)
     }
 
     pub fn key(&self) -> InstanceKey {

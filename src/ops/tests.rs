@@ -11,6 +11,7 @@ use super::{
     follow::{Followed, Progress},
     overview::{self, Layout},
     pin::{plan_pin, plan_unpin},
+    uninstall::remains::{Fate, Remains},
     words,
 };
 use crate::{
@@ -113,6 +114,49 @@ fn a_hidden_upgrade_is_not_guessed_without_the_policies_that_are_part_of_its_id(
     assert!(matches!(release(&target, &request, now()), Ok(Some(Release::Rollout { .. }))));
     target.policies = Err("forbidden".to_owned());
     assert!(release(&target, &request, now()).unwrap_err().to_string().contains("nothing was approved"));
+}
+
+#[test]
+fn a_status_is_behind_while_it_lacks_what_the_spec_asks_for() {
+    let edited = merged(pinned("defer"), json!({"spec": {"hostname": "awx.example.org"}}));
+    assert!(!target(pinned("defer"), json!({}), json!({})).is_status_behind(now()));
+    assert!(target(edited.clone(), json!({}), json!({})).is_status_behind(now()));
+    assert!(target(edited, pending(FIRST, json!({})), json!({})).is_status_behind(now()));
+}
+
+#[test]
+fn uninstall_leaves_a_half_done_upgrade_open_unless_more_is_pending() {
+    let fate = |awx, status| Remains::of(&target(awx, status, json!({})), now()).fate;
+    let half_done = rolling(FIRST, "Entered", false);
+    assert_eq!(fate(json!({}), half_done.clone()), Fate::Unpinned);
+    assert_eq!(fate(pinned("defer"), half_done.clone()), Fate::ToFinish);
+    assert_eq!(fate(pinned("defer"), merged(half_done, pending(SECOND, json!({})))), Fate::ToFreeze);
+    assert_eq!(fate(pinned("defer"), rolling(FIRST, "Succeeded", false)), Fate::ToFreeze);
+}
+
+#[test]
+fn an_explanation_has_what_the_controller_found() {
+    let condition = json!({
+        "type": "Protected", "status": "False", "reason": "NoDoor", "message": "no door", "lastTransitionTime": NOON,
+    });
+    let found = json!({
+        "conditions": [condition],
+        "skipped": ["demo-task: no container named tsk"],
+        "findings": [{"rule": "floating-tag", "level": "warn", "field": "spec.image_version", "message": "moves"}],
+        "drain": {"nodes": [{"id": 1, "hostname": "demo-task-a"}], "error": "AWX answered 502"},
+    });
+    let page =
+        describe(&target(json!({}), merged(draining(json!(2)), found), json!({})), None, now()).join("\n");
+    let expected = "\
+Drain:        2 jobs, 12m30s left
+              disabled: demo-task-a
+              last error: AWX answered 502
+Unprotected:  no door
+Skipped:      demo-task: no container named tsk
+Findings:     warn floating-tag: spec.image_version: moves
+Next:         awx-guard approve demo -n prod --no-drain   # go on without waiting for jobs
+              awx-guard cancel demo -n prod               # stop the drain";
+    assert!(page.ends_with(expected), "{page}");
 }
 
 #[test]

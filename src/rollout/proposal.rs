@@ -35,7 +35,7 @@ impl Proposal {
 
 impl Instance<'_> {
     /// What is pending, if anything.
-    pub(super) fn proposal(&self) -> Option<Proposal> {
+    pub fn proposal(&self) -> Option<Proposal> {
         let (base, desired) = (self.base()?, self.desired()?);
         match &self.ledger.rolling {
             Some(rolling) if rolling.target.matches(&desired) => None,
