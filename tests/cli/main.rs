@@ -8,6 +8,7 @@ mod https;
 mod audit;
 mod bad_input;
 mod demo;
+mod fleet;
 mod preview;
 mod review;
 #[path = "../support/shared.rs"]

@@ -11,6 +11,7 @@ mod https;
 mod drain;
 mod fake_awx;
 mod faults;
+mod fleet;
 mod gitops;
 mod install;
 mod manifests;
