@@ -14,6 +14,7 @@ use crate::{
     model::{Digest, NoticeReason, Pin, WorkloadKind, annotation},
     overlay::{self, Layers, Overlaid, Rendered},
     policy::Settings,
+    rollout::Writer,
 };
 
 pub(super) fn mutate(write: &WorkloadWrite, context: &Context) -> Decision {
@@ -35,7 +36,9 @@ pub(super) fn mutate(write: &WorkloadWrite, context: &Context) -> Decision {
     let is_current = wanted == kept;
     let has_overlay =
         record.is_some() || !wanted.is_empty() || !new.annotation(annotation::OVERLAY).is_null();
-    if !has_overlay && !is_marked && (!changes_template || instance.is_gate_open()) {
+    // The operator's write may echo an overlay that has just been removed, and the StatefulSet's must not fail.
+    let may_echo = write.kind == WorkloadKind::StatefulSet;
+    if !has_overlay && !is_marked && (!changes_template || !may_echo && instance.is_gate_open()) {
         return Decision { is_routine: !changes_template, ..Decision::default() };
     }
     let takes_wanted = !is_current
@@ -113,8 +116,10 @@ fn render<'l>(
     context: &Context,
     decision: &mut Decision,
 ) -> Rendered {
-    let render = |layers| {
-        overlay::render(&write.instance.name, incoming.overlaid(), before.map(Parts::overlaid), layers)
+    let is_operators = write.writer(context) == Writer::Operator;
+    let render = |layers: &Layers| {
+        let render = if is_operators { overlay::render_for_operator } else { overlay::render };
+        render(&write.instance.name, incoming.overlaid(), before.map(Parts::overlaid), layers)
     };
     for layers in choices {
         let errors = match render(layers) {
@@ -143,13 +148,7 @@ fn render<'l>(
         decision.notices.push(NoticeReason::OverlayRejected.saying(&text));
         decision.warnings.push(text);
     }
-    let bare = overlay::render(
-        &write.instance.name,
-        incoming.overlaid(),
-        before.map(Parts::overlaid),
-        &Layers::default(),
-    );
-    bare.unwrap_or_else(|_| Rendered {
+    render(&Layers::default()).unwrap_or_else(|_| Rendered {
         template: incoming.template.clone(),
         record: None,
         skipped: Vec::new(),

@@ -3,6 +3,7 @@
 //! A workload carries a record of its overlay. Every write is rendered the same way: take the recorded
 //! overlay off to get the *base*, then merge the wanted layers into that.
 
+mod echo;
 mod merge;
 mod pod;
 mod quantity;
@@ -79,25 +80,45 @@ pub fn render(
         layers.validate()?;
         return overlay(instance, incoming.template, incoming, layers);
     };
-    let has_same_layers = previous.record.layers == *layers;
-    let has_same_inputs =
-        has_same_layers && previous.is_intact && incoming.last_applied == previous.workload.last_applied;
-    if has_same_inputs && previous.has_base_of(incoming.template) {
+    if previous.is_kept_by(incoming, layers) {
         return Ok(previous.unchanged());
     }
-    if !has_same_layers {
+    if previous.record.layers != *layers {
         layers.validate()?;
     }
     let base = previous.base(incoming.template, incoming.declared().as_ref());
     let rendered = overlay(instance, &base, incoming, layers)?;
     if layers.is_empty() || !previous.is_intact || rendered.template != previous.before_defaulting(instance) {
         Ok(rendered)
-    } else if has_same_inputs && incoming.last_applied.is_some() {
+    } else if previous.has_inputs_of(incoming, layers) && incoming.last_applied.is_some() {
         // Only what the overlay hides differs, and the operator declares nothing new: it is not worth a write.
         Ok(previous.unchanged())
     } else {
         Ok(Rendered { template: previous.workload.template.clone(), ..rendered })
     }
+}
+
+/// As [`render`], for a write that is known to be the operator's, and so sets nothing that it does not declare.
+pub fn render_for_operator(
+    instance: &str,
+    incoming: Overlaid,
+    stored: Option<Overlaid>,
+    layers: &Layers,
+) -> Result<Rendered, Vec<FieldError>> {
+    if let Some(previous) =
+        Previous::find(incoming, stored).filter(|found| found.is_kept_by(incoming, layers))
+    {
+        return Ok(previous.unchanged());
+    }
+    // On a second call for one write, the first has done this, and has added what the record says.
+    let first_call = stored.filter(|stored| stored.record == incoming.record);
+    let template = first_call.and_then(|stored| echo::removed(incoming, stored));
+    render(
+        instance,
+        Overlaid { template: template.as_ref().unwrap_or(incoming.template), ..incoming },
+        stored,
+        layers,
+    )
 }
 
 fn overlay(
@@ -163,9 +184,15 @@ impl<'a> Previous<'a> {
         }
     }
 
-    fn has_base_of(&self, template: &Value) -> bool {
+    fn has_inputs_of(&self, write: Overlaid, layers: &Layers) -> bool {
+        self.is_intact && self.record.layers == *layers && write.last_applied == self.workload.last_applied
+    }
+
+    /// The test for the operator's every run, so it leaves the last-applied annotation unparsed.
+    fn is_kept_by(&self, write: Overlaid, layers: &Layers) -> bool {
         let stored = self.workload.template;
-        template == stored || self.base(template, None) == self.base(stored, None)
+        self.has_inputs_of(write, layers)
+            && (write.template == stored || self.base(write.template, None) == self.base(stored, None))
     }
 
     fn before_defaulting(&self, instance: &str) -> Value {

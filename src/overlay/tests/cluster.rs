@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     model::{FieldError, Object},
-    overlay::{Layers, Overlaid, render, shape::items},
+    overlay::{Layers, Overlaid, render, render_for_operator, shape::items},
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -12,20 +12,37 @@ pub struct Workload {
     pub template: Value,
     pub record: Option<String>,
     last_applied: String,
+    /// Whether this is a request of the operator's.
+    is_applied: bool,
 }
 
 impl Workload {
     /// As the operator creates it, with no webhook.
     pub fn new(declared: &Value) -> Self {
         let last_applied = json!({"spec": {"template": declared}}).to_string();
-        Self { template: defaulted(declared.clone()), record: None, last_applied }
+        Self { template: defaulted(declared.clone()), record: None, last_applied, is_applied: false }
     }
 
     /// The object in the request of an operator that declares this template.
     pub fn applied(&self, declared: &Value) -> Self {
         let last: Value = serde_json::from_str(&self.last_applied).unwrap();
         let template = three_way("", &last["spec"]["template"], &self.template, declared);
-        Self { template: defaulted(template), record: self.record.clone(), ..Self::new(declared) }
+        Self {
+            template: defaulted(template),
+            record: self.record.clone(),
+            is_applied: true,
+            ..Self::new(declared)
+        }
+    }
+
+    /// The request of an operator that read `earlier` and has not seen this workload. A merge patch holds
+    /// lists whole, and of a map only what changes.
+    pub fn applied_late(&self, earlier: &Self, declared: &Value) -> Self {
+        let (mut write, stale) = (self.applied(declared), earlier.applied(declared));
+        for list in ["containers", "volumes"] {
+            write.template["spec"][list] = stale.template["spec"][list].clone();
+        }
+        write
     }
 
     /// The object in a person's request.
@@ -37,14 +54,16 @@ impl Workload {
 
     /// What the webhook answers to a write to this workload.
     pub fn mutate(&self, write: &Self, layers: &Layers) -> Result<Self, Vec<FieldError>> {
+        let render = if write.is_applied { render_for_operator } else { render };
         let rendered = render("awx", write.view(), Some(self.view()), layers)?;
-        Ok(Self { template: rendered.template, record: rendered.record, ..write.clone() })
+        Ok(Self { template: rendered.template, record: rendered.record, is_applied: false, ..write.clone() })
     }
 
     /// What is stored after a write. The webhook is called twice, which must make no difference.
     pub fn admit(&self, write: &Self, layers: &Layers) -> Result<Self, Vec<FieldError>> {
         let stored = self.mutate(write, layers)?.edited(|_| {});
-        self.mutate(&stored, layers).unwrap().edited(|_| {}).assert_is(&stored, "the second call");
+        let again = Self { is_applied: write.is_applied, ..stored.clone() };
+        self.mutate(&again, layers).unwrap().edited(|_| {}).assert_is(&stored, "the second call");
         Ok(stored)
     }
 
@@ -66,7 +85,7 @@ impl Workload {
             json!({"template": workload.template, "record": record})
         };
         assert!(
-            self == expected,
+            (&self.template, &self.record) == (&expected.template, &expected.record),
             "{case}: it differs by {}",
             json_patch::diff(&whole(expected), &whole(self))
         );

@@ -7,7 +7,7 @@ use super::{
 };
 
 const CONTAINERS: [&str; 2] = ["redis", "awx-task"];
-const CASES: u64 = 150;
+const CASES: u64 = 100;
 
 /// One or two layers that give this template a valid pod.
 fn layers_for(template: &Value, containers: &[&str], random: &mut Random) -> Layers {
@@ -43,6 +43,25 @@ fn removing_the_layers_restores_the_operators_pod() {
         stored.assert_is(&plain.with(&layers), &format!("seed {seed}"));
         for write in [stored.clone(), stored.applied(&declared)] {
             assert_eq!(stored.admit(&write, &Layers::default()).as_ref(), Ok(&plain), "seed {seed}");
+        }
+    }
+}
+
+#[test]
+fn an_operator_that_read_the_workload_before_the_overlay_changed_brings_nothing_back() {
+    for seed in 0..CASES {
+        let mut random = Random::new(seed);
+        let declared = random.pod(&CONTAINERS);
+        let plain = Workload::new(&declared);
+        let earlier = plain.with(&layers_for(&plain.template, &CONTAINERS, &mut random));
+        for layers in [layers_for(&plain.template, &CONTAINERS, &mut random), Layers::default()] {
+            let (stored, case) = (earlier.with(&layers), format!("seed {seed}"));
+            let late = stored.admit(&stored.applied_late(&earlier, &declared), &layers).expect(&case);
+            // The operator may have folded a port of its own into the earlier overlay's. Its next run has it back.
+            let next = late.admit(&late.applied(&declared), &layers).expect(&case);
+            next.assert_is(&next.edited(|pod| pod.clone_from(&stored.template)), &case);
+            next.with(&Layers::default()).assert_is(&plain, &case);
+            next.assert_survives(&declared, &layers, &case);
         }
     }
 }

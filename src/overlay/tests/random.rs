@@ -159,7 +159,13 @@ impl Random {
     }
 
     fn some(&mut self, names: &[&str], mut make: impl FnMut(&mut Self, &str) -> Value) -> Vec<Value> {
-        names.iter().filter_map(|name| self.rng.bool().then(|| make(self, name))).collect()
+        let mut made = Vec::new();
+        for name in names {
+            if self.rng.bool() {
+                made.push(make(self, name));
+            }
+        }
+        made
     }
 
     fn some_of(&mut self, mut fields: Value) -> Value {
