@@ -8,6 +8,7 @@ mod harness;
 #[expect(dead_code, reason = "only its handshake is needed here")]
 mod https;
 
+mod defaults;
 mod drain;
 mod fake_awx;
 mod faults;
@@ -16,6 +17,7 @@ mod gitops;
 mod install;
 mod manifests;
 mod plugin;
+mod pod_templates;
 mod replicas;
 mod rules;
 mod stand_in_operator;

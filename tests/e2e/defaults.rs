@@ -1,0 +1,140 @@
+//! Defaults, and the guard's changes to the AWX CRD.
+
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use crate::harness::*;
+
+const CRD: &str = "awxs.awx.ansible.com";
+const DEMO: &str = "awx/demo";
+
+fn spec(plane: &ControlPlane, id: &str) -> Value {
+    plane.api.get(Kind::Awx, id)["spec"].take()
+}
+
+fn kubectl_apply(plane: &ControlPlane, object: &Value) -> String {
+    let output = plane.kubectl_with_input(&["apply", "-f", "-"], &object.to_string());
+    assert_eq!(output.status, 0, "{}", output.stderr);
+    output.stderr
+}
+
+/// Waits until the API server keeps a spec field, or drops it, as it does a moment after a CRD is stored.
+fn await_schema(plane: &ControlPlane, field: &str, value: Value, is_kept: bool) {
+    let (path, probe) =
+        (Kind::Awx.collection("awx") + "?dryRun=All", awx("awx/probe", json!({field: value})));
+    let keeps = || !plane.api.send(Method::POST, &path, &probe).ok()["spec"][field].is_null();
+    eventually_eq(&format!("whether {field} is kept"), keeps, is_kept);
+}
+
+#[test]
+fn a_write_gets_what_it_leaves_out() {
+    let plane = ControlPlane::start();
+    plane.api.apply(&awx("awx/earlier", json!({}))).ok();
+    let _guard = Guard::running_with(&plane, &["--default-ipv6-disabled=true"]);
+    await_schema(&plane, "upgrade_drain_timeout", json!(1), true);
+    let ipv6 = |id: &str| spec(&plane, id)["ipv6_disabled"].take();
+
+    // The flag, and a false that is written.
+    let created = plane.api.create(&awx("awx/flag", json!({})));
+    assert!(created.warnings.iter().any(|warning| warning.contains("spec.ipv6_disabled")), "{created:?}");
+    assert_eq!(ipv6("awx/flag"), true);
+    plane.api.patch(Kind::Awx, "awx/flag", json!({"spec": {"ipv6_disabled": false}})).ok();
+    plane.api.create(&awx("awx/written", json!({"ipv6_disabled": false}))).ok();
+    assert_eq!([ipv6("awx/flag"), ipv6("awx/written")], [false, false]);
+
+    // The old value, whichever way an update drops it.
+    kubectl_apply(&plane, &awx(DEMO, json!({"ipv6_disabled": true})));
+    assert!(kubectl_apply(&plane, &awx(DEMO, json!({"replicas": 2}))).contains("its previous value"));
+    let mut replaced = plane.api.get(Kind::Awx, DEMO);
+    replaced["spec"] = json!({"replicas": 3});
+    assert_eq!(plane.api.replace(&replaced).ok()["spec"]["ipv6_disabled"], true);
+    plane.api.apply(&awx("awx/applied", json!({"ipv6_disabled": false}))).ok();
+    assert_eq!(plane.api.apply(&awx("awx/applied", json!({}))).ok()["spec"]["ipv6_disabled"], false);
+
+    // A policy's defaults beat the schema's only where an apply shows that the user wrote nothing.
+    plane.api.apply(&policy("site", json!({"defaults": {"hostname": "site", "admin_user": "root"}}))).ok();
+    let (path, probe) = (Kind::Awx.collection("awx") + "?dryRun=All", awx("awx/probe", json!({})));
+    eventually_eq(
+        "a default",
+        || plane.api.send(Method::POST, &path, &probe).ok()["spec"]["hostname"].take(),
+        "site",
+    );
+    kubectl_apply(&plane, &awx("awx/client", json!({})));
+    plane.api.apply(&awx("awx/server", json!({}))).ok();
+    plane.api.create(&awx("awx/created", json!({}))).ok();
+    plane.api.apply(&awx("awx/own", json!({"admin_user": "admin", "hostname": "own"}))).ok();
+    let defaults = |name: &str| ["hostname", "admin_user"].map(|field| spec(&plane, name)[field].take());
+    assert_eq!(
+        ["awx/client", "awx/server", "awx/created", "awx/own"].map(defaults),
+        [["site", "root"], ["site", "root"], ["site", "admin"], ["own", "admin"]]
+    );
+    for (id, expected) in [("awx/server", ["site", "root"]), ("awx/own", ["site", "admin"])] {
+        plane.api.apply(&awx(id, json!({"replicas": 2}))).ok();
+        assert_eq!(defaults(id), expected, "{id}");
+    }
+    plane.api.patch(Kind::Awx, "awx/client", json!({"spec": {"admin_user": "admin"}})).ok();
+    kubectl_apply(&plane, &awx("awx/client", json!({"replicas": 2})));
+    assert_eq!(defaults("awx/client"), ["site", "admin"]);
+
+    // An instance that was there before gets nothing, from the operator's patch or from an edit.
+    let mut expected = spec(&plane, "awx/earlier");
+    Operator::new(&plane, "2.19.1").run("awx/earlier").completed();
+    plane.api.patch(Kind::Awx, "awx/earlier", json!({"spec": {"replicas": 2}})).ok();
+    expected["replicas"] = 2.into();
+    assert_eq!(spec(&plane, "awx/earlier"), expected);
+}
+
+#[test]
+fn an_older_crd_erases_nothing_and_a_crd_in_use_is_not_deleted() {
+    let plane = ControlPlane::bare();
+    let _guard = Guard::running(&plane);
+    let mut older = awx_crd_without("ipv6_disabled");
+    let fields = older.pointer_mut(SPEC_FIELDS).unwrap().as_object_mut().unwrap();
+    fields.remove("hostname").unwrap();
+    fields["task_resource_requirements"]["properties"].as_object_mut().unwrap().remove("limits").unwrap();
+
+    kubectl_apply(&plane, &awx_crd());
+    plane.await_crd(CRD);
+    let written = json!({
+        "ipv6_disabled": true,
+        "task_resource_requirements": {"limits": {"cpu": "1"}},
+        "task_pod_template": {"spec": {"hostname": "a"}},
+    });
+    let before =
+        eventually("an AWX", || plane.api.create(&awx(DEMO, written.clone())).into_result())["spec"].take();
+    assert_eq!(before["task_pod_template"], written["task_pod_template"]);
+
+    let warnings = kubectl_apply(&plane, &older);
+    for field in ["ipv6_disabled", "task_resource_requirements.limits"] {
+        assert!(
+            warnings.contains(&format!("kept spec.{field}, which this CRD lacks and {DEMO} uses")),
+            "{warnings}"
+        );
+    }
+    await_schema(&plane, "hostname", json!("a"), false);
+    plane.api.patch_status(Kind::Awx, DEMO, json!({"version": "24.6.1"})).ok();
+    assert_eq!(spec(&plane, DEMO), before);
+
+    // Applying a CRD for the second time changes nothing.
+    let releases = ["0.19.0", "2.19.1"].into_iter().filter_map(stock_awx_crd);
+    for crd in [older, awx_crd()].into_iter().chain(releases) {
+        kubectl_apply(&plane, &crd);
+        let stored = plane.api.get(Kind::CustomResourceDefinition, CRD);
+        // The time in managedFields is in seconds, and must not be what changes.
+        std::thread::sleep(std::time::Duration::from_millis(1100));
+        kubectl_apply(&plane, &crd);
+        let again = plane.api.get(Kind::CustomResourceDefinition, CRD);
+        assert_eq!(json_patch::diff(&stored, &again).to_string(), "[]");
+        plane
+            .api
+            .patch_status(Kind::Awx, DEMO, json!({"version": stored["metadata"]["resourceVersion"]}))
+            .ok();
+        assert_eq!(spec(&plane, DEMO)["ipv6_disabled"], true);
+    }
+
+    let message = plane.api.delete(Kind::CustomResourceDefinition, CRD).refused();
+    assert!(message.contains("awx-guard.dev/allow-delete"), "{message}");
+    plane.api.patch(Kind::CustomResourceDefinition, CRD, annotated(json!({}), "allow-delete", "true")).ok();
+    plane.api.delete(Kind::CustomResourceDefinition, CRD).ok();
+    eventually("the CRD to go", || plane.api.find(Kind::CustomResourceDefinition, CRD).is_none());
+}
