@@ -112,11 +112,7 @@ impl ControlPlane {
         plane
     }
 
-    pub fn stop_api_server(&self) {
-        self.api_server.lock().1.kill();
-    }
-
-    /// Kills it, if it runs, and starts it again on the same data.
+    /// Kills it, and starts it again on the same data.
     pub fn restart_api_server(&self) {
         let (command, process) = &mut *self.api_server.lock();
         process.kill();
