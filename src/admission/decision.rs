@@ -74,7 +74,33 @@ impl Decision {
 
     /// `at` is the JSON pointer of both values.
     pub(super) fn patch_differences(&mut self, at: &str, from: &Value, to: &Value) {
-        let prefix = PointerBuf::parse(at).unwrap_or_default();
+        self.patch_below(&PointerBuf::parse(at).unwrap_or_default(), from, to);
+    }
+
+    /// `json_patch::diff` builds the path of every value that it visits, so it gets only the parts that differ.
+    fn patch_below(&mut self, prefix: &PointerBuf, from: &Value, to: &Value) {
+        match (from, to) {
+            (Value::Object(from), Value::Object(to)) if from.keys().eq(to.keys()) => {
+                for ((key, from), to) in from.iter().zip(to.values()).filter(|((_, from), to)| from != to) {
+                    self.patch_below(&prefix.with_trailing_token(key), from, to);
+                }
+            }
+            (Value::Array(from), Value::Array(to)) if from.len() <= to.len() => {
+                for (index, to) in to.iter().enumerate().filter(|(index, to)| from.get(*index) != Some(to)) {
+                    let path = prefix.with_trailing_token(index);
+                    match from.get(index) {
+                        Some(from) => self.patch_below(&path, from, to),
+                        None => {
+                            self.patch.push(PatchOperation::Add(AddOperation { path, value: to.clone() }))
+                        }
+                    }
+                }
+            }
+            _ => self.patch_whole(prefix, from, to),
+        }
+    }
+
+    fn patch_whole(&mut self, prefix: &PointerBuf, from: &Value, to: &Value) {
         for mut operation in json_patch::diff(from, to).0 {
             if let PatchOperation::Add(AddOperation { path, .. })
             | PatchOperation::Remove(RemoveOperation { path })

@@ -1,13 +1,10 @@
-//! A Kubernetes object, parsed only as deep as most decisions read. The rest stays borrowed text.
+//! A review and its objects, parsed only as deep as most decisions read. The rest stays borrowed text.
 //!
 //! A review of a Deployment is some 60 KB, and building a tree of it would be most of a request's cost.
 
-use std::{borrow::Cow, fmt};
+use std::borrow::Cow;
 
-use serde::{
-    Deserialize, Deserializer,
-    de::{DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visitor},
-};
+use serde::{Deserialize, de::value::MapDeserializer};
 use serde_json::{Value, value::RawValue};
 
 /// In each map that is opened here. Comparing two takes time by the square of this.
@@ -35,13 +32,42 @@ pub fn check_tree_size(body: &str) -> Result<(), String> {
 pub enum Json<'a> {
     Map(Vec<(Cow<'a, str>, Json<'a>)>),
     Raw(&'a RawValue),
-    /// Something else where a map was expected.
-    Other(Value),
 }
 
-static ABSENT: Json = Json::Other(Value::Null);
+static ABSENT: Json = Json::Raw(RawValue::NULL);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Flaw {
+    #[error("it is not JSON")]
+    Syntax,
+    #[error("one of its maps has more than {MAX_FIELDS} fields")]
+    TooManyFields,
+}
 
 impl<'a> Json<'a> {
+    pub fn review(text: &'a str) -> Result<Self, Flaw> {
+        let mut parser = Parser { rest: text };
+        let review = parser.value(Some(Depth::Review), &ABSENT)?;
+        parser.skip_space();
+        if parser.rest.is_empty() { Ok(review) } else { Err(Flaw::Syntax) }
+    }
+
+    /// Removes a field. `None` if it is absent or null.
+    pub fn take(&mut self, name: &str) -> Option<Self> {
+        let Self::Map(fields) = self else { return None };
+        let (_, value) = fields.remove(fields.iter().position(|(key, _)| key == name)?);
+        Some(value).filter(|value| !value.is_null())
+    }
+
+    /// A struct of the fields that were not opened.
+    pub fn leaves<T: Deserialize<'a>>(&self) -> serde_json::Result<T> {
+        let leaves = self.fields().filter_map(|(key, value)| match value {
+            Self::Raw(raw) => Some((key, *raw)),
+            Self::Map(_) => None,
+        });
+        T::deserialize(MapDeserializer::new(leaves))
+    }
+
     /// Null if there is no such field. Reaches the fields of the object, `spec`, `metadata`, its labels and
     /// its annotations.
     pub fn get(&self, name: &str) -> &Json<'a> {
@@ -57,11 +83,7 @@ impl<'a> Json<'a> {
     }
 
     pub fn is_null(&self) -> bool {
-        match self {
-            Self::Map(_) => false,
-            Self::Raw(raw) => raw.get() == "null",
-            Self::Other(value) => value.is_null(),
-        }
+        matches!(self, Self::Raw(raw) if raw.get() == "null")
     }
 
     pub fn text(&self) -> Option<Cow<'a, str>> {
@@ -81,14 +103,14 @@ impl<'a> Json<'a> {
                 fields.iter().map(|(key, value)| Ok((key.as_ref(), value.to_value()?))).collect()
             }
             Self::Raw(raw) => serde_json::from_str(raw.get()),
-            Self::Other(value) => Ok(value.clone()),
         }
     }
 
     pub fn is_same(&self, other: &Json) -> bool {
         match (self, other) {
-            // The API server writes equal values alike, so this settles nearly every comparison.
+            // The API server writes equal values alike, so these two settle nearly every comparison.
             (Self::Raw(a), Json::Raw(b)) if a.get() == b.get() => true,
+            (Self::Raw(a), Json::Raw(b)) if checksum(a) != checksum(b) => false,
             _ => self.to_value().ok().zip(other.to_value().ok()).is_some_and(|(a, b)| a == b),
         }
     }
@@ -106,20 +128,21 @@ impl<'a> Json<'a> {
     }
 }
 
+/// Blind to spacing and to the order of keys.
+fn checksum(raw: &RawValue) -> u32 {
+    raw.get().bytes().map(|byte| u32::from(byte.saturating_sub(b' '))).fold(0, u32::wrapping_add)
+}
+
 /// A string, borrowed unless it has escapes.
 #[derive(Deserialize)]
 #[serde(transparent)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
-impl<'de: 'a, 'a> Deserialize<'de> for Json<'a> {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        Depth::Object.deserialize(input)
-    }
-}
-
-/// Where in the object the parser is, which tells the fields that it opens.
+/// Where in the review the parser is, which tells the fields that it opens.
 #[derive(Clone, Copy)]
 enum Depth {
+    Review,
+    Request,
     Object,
     Metadata,
     Last,
@@ -128,6 +151,8 @@ enum Depth {
 impl Depth {
     fn below(self, field: &str) -> Option<Self> {
         match (self, field) {
+            (Self::Review, "request") => Some(Self::Request),
+            (Self::Request, "object" | "oldObject") => Some(Self::Object),
             (Self::Object, "metadata") => Some(Self::Metadata),
             (Self::Object, "spec") | (Self::Metadata, "labels" | "annotations") => Some(Self::Last),
             _ => None,
@@ -135,63 +160,106 @@ impl Depth {
     }
 }
 
-impl<'de> DeserializeSeed<'de> for Depth {
-    type Value = Json<'de>;
-
-    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Json<'de>, D::Error> {
-        input.deserialize_any(self)
-    }
+/// Walks the maps that are opened, and leaves all else to serde_json. It exists to skip what the second object
+/// of an update repeats from the first, which is nearly all of it.
+struct Parser<'a> {
+    rest: &'a str,
 }
 
-impl<'de> Visitor<'de> for Depth {
-    type Value = Json<'de>;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("a Kubernetes object")
+impl<'a> Parser<'a> {
+    /// `twin` is what the other object has in this place.
+    fn value(&mut self, depth: Option<Depth>, twin: &Json<'a>) -> Result<Json<'a>, Flaw> {
+        self.skip_space();
+        if let Some(depth) = depth
+            && self.eat('{')
+        {
+            return self.map(depth, twin);
+        }
+        if let Json::Raw(known) = twin
+            && let Some(rest) = self.rest.strip_prefix(known.get())
+            && rest.starts_with([',', '}'])
+        {
+            self.rest = rest;
+            return Ok(Json::Raw(known));
+        }
+        self.next().map(Json::Raw)
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Json<'de>, A::Error> {
-        let mut fields = Vec::new();
-        while let Some(Text(key)) = map.next_key()? {
-            if fields.len() == MAX_FIELDS {
-                return Err(A::Error::custom(format_args!("more than {MAX_FIELDS} fields")));
+    fn map(&mut self, depth: Depth, twin: &Json<'a>) -> Result<Json<'a>, Flaw> {
+        let mut fields: Vec<(Cow<str>, Json)> = Vec::new();
+        while !self.eat('}') {
+            if !fields.is_empty() {
+                self.expect(',')?;
             }
-            let value = match self.below(&key) {
-                Some(depth) => map.next_value_seed(depth)?,
-                None => Json::Raw(map.next_value()?),
+            if fields.len() == MAX_FIELDS {
+                return Err(Flaw::TooManyFields);
+            }
+            let Text(key) = self.next()?;
+            self.expect(':')?;
+            let below = depth.below(&key);
+            let twin = match below {
+                Some(Depth::Object) => {
+                    let mut objects = fields.iter().map(|(_, value)| value);
+                    objects.find(|value| matches!(value, Json::Map(_))).unwrap_or(&ABSENT)
+                }
+                _ => twin.get(&key),
             };
+            let value = self.value(below, twin)?;
             fields.push((key, value));
         }
         Ok(Json::Map(fields))
     }
 
-    // A custom resource is mutated before its types are checked, and the API server explains a wrong one best.
-
-    fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Json<'de>, A::Error> {
-        IgnoredAny.visit_seq(items).map(|_| Json::Other(Value::Array(Vec::new())))
+    fn next<T: Deserialize<'a>>(&mut self) -> Result<T, Flaw> {
+        let mut values = serde_json::Deserializer::from_str(self.rest).into_iter();
+        let value = values.next().and_then(Result::ok).ok_or(Flaw::Syntax)?;
+        self.rest = self.rest.get(values.byte_offset()..).ok_or(Flaw::Syntax)?;
+        Ok(value)
     }
 
-    fn visit_unit<E>(self) -> Result<Json<'de>, E> {
-        Ok(Json::Other(Value::Null))
+    fn expect(&mut self, token: char) -> Result<(), Flaw> {
+        if self.eat(token) { Ok(()) } else { Err(Flaw::Syntax) }
     }
 
-    fn visit_str<E>(self, value: &str) -> Result<Json<'de>, E> {
-        Ok(Json::Other(value.into()))
+    fn eat(&mut self, token: char) -> bool {
+        self.skip_space();
+        self.rest.strip_prefix(token).map(|rest| self.rest = rest).is_some()
     }
 
-    fn visit_bool<E>(self, value: bool) -> Result<Json<'de>, E> {
-        Ok(Json::Other(value.into()))
+    fn skip_space(&mut self) {
+        self.rest = self.rest.trim_start_matches([' ', '\t', '\r', '\n']);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, sample::Index, test_runner::RngSeed};
+
+    use super::*;
+
+    const REVIEW: &str = r#"{"request": {"uid":"1",
+        "object":{"metadata":{"labels":{"a\n":"b"},"annotations":{}},"spec":{"n":1,"m":[{"x":"\"}"}]}},
+        "oldObject":{"metadata":{"labels":{"a\n":"b"},"annotations":[]},"spec":{"n":12,"m":[{"x":"\"}"}]}}}}"#;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 4000, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn reads_and_refuses_what_serde_json_does(at: Index, cut in 0..3_usize, typo in r#"[{}\[\],:"\\ 1n]{0,2}"#) {
+            let (mut text, at) = (REVIEW.to_owned(), at.index(REVIEW.len()));
+            text.replace_range(at..(at + cut).min(REVIEW.len()), &typo);
+            let ours = Json::review(&text).ok().and_then(|json| json.to_value().ok());
+            prop_assert_eq!(ours, serde_json::from_str::<Value>(&text).ok(), "{}", text);
+        }
     }
 
-    fn visit_i64<E>(self, value: i64) -> Result<Json<'de>, E> {
-        Ok(Json::Other(value.into()))
-    }
-
-    fn visit_u64<E>(self, value: u64) -> Result<Json<'de>, E> {
-        Ok(Json::Other(value.into()))
-    }
-
-    fn visit_f64<E>(self, value: f64) -> Result<Json<'de>, E> {
-        Ok(Json::Other(value.into()))
+    #[test]
+    fn sameness_ignores_spacing_and_the_order_of_keys_only() {
+        let raw = |text| Json::Raw(serde_json::from_str(text).unwrap());
+        let value = raw(r#"{"a":[1,2],"b":"x y"}"#);
+        assert!(value.is_same(&raw("{\n\t\"b\": \"x y\", \"a\": [1, 2]}")));
+        for other in [r#"{"a":[2,1],"b":"x y"}"#, r#"{"a":[1,2],"b":"xy"}"#, r#"{"a":[1,3],"b":"x y"}"#] {
+            assert!(!value.is_same(&raw(other)), "{other}");
+        }
     }
 }

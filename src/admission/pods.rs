@@ -8,7 +8,7 @@ use super::{
     Context, Decision,
     json::Json,
     message, templates,
-    workload::{Effect, WorkloadWrite, is_paused, template_value},
+    workload::{Effect, WorkloadWrite, is_paused, template, template_value},
 };
 use crate::{
     model::{Digest, NoticeReason, Pin, WorkloadKind, annotation},
@@ -48,19 +48,21 @@ pub(super) fn mutate(write: &WorkloadWrite, context: &Context) -> Decision {
             Some(_) => write.kind != WorkloadKind::Job && instance.takes_overlay(write.kind, writer),
         };
 
-    let (incoming, before) = (Parts::of(new), old.map(Parts::of));
+    let incoming = Parts::of(new, None);
+    let before = old.map(|old| Parts::of(old, Some(&incoming)));
     let mut decision = Decision::default();
     let choices = takes_wanted.then_some(&wanted).into_iter().chain([&kept]);
     let rendered = render(write, &incoming, before.as_ref(), choices, context, &mut decision);
-    let is_as_stored = before.as_ref().is_some_and(|before| before.template == rendered.template);
+    let is_as_stored = before.as_ref().is_some_and(|before| *before.template == rendered.template);
     if !is_as_stored || !is_current {
         decision.warnings.extend(rendered.skipped.iter().map(|entry| format!("{}: {entry}", write.name)));
     }
 
     let mut serving = None;
     if let Some(before) = before.as_ref().filter(|_| write.kind == WorkloadKind::Deployment)
-        && let Effect::Restart { serving: digest } = write.effect(&rendered.template, &before.template, writer)
+        && (!is_as_stored || is_marked)
         && !instance.is_gate_open()
+        && let Effect::Restart { serving: digest } = write.effect(&rendered.template, &before.template, writer)
         // Under `reject` the validating pass refuses it instead.
         && (instance.settings.pin() == Pin::Defer || write.paused_from().is_some())
     {
@@ -83,17 +85,30 @@ pub(super) fn mutate(write: &WorkloadWrite, context: &Context) -> Decision {
 
 /// What an overlay reads of a workload.
 struct Parts<'a> {
-    template: Value,
+    workload: &'a Json<'a>,
+    template: Cow<'a, Value>,
     record: Option<Cow<'a, str>>,
     last_applied: Option<Cow<'a, str>>,
 }
 
 impl<'a> Parts<'a> {
-    fn of(workload: &Json<'a>) -> Self {
+    /// Borrows what `twin` has parsed already.
+    fn of(workload: &'a Json, twin: Option<&'a Parts>) -> Self {
+        let same_template = twin.filter(|twin| template(twin.workload).is_same(template(workload)));
+        let applied = workload.annotation(annotation::LAST_APPLIED);
+        let same_applied =
+            twin.filter(|twin| twin.workload.annotation(annotation::LAST_APPLIED).is_same(applied));
         Self {
-            template: template_value(workload),
+            workload,
+            template: match same_template {
+                Some(twin) => Cow::Borrowed(&twin.template),
+                None => Cow::Owned(template_value(workload)),
+            },
             record: workload.annotation(annotation::OVERLAY).text(),
-            last_applied: workload.annotation(annotation::LAST_APPLIED).text(),
+            last_applied: match same_applied {
+                Some(twin) => twin.last_applied.as_deref().map(Cow::Borrowed),
+                None => applied.text(),
+            },
         }
     }
 
@@ -123,7 +138,7 @@ fn render<'l>(
     };
     for layers in choices {
         let errors = match render(layers) {
-            Ok(rendered) if layers.is_empty() || before.is_some_and(|b| b.template == rendered.template) => {
+            Ok(rendered) if layers.is_empty() || before.is_some_and(|b| *b.template == rendered.template) => {
                 return rendered;
             }
             Ok(rendered) => {
@@ -149,7 +164,7 @@ fn render<'l>(
         decision.warnings.push(text);
     }
     render(&Layers::default()).unwrap_or_else(|_| Rendered {
-        template: incoming.template.clone(),
+        template: Value::clone(&incoming.template),
         record: None,
         skipped: Vec::new(),
     })

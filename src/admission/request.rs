@@ -68,7 +68,7 @@ struct Review<'a> {
     api_version: Cow<'a, str>,
     #[serde(borrow)]
     kind: Cow<'a, str>,
-    request: Wire<'a>,
+    request: Option<Wire<'a>>,
 }
 
 #[derive(Deserialize)]
@@ -83,7 +83,9 @@ struct Wire<'a> {
     operation: Operation,
     #[serde(default)]
     user_info: UserInfo<'a>,
+    #[serde(skip)]
     object: Option<Json<'a>>,
+    #[serde(skip)]
     old_object: Option<Json<'a>>,
     dry_run: Option<bool>,
 }
@@ -108,11 +110,11 @@ impl<'a> Request<'a> {
     /// The error names the field and the cause.
     pub fn parse(body: &'a [u8]) -> Result<Self, String> {
         let text = std::str::from_utf8(body).map_err(|error| format!("the body is not UTF-8: {error}"))?;
-        let review: Review = serde_json::from_str(text).map_err(|error| explain(text, &error))?;
+        let review = Review::parse(text).map_err(|error| explain(text, &error.to_string()))?;
         if review.api_version != API_VERSION || review.kind != "AdmissionReview" {
             return Err(format!("apiVersion and kind must be {API_VERSION} and AdmissionReview"));
         }
-        let mut wire = review.request;
+        let mut wire = review.request.ok_or("not a valid AdmissionReview: missing field `request`")?;
         let object = wire.key();
         Ok(Self {
             subject: wire.subject(&object, text)?,
@@ -126,13 +128,27 @@ impl<'a> Request<'a> {
     }
 }
 
-/// Parses again, slowly, to find the field.
-fn explain(text: &str, error: &serde_json::Error) -> String {
-    let located =
-        serde_path_to_error::deserialize::<_, Review>(&mut serde_json::Deserializer::from_str(text));
-    let path = located.err().filter(|e| e.path().iter().len() > 0).map(|e| format!(" at {}", e.path()));
-    let cause: String = format!("{}: {error}", path.unwrap_or_default()).chars().take(400).collect();
-    format!("not a valid AdmissionReview{cause}")
+impl<'a> Review<'a> {
+    fn parse(text: &'a str) -> Result<Self, Box<dyn std::error::Error>> {
+        let mut review = Json::review(text)?;
+        let wire = |mut request: Json<'a>| {
+            let (object, old_object) = (request.take("object"), request.take("oldObject"));
+            request.leaves().map(|wire| Wire { object, old_object, ..wire })
+        };
+        let request = review.take("request").map(wire).transpose()?;
+        Ok(Self { request, ..review.leaves()? })
+    }
+}
+
+/// Parses again, slowly, to find the field and the line.
+fn explain(text: &str, known: &str) -> String {
+    let mut input = serde_json::Deserializer::from_str(text);
+    let cause = match serde_path_to_error::deserialize::<_, Review>(&mut input) {
+        Err(error) if error.path().iter().len() > 0 => format!(" at {}: {}", error.path(), error.inner()),
+        Err(error) => format!(": {}", error.inner()),
+        Ok(_) => format!(": {}", input.end().map_or_else(|error| error.to_string(), |()| known.to_owned())),
+    };
+    format!("not a valid AdmissionReview{cause:.400}")
 }
 
 impl<'a> Wire<'a> {

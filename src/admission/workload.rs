@@ -110,7 +110,7 @@ impl<'a> WorkloadWrite<'a> {
             Some(serving) if Digest::of(new).as_str() == serving => Effect::None,
             Some(serving) => Effect::Restart { serving: Digest::stored(&serving) },
             None if new == old => Effect::None,
-            None if writer == Writer::Operator && without_credentials(new) == without_credentials(old) => {
+            None if writer == Writer::Operator && differ_only_in_credentials(new, old) => {
                 Effect::NewCredentials
             }
             None => Effect::Restart { serving: Digest::of(old) },
@@ -138,6 +138,12 @@ pub(super) fn template_value(workload: &Json) -> Value {
 
 pub(super) fn is_paused(deployment: &Json) -> bool {
     deployment.get("spec").get("paused").parse() == Some(true)
+}
+
+fn differ_only_in_credentials(new: &Value, old: &Value) -> bool {
+    let [new_sum, old_sum] =
+        [new, old].map(|template| &template["metadata"]["annotations"][operator::CREDENTIALS_CHECKSUM]);
+    new_sum != old_sum && without_credentials(new) == without_credentials(old)
 }
 
 fn without_credentials(template: &Value) -> Value {

@@ -28,7 +28,7 @@ pub fn check_result(base: &Value, merged: &Value) -> Result<(), Vec<FieldError>>
     let errors_of = |template: &Value| {
         let volumes = &claims | &names(items(template["spec"].get("volumes")));
         let mut check = Check { volumes, errors: Vec::new() };
-        check.value(Shape::Template, template, "");
+        check.value(Shape::Template, template, &String::new);
         check.errors
     };
     let mut errors = errors_of(merged);
@@ -162,21 +162,22 @@ struct Check<'a> {
 }
 
 impl Check<'_> {
-    fn value(&mut self, shape: Shape, value: &Value, path: &str) {
+    /// A path is spelled out only for a mistake, as this runs on every write with a new pod.
+    fn value(&mut self, shape: Shape, value: &Value, path: &dyn Fn() -> String) {
         match (shape, value) {
             (Shape::Plain, _) => {}
             (Shape::Keyed(list), Value::Array(entries)) => {
                 for entry in entries {
-                    self.value(list.entry, entry, &format!("{path}[{}]", shown(&list.id(entry))));
+                    self.value(list.entry, entry, &|| format!("{}[{}]", path(), shown(&list.id(entry))));
                 }
             }
             (_, Value::Object(fields)) => {
                 for (field, message) in mistakes(shape, fields).into_iter().chain(self.gaps(shape, value)) {
-                    let path = field.map_or_else(|| path.to_owned(), |field| join(path, &field));
+                    let path = field.map_or_else(path, |field| join(&path(), &field));
                     self.errors.push(FieldError::new(path, message));
                 }
                 for (name, value) in fields.iter().filter(|(name, _)| shape.field(name) != Shape::Plain) {
-                    self.value(shape.field(name), value, &join(path, name));
+                    self.value(shape.field(name), value, &|| join(&path(), name));
                 }
             }
             _ => {}

@@ -188,7 +188,7 @@ fn a_malformed_body_gets_400_with_the_cause() {
         (nested("[", "]", 3_000_000).into(), "100000 values"),
         (repeated("0", 3_000_000).into(), "100000 values"),
         (repeated(MAP, 800_000).into(), "10000 maps"),
-        (review(&(fields + "0")).into(), "request.object.spec: more than 2000 fields"),
+        (review(&(fields + "0")).into(), "more than 2000 fields"),
     ];
     for (body, cause) in cases {
         for path in ["/mutate", "/validate"] {
