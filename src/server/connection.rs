@@ -13,7 +13,7 @@ use hyper::{
 use hyper_util::{rt::TokioIo, service::TowerToHyperService};
 use parking_lot::Mutex;
 use tokio::{
-    io::{AsyncRead, AsyncWrite, AsyncWriteExt},
+    io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufReader},
     net::{TcpListener, TcpStream},
     time::{Instant, sleep, sleep_until, timeout, timeout_at},
 };
@@ -137,7 +137,8 @@ impl Connection<'_> {
             // A TCP probe, which closes without a word, is no failure.
             stream.peek(&mut first).await.ok().filter(|&read| read > 0)?;
             let error = if first == [TLS_HANDSHAKE] {
-                match tls.accept(stream).await {
+                // rustls would read 4 KiB at a time.
+                match tls.accept(BufReader::with_capacity(READ_BUFFER, stream)).await {
                     Ok(stream) => return Some(stream),
                     Err(error) => error.to_string(),
                 }
