@@ -41,6 +41,16 @@ pub(super) fn mutate(write: &WorkloadWrite, context: &Context) -> Decision {
     if !has_overlay && !is_marked && (!changes_template || !may_echo && instance.is_gate_open()) {
         return Decision { is_routine: !changes_template, ..Decision::default() };
     }
+    // Each run of the operator sends this, for every workload whose overlay only adds.
+    let is_repeat = |old: &Json| {
+        [annotation::OVERLAY, annotation::LAST_APPLIED]
+            .iter()
+            .all(|name| new.annotation(name).is_same(old.annotation(name)))
+            && record.as_ref().is_some_and(|record| overlay::is_intact(&template_value(old), record))
+    };
+    if is_current && !changes_template && !is_marked && old.is_some_and(is_repeat) {
+        return Decision::routine();
+    }
     let takes_wanted = !is_current
         && match old {
             None => record.is_none() || instance.takes_overlay(write.kind, writer),

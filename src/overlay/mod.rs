@@ -121,6 +121,11 @@ pub fn render_for_operator(
     )
 }
 
+/// Whether a workload certainly has all of its recorded overlay. If so, [`render`] leaves a write that repeats it alone.
+pub fn is_intact(template: &Value, record: &str) -> bool {
+    Previous::of(Overlaid { template, record: Some(record), last_applied: None }).is_some_and(|p| p.is_intact)
+}
+
 fn overlay(
     instance: &str,
     base: &Value,
