@@ -1,0 +1,199 @@
+//! The guard on a real API server, with a small fleet and with a large one.
+
+use std::{
+    collections::BTreeMap,
+    thread::{self, available_parallelism, sleep},
+    time::{Duration, Instant},
+};
+
+use base64::prelude::*;
+use serde_json::{Value, json};
+
+use crate::{
+    harness::{Api, ControlPlane, Guard, Kind, api::id_of, stock_awx_crd},
+    https::Client,
+    measure::{Case, Server, measure, percentile, verdict},
+    sample::{Sample, review, with_new_image},
+};
+
+const SMALL: usize = 10;
+const LARGE: usize = 1000;
+/// Longer than the guard's own periodic checks are apart.
+const IDLE: Duration = Duration::from_secs(70);
+/// Two runs of the same thing differ by about this much.
+const NOISE: f64 = 1.15;
+
+/// A control plane with its instances and the guard, at rest.
+struct Fleet<'a> {
+    api: &'a Api,
+    server: Server,
+    /// The task Deployment that requests are about.
+    task: String,
+    write_without_guard: Duration,
+    _guard: Guard<'a>,
+}
+
+pub fn run(sample: &Sample) {
+    assert!(available_parallelism().unwrap().get() > 1, "two control planes at once need two cores");
+    let planes = [(); 2].map(|()| ControlPlane::start());
+    let fleets = [Fleet::start(&planes[0], sample, SMALL), Fleet::start(&planes[1], sample, LARGE)];
+    let fleets = fleets.each_ref();
+    let row = |what: &str, [small, large]: [String; 2], target: Option<(&str, bool)>| {
+        let target = target.map(|(text, is_met)| format!("{text}: {}", verdict(is_met)));
+        println!("| {what} | {small} | {large} | {} |", target.unwrap_or_default());
+    };
+    let rounded = |figures: [f64; 2]| figures.map(|figure| format!("{figure:.1}"));
+    println!("\n| | {SMALL} instances | {LARGE} instances | target |\n|---|--:|--:|---|");
+
+    let writes = thread::scope(|scope| {
+        fleets.map(|fleet| scope.spawn(|| writes_during(fleet.api, IDLE))).map(|count| count.join().unwrap())
+    });
+    let target = ("only the Lease", writes.iter().all(is_only_leases));
+    row(&format!("API writes in {IDLE:?} idle"), writes.map(|writes| format!("{writes:?}")), Some(target));
+    let idle = fleets.map(|fleet| fleet.server.memory_mib("VmRSS"));
+    row("resident memory when idle, MiB", rounded(idle), Some(("20 with 10", idle[0] <= 20.0)));
+    row(
+        "of that, not the program's file",
+        rounded(fleets.map(|fleet| fleet.server.memory_mib("RssAnon"))),
+        None,
+    );
+
+    let mut cases = fleets.map(Fleet::cases);
+    measure(&mut cases.iter_mut().flatten().collect::<Vec<_>>());
+    for (index, what) in ["nothing changes", "refused after a live read"].into_iter().enumerate() {
+        let cpu = cases.each_ref().map(|cases| cases[index].cpu());
+        let target = ("the same", cpu[1] <= cpu[0] * NOISE);
+        row(&format!("CPU of `/validate`, {what}, µs"), cpu.map(|cpu| format!("{cpu:.0}")), Some(target));
+    }
+
+    let milliseconds = |time: Duration| time.as_secs_f64() * 1e3;
+    row(
+        "a write without the guard, p50, ms",
+        rounded(fleets.map(|f| milliseconds(f.write_without_guard))),
+        None,
+    );
+    row("the same write with it", rounded(fleets.map(|f| milliseconds(write_latency(f.api, &f.task)))), None);
+    let peak = fleets.map(|fleet| fleet.server.memory_mib("VmHWM"));
+    row("peak memory, MiB", rounded(peak), Some(("100", peak[1] <= 100.0)));
+}
+
+impl<'a> Fleet<'a> {
+    fn start(plane: &'a ControlPlane, sample: &Sample, size: usize) -> Self {
+        eprintln!("Setting up {size} instances.");
+        let api = &plane.api;
+        if let Some(crd) = stock_awx_crd("2.19.1") {
+            plane.install_crd(&crd);
+        }
+        populate(plane, sample, size);
+        await_quiet(api);
+        let task = id_of(sample.instance(&namespace(0), "reject").task());
+        let write_without_guard = write_latency(api, &task);
+
+        let mut guard = Guard::running(plane);
+        await_quiet(api);
+        let rollouts = api.list(Kind::AwxRollout, "", "");
+        assert_eq!(rollouts.iter().filter(|rollout| rollout["status"]["phase"] == "Current").count(), size);
+        let ca = api.get(Kind::Secret, "awx-guard/awx-guard-ca")["data"]["tls.crt"].take();
+        let client = Client::new(guard.address, &BASE64_STANDARD.decode(ca.as_str().unwrap()).unwrap());
+        let server = Server { pid: guard.process().id(), client };
+        Self { api, server, task, write_without_guard, _guard: guard }
+    }
+
+    /// The operator's write that changes nothing, and a person's that is refused. The operator's refusal would be
+    /// recorded, and start the controller too.
+    fn cases(&self) -> [Case<'_>; 2] {
+        let stored = self.api.get(Kind::Deployment, &self.task);
+        let mut changed = review(&stored, &with_new_image(&stored));
+        changed["request"]["userInfo"]["username"] = "alice".into();
+        [(review(&stored, &stored), true), (changed, false)].map(|(review, is_allowed)| {
+            assert_eq!(self.server.ask("/validate", &review)["allowed"], is_allowed);
+            Case::new(&self.server, "/validate", &review)
+        })
+    }
+}
+
+fn is_only_leases(writes: &BTreeMap<String, u64>) -> bool {
+    writes.keys().all(|resource| resource == "leases")
+}
+
+fn namespace(number: usize) -> String {
+    format!("team-{number}")
+}
+
+/// Only the first few instances get pods. The guard watches none, and the control plane would take long over them.
+fn populate(plane: &ControlPlane, sample: &Sample, size: usize) {
+    for number in 0..size {
+        let (api, namespace) = (&plane.api, namespace(number));
+        let metadata = json!({"name": namespace});
+        api.create(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})).ok();
+        let mut instance = sample.instance(&namespace, "reject");
+        let replicas = usize::from(number < SMALL);
+        instance.awx["spec"]["replicas"] = replicas.into();
+        let awx = api.create(&as_new(&instance.awx)).ok();
+        let success = json!({"type": "Successful", "status": "True", "reason": "Successful"});
+        api.patch_status(Kind::Awx, &id_of(&awx), json!({"version": "24.6.1", "conditions": [success]})).ok();
+        let (name, uid) = (&awx["metadata"]["name"], &awx["metadata"]["uid"]);
+        let owner = json!({"apiVersion": awx["apiVersion"], "kind": "AWX", "name": name, "uid": uid});
+        for mut workload in instance.workloads.iter().map(as_new) {
+            workload["metadata"]["ownerReferences"] = json!([owner]);
+            workload["spec"]["replicas"] = replicas.into();
+            api.create(&workload).ok();
+        }
+    }
+}
+
+/// Without what the API server fills in.
+fn as_new(object: &Value) -> Value {
+    let metadata = json!({"uid": null, "resourceVersion": null, "managedFields": null});
+    let mut object = object.clone();
+    json_patch::merge(&mut object, &json!({"metadata": metadata, "status": null}));
+    object
+}
+
+/// Of an update that changes nothing, as each run of the operator sends. Both webhooks see it.
+fn write_latency(api: &Api, deployment: &str) -> Duration {
+    let write = |_| {
+        let start = Instant::now();
+        api.patch(Kind::Deployment, deployment, json!({})).ok();
+        start.elapsed()
+    };
+    percentile(&(0..300).map(write).collect::<Vec<_>>(), 50)
+}
+
+fn await_quiet(api: &Api) {
+    let start = Instant::now();
+    loop {
+        let writes = writes_during(api, Duration::from_secs(8));
+        if is_only_leases(&writes) {
+            return;
+        }
+        assert!(start.elapsed() < Duration::from_secs(1800), "the cluster does not come to rest: {writes:?}");
+    }
+}
+
+/// By resource, as the API server counts them.
+fn writes_during(api: &Api, period: Duration) -> BTreeMap<String, u64> {
+    let before = writes(api);
+    sleep(period);
+    let mut during = writes(api);
+    during.retain(|resource, count| {
+        *count -= before.get(resource).unwrap_or(&0);
+        *count > 0
+    });
+    during
+}
+
+fn writes(api: &Api) -> BTreeMap<String, u64> {
+    let mut counts = BTreeMap::new();
+    for line in
+        api.read("/metrics").message().lines().filter(|line| line.starts_with("apiserver_request_total{"))
+    {
+        let label = |name| line.split(&format!(",{name}=\"")).nth(1).unwrap().split('"').next().unwrap();
+        if ["POST", "PUT", "PATCH", "APPLY", "DELETE"].contains(&label("verb")) {
+            let count: f64 = line.rsplit(' ').next().unwrap().parse().unwrap();
+            *counts.entry(label("resource").to_owned()).or_default() += count as u64;
+        }
+    }
+    assert!(!counts.is_empty(), "the API server's metrics show no write at all");
+    counts
+}

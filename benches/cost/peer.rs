@@ -1,0 +1,121 @@
+//! The guard and OPA, each as an HTTPS webhook with the same certificate, instances and requests.
+
+use std::{
+    fs,
+    net::{SocketAddr, TcpListener, TcpStream},
+    path::Path,
+    process::Command,
+};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::{
+    harness::{eventually, process::Process, tools},
+    https::Client,
+    measure::{Case, Server, measure, verdict},
+    sample::{Instance, Sample, patched, review, with_new_image},
+};
+
+pub fn run(sample: &Sample) {
+    let folder = TempDir::new().unwrap();
+    let pinned = sample.instance("awx", "reject");
+    let overlaid = sample.instance("lab", "off").with_pod_template();
+    let (_guard, guard) = start_guard(folder.path(), [&pinned, &overlaid]);
+    let (_opa, opa) = start_opa(folder.path(), [&pinned, &overlaid]);
+
+    let stored = patched(overlaid.task(), &guard.ask("/mutate", &review(&Value::Null, overlaid.task())));
+    assert_ne!(stored["spec"], overlaid.task()["spec"], "the pod template had no effect");
+    let rewritten = overlaid.rewritten(&stored);
+    let unchanged = review(pinned.task(), pinned.task());
+    let new_image = |instance: &Instance| review(instance.task(), &with_new_image(instance.task()));
+    let upgraded = with_new_image(&stored);
+    // Each with the object that the guard must let through, if any.
+    let requests = [
+        ("/validate", "nothing changes", unchanged.clone(), Some(pinned.task())),
+        ("/validate", "a new image, unpinned", new_image(&overlaid), Some(&with_new_image(overlaid.task()))),
+        ("/validate", "a new image, refused", new_image(&pinned), None),
+        ("/mutate", "the overlay is intact", review(&stored, &stored), Some(&stored)),
+        ("/mutate", "the operator undid a value", review(&stored, &rewritten), Some(&stored)),
+        ("/mutate", "a new overlay", review(overlaid.task(), overlaid.task()), Some(&stored)),
+        (
+            "/mutate",
+            "a new image under the overlay",
+            review(&stored, &with_new_image(&rewritten)),
+            Some(&upgraded),
+        ),
+    ];
+    for (path, what, review, expected) in &requests {
+        let (ours, theirs) = (guard.ask(path, review), opa.ask("/", review));
+        assert_eq!(
+            [&ours["allowed"], &theirs["allowed"]],
+            [expected.is_some(); 2],
+            "{what}: {ours} and {theirs}"
+        );
+        if let Some(expected) = expected {
+            assert_eq!(patched(&review["request"]["object"], &ours)["spec"], expected["spec"], "{what}");
+        }
+    }
+
+    let mut floor = Case::floor(&guard, &unchanged);
+    let mut pairs = requests
+        .each_ref()
+        .map(|(path, _, review, _)| [Case::new(&guard, path, review), Case::new(&opa, "/", review)]);
+    measure(&mut pairs.iter_mut().flatten().chain([&mut floor]).collect::<Vec<_>>());
+
+    println!("\n| µs per request | guard: CPU | p50 | p99 | OPA: CPU | p50 | p99 | OPA ÷ guard | target |");
+    println!("|---|--:|--:|--:|--:|--:|--:|--:|---|");
+    println!("| the floor | {} | | | | | |", floor.cells());
+    for ((path, what, ..), [ours, theirs]) in requests.iter().zip(&pairs) {
+        let (ratio, target) = (theirs.cpu() / ours.cpu(), if *path == "/validate" { 20.0 } else { 10.0 });
+        let verdict = verdict(ratio >= target);
+        println!(
+            "| `{path}`, {what} | {} | {} | {ratio:.1} | {target}: {verdict} |",
+            ours.cells(),
+            theirs.cells()
+        );
+    }
+    println!(
+        "\nPeak memory: the guard {:.1} MiB, OPA {:.1} MiB.",
+        guard.memory_mib("VmHWM"),
+        opa.memory_mib("VmHWM")
+    );
+}
+
+fn start_guard(folder: &Path, instances: [&Instance; 2]) -> (Process, Server) {
+    let objects: Vec<_> = instances.iter().flat_map(|i| i.workloads.iter().chain([&i.awx])).collect();
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
+    fs::write(folder.join("objects.json"), list.to_string()).unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_awx-guard"));
+    command.args(["serve", "--from=objects.json", "--cert-dir=.", "--admin-listen=127.0.0.1:0"]);
+    start(command, "--listen", folder, "guard.log")
+}
+
+/// With its request log off, and its data parsed ahead of time.
+fn start_opa(folder: &Path, instances: [&Instance; 2]) -> (Process, Server) {
+    let mut data = json!({});
+    for Instance { awx, .. } in instances {
+        let [namespace, name] = ["namespace", "name"].map(|field| awx["metadata"][field].as_str().unwrap());
+        data["awxs"][namespace][name] = awx.clone();
+    }
+    fs::write(folder.join("data.json"), data.to_string()).unwrap();
+    fs::write(folder.join("pin.rego"), include_str!("pin.rego")).unwrap();
+    let mut command = tools::command("opa");
+    command.args(["run", "--server", "pin.rego", "data.json", "--optimize-store-for-read-speed"]);
+    command.args(["--skip-version-check", "--log-level=error"]);
+    command.args(["--tls-cert-file=tls.crt", "--tls-private-key-file=tls.key"]);
+    start(command, "--addr", folder, "opa.log")
+}
+
+fn start(mut command: Command, address_flag: &str, folder: &Path, log: &str) -> (Process, Server) {
+    let address: SocketAddr = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    command.current_dir(folder).arg(format!("{address_flag}={address}"));
+    let process = Process::spawn(&mut command, &folder.join(log), 10);
+    let client = eventually("the server to listen", || {
+        TcpStream::connect(address)?;
+        let client = Client::new(address, &fs::read(folder.join("ca.crt"))?);
+        client.connect().map(|_| client)
+    });
+    let server = Server { pid: process.id(), client };
+    (process, server)
+}

@@ -1,0 +1,193 @@
+//! One instance's objects, and the operator's update of its task Deployment.
+
+use std::fs;
+
+use base64::prelude::*;
+use serde_json::{Map, Value, json};
+
+use crate::harness::{awx, shared};
+
+const NAME: &str = "awx-demo";
+/// Where the container that runs AWX is in a Deployment.
+const CONTAINER: &str = "/spec/template/spec/containers/1";
+
+pub struct Sample {
+    awx: Value,
+    /// The StatefulSet, then the web and the task Deployment.
+    workloads: [Value; 3],
+    is_recorded: bool,
+}
+
+/// The sample's objects in one namespace.
+pub struct Instance {
+    pub awx: Value,
+    pub workloads: [Value; 3],
+}
+
+impl Sample {
+    pub fn load() -> Self {
+        let Some(path) = shared("data/traffic/noop-2.19.1.jsonl") else { return Self::synthetic() };
+        let recording = fs::read_to_string(path).unwrap();
+        let written = |kind: &str, suffix: &str| {
+            let reviews = recording.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+            let mut objects = reviews.map(|mut review| review["request"]["object"].take());
+            objects.find(|o| o["kind"] == kind && o["metadata"]["name"] == format!("{NAME}{suffix}")).unwrap()
+        };
+        let workloads = [("StatefulSet", "-postgres-15"), ("Deployment", "-web"), ("Deployment", "-task")];
+        let workloads = workloads.map(|(kind, suffix)| written(kind, suffix));
+        Self { awx: written("AWX", ""), workloads, is_recorded: true }
+    }
+
+    /// Objects with the size and the shape of the recorded ones.
+    fn synthetic() -> Self {
+        let mut awx = awx(&format!("awx/{NAME}"), json!({"replicas": 1}));
+        awx["metadata"]["labels"] = labels("awx");
+        let workloads = [
+            synthetic_workload("StatefulSet", "-postgres-15", "database", 1),
+            synthetic_workload("Deployment", "-web", "awx", 4),
+            synthetic_workload("Deployment", "-task", "awx", 6),
+        ];
+        Self { awx, workloads, is_recorded: false }
+    }
+
+    pub fn describe(&self) -> String {
+        let size = review(&self.workloads[2], &self.workloads[2]).to_string().len();
+        let origin = if self.is_recorded { "recorded" } else { "synthetic" };
+        format!("The request is a {origin} update of the task Deployment, of {size} bytes.")
+    }
+
+    pub fn instance(&self, namespace: &str, pin: &str) -> Instance {
+        let moved = |object: &Value| {
+            let mut object = object.clone();
+            object["metadata"]["namespace"] = namespace.into();
+            object
+        };
+        let mut awx = moved(&self.awx);
+        awx["metadata"]["annotations"]["awx-guard.dev/pin"] = pin.into();
+        Instance { awx, workloads: self.workloads.each_ref().map(moved) }
+    }
+}
+
+impl Instance {
+    pub fn task(&self) -> &Value {
+        &self.workloads[2]
+    }
+
+    /// With a pod template that adds to maps and to lists, and replaces one of the operator's values.
+    pub fn with_pod_template(mut self) -> Self {
+        self.awx["spec"]["task_pod_template"] = json!({
+            "metadata": {"labels": {"team": "automation"}, "annotations": {"example.com/scrape": "true"}},
+            "spec": {
+                "containers": [
+                    {
+                        "name": format!("{NAME}-task"),
+                        "env": [{"name": "HTTPS_PROXY", "value": "http://proxy.example.com:3128"}],
+                        "volumeMounts": [{"name": "scratch", "mountPath": "/scratch"}],
+                        "resources": {"requests": {"memory": "2Gi"}},
+                    },
+                    {"name": "log-shipper", "image": "example.com/log-shipper:1.4"},
+                ],
+                "volumes": [{"name": "scratch", "emptyDir": {}}],
+            },
+        });
+        self
+    }
+
+    /// What the operator's next run makes of a stored Deployment: additions stay, and its own values are back,
+    /// with a newer entry in `managedFields`.
+    pub fn rewritten(&self, stored: &Value) -> Value {
+        let resources = format!("{CONTAINER}/resources");
+        let mut object = stored.clone();
+        *object.pointer_mut(&resources).unwrap() = self.task().pointer(&resources).unwrap().clone();
+        object["metadata"]["managedFields"][0]["time"] = "2030-01-01T00:00:00Z".into();
+        object
+    }
+}
+
+pub fn with_new_image(deployment: &Value) -> Value {
+    let mut changed = deployment.clone();
+    changed.pointer_mut(CONTAINER).unwrap()["image"] = "quay.io/ansible/awx:25.0.0".into();
+    changed
+}
+
+/// The operator's write of a Deployment: an update, or a creation if `old` is null.
+pub fn review(old: &Value, new: &Value) -> Value {
+    let request = json!({
+        "uid": "5b0c1e0e-7a53-4a5b-9d0a-6c1f6f1d2b3c",
+        "kind": {"group": "apps", "version": "v1", "kind": "Deployment"},
+        "resource": {"group": "apps", "version": "v1", "resource": "deployments"},
+        "namespace": new["metadata"]["namespace"],
+        "name": new["metadata"]["name"],
+        "operation": if old.is_null() { "CREATE" } else { "UPDATE" },
+        "userInfo": {"username": "system:serviceaccount:awx:awx-operator-controller-manager"},
+        "object": new,
+        "oldObject": old,
+        "dryRun": false,
+    });
+    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request})
+}
+
+/// The object as a mutating webhook's `response` leaves it.
+pub fn patched(object: &Value, response: &Value) -> Value {
+    let Some(patch) = response["patch"].as_str() else { return object.clone() };
+    let patch = BASE64_STANDARD.decode(patch).unwrap();
+    let mut object = object.clone();
+    json_patch::patch(&mut object, &serde_json::from_slice::<json_patch::Patch>(&patch).unwrap()).unwrap();
+    object
+}
+
+fn labels(component: &str) -> Value {
+    json!({
+        "app.kubernetes.io/managed-by": "awx-operator",
+        "app.kubernetes.io/part-of": NAME,
+        "app.kubernetes.io/component": component,
+        "app.kubernetes.io/operator-version": "2.19.1",
+    })
+}
+
+fn synthetic_workload(kind: &str, suffix: &str, component: &str, containers: usize) -> Value {
+    let name = format!("{NAME}{suffix}");
+    let list = |length, entry: &dyn Fn(usize) -> Value| (0..length).map(entry).collect::<Value>();
+    let container = |index| {
+        json!({
+            "name": if index == 1 { name.clone() } else { format!("helper-{index}") },
+            "image": "quay.io/ansible/awx:24.6.1",
+            "resources": {"requests": {"cpu": "100m", "memory": "128Mi"}},
+            "env": list(7, &|n| json!({"name": format!("SETTING_{n}"), "value": format!("/etc/tower/{n}.conf")})),
+            "volumeMounts": list(11, &|n| json!({"name": format!("volume-{n}"), "mountPath": format!("/etc/tower/conf.d/{n}"), "readOnly": true})),
+        })
+    };
+    let mut pod_labels = labels(component);
+    pod_labels["app.kubernetes.io/name"] = name.as_str().into();
+    let volumes = list(
+        11,
+        &|n| json!({"name": format!("volume-{n}"), "secret": {"secretName": format!("{NAME}-{n}")}}),
+    );
+    let spec = json!({
+        "replicas": 1,
+        "selector": {"matchLabels": {"app.kubernetes.io/name": name}},
+        "template": {"metadata": {"labels": pod_labels}, "spec": {"containers": list(containers, &container), "volumes": volumes}},
+    });
+    let metadata = json!({"namespace": "awx", "name": name, "labels": labels(component)});
+    let mut object = json!({"apiVersion": "apps/v1", "kind": kind, "metadata": metadata, "spec": spec});
+    let (applied, fields) = (object.to_string(), field_set(&object));
+    object["metadata"]["annotations"] = json!({"kubectl.kubernetes.io/last-applied-configuration": applied});
+    object["metadata"]["managedFields"] =
+        json!([{"manager": "operator", "operation": "Update", "fieldsV1": fields}]);
+    object
+}
+
+/// The shape of `managedFields`.
+fn field_set(value: &Value) -> Value {
+    let fields: Map<_, _> = match value {
+        Value::Object(map) => {
+            map.iter().map(|(name, value)| (format!("f:{name}"), field_set(value))).collect()
+        }
+        Value::Array(list) => list
+            .iter()
+            .map(|entry| (format!("k:{}", json!({"name": entry["name"]})), field_set(entry)))
+            .collect(),
+        _ => Map::new(),
+    };
+    fields.into()
+}
