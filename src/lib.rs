@@ -5,6 +5,8 @@
 
 // Entry.
 mod cli;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 
 // Services.
 mod audit;
