@@ -86,6 +86,10 @@ impl<'a> Json<'a> {
         matches!(self, Self::Raw(raw) if raw.get() == "null")
     }
 
+    pub fn is_map(&self) -> bool {
+        !matches!(self, Self::Raw(raw) if !raw.get().starts_with('{'))
+    }
+
     pub fn text(&self) -> Option<Cow<'a, str>> {
         self.parse().map(|Text(text)| text)
     }

@@ -18,7 +18,7 @@ use crate::{
 };
 
 pub(super) fn mutate(write: &WorkloadWrite, context: &Context) -> Decision {
-    let Some(new) = &write.new else { return Decision::routine() };
+    let Some(new) = write.new.as_ref().filter(|new| can_be_patched(new)) else { return Decision::routine() };
     let (fleet, old) = (context.fleet, write.old.as_ref());
     let changes_template = write.changes_template();
     let is_marked =
@@ -91,6 +91,14 @@ pub(super) fn mutate(write: &WorkloadWrite, context: &Context) -> Decision {
     }
     decision.is_routine = is_as_stored && is_current && !is_marked;
     decision
+}
+
+/// The API server sends no other workload, but a file for `review` can hold anything.
+fn can_be_patched(workload: &Json) -> bool {
+    let annotations = workload.get("metadata").get("annotations");
+    workload.get("metadata").is_map()
+        && template(workload).is_map()
+        && (annotations.is_map() || annotations.is_null())
 }
 
 /// What an overlay reads of a workload.

@@ -195,7 +195,7 @@ impl<'a> Wire<'a> {
     }
 
     fn require(&self, new: Option<&Json>, old: Option<&Json>) -> Result<(), String> {
-        let is_object = |json: Option<&Json>| matches!(json, Some(Json::Map(_)));
+        let is_object = |json: Option<&Json>| json.is_some_and(Json::is_map);
         let missing = match self.operation {
             Operation::Create | Operation::Update if !is_object(new) => "object",
             Operation::Update if !is_object(old) => "oldObject",

@@ -9,6 +9,7 @@ mod audit;
 mod bad_input;
 mod demo;
 mod fleet;
+mod fuzzed;
 mod preview;
 mod review;
 #[path = "../support/shared.rs"]
