@@ -4,7 +4,6 @@ use std::{
     collections::BTreeSet,
     env, fs,
     io::Write,
-    path::{Path, PathBuf},
     process::{Command, Stdio},
 };
 
@@ -76,15 +75,6 @@ fn awx(spec: &str) -> String {
 
 fn secret(name: &str, data: &str) -> String {
     format!("{{apiVersion: v1, kind: Secret, metadata: {{name: {name}}}, stringData: {{{data}}}}}\n---\n")
-}
-
-fn shared_data() -> Option<PathBuf> {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/data");
-    if !path.exists() {
-        assert!(env::var_os("CI").is_none(), "{} is missing", path.display());
-        eprintln!("skipped: {} is missing", path.display());
-    }
-    path.exists().then_some(path)
 }
 
 #[test]
@@ -231,7 +221,7 @@ fn flags_that_contradict_each_other_are_refused() {
 
 #[test]
 fn the_shared_cases_and_real_resources_give_their_expected_results() {
-    let Some(data) = shared_data() else { return };
+    let Some(data) = crate::shared::shared("data") else { return };
     let files = ["cases", "real-crs"].iter().flat_map(|name| fs::read_dir(data.join(name)).unwrap());
     let files: Vec<_> =
         files.map(|file| file.unwrap().path()).filter(|path| path.extension().unwrap() == "yaml").collect();
@@ -252,7 +242,9 @@ fn the_shared_cases_and_real_resources_give_their_expected_results() {
 /// A field of the wrong type is reported by its path, so the two reports match only if names and types do.
 #[test]
 fn the_built_in_fields_are_those_of_the_real_crd() {
-    let Some(crd) = shared_data().map(|data| data.join("crds/awx-2.19.1.yaml")) else { return };
+    let Some(crd) = crate::shared::shared("data").map(|data| data.join("crds/awx-2.19.1.yaml")) else {
+        return;
+    };
     let parsed: Value = serde_saphyr::from_str(&fs::read_to_string(&crd).unwrap()).unwrap();
     let fields =
         &parsed["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"];

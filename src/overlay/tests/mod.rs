@@ -3,12 +3,13 @@ mod merging;
 mod properties;
 mod random;
 mod refusals;
+#[path = "../../../tests/support/shared.rs"]
+mod shared;
 mod writes;
-
-use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use self::shared::shared;
 use super::{record::Layer, *};
 
 fn yaml(text: &str) -> Value {
@@ -55,14 +56,4 @@ fn create(template: &Value, layers: &Layers) -> Result<Rendered, Vec<FieldError>
 
 fn names(list: &Value) -> Vec<&str> {
     list.as_array().unwrap().iter().map(|entry| entry["name"].as_str().unwrap()).collect()
-}
-
-/// A path in `../shared`, which holds other projects' material. Only CI must have it.
-fn shared(path: &str) -> Option<PathBuf> {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared").join(path);
-    if !path.exists() {
-        assert!(std::env::var_os("CI").is_none(), "{} is missing", path.display());
-        eprintln!("skipped: {} is missing", path.display());
-    }
-    path.exists().then_some(path)
 }

@@ -1,13 +1,10 @@
 //! Objects to put into a cluster.
 
-use std::{
-    env, fs,
-    path::{Path, PathBuf},
-};
+use std::fs;
 
 use serde_json::{Value, json};
 
-use super::api::split;
+use super::{api::split, shared};
 
 /// Where the spec's fields are in the AWX CRD, as a JSON pointer.
 pub const SPEC_FIELDS: &str = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties";
@@ -57,15 +54,4 @@ pub fn stock_awx_crd(version: &str) -> Option<Value> {
 
 pub fn awx_restore_crd() -> Value {
     yaml(include_str!("awx-restore-crd.yaml"))
-}
-
-/// A path in `../shared`, which holds other projects' material. Only CI must have it.
-pub fn shared(path: &str) -> Option<PathBuf> {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared").join(path);
-    if !path.exists() {
-        assert!(env::var_os("CI").is_none(), "{} is missing", path.display());
-        eprintln!("skipped: {} is missing", path.display());
-        return None;
-    }
-    Some(path)
 }

@@ -23,6 +23,8 @@ pub mod kubelet;
 pub mod operator;
 pub mod process;
 pub mod proxy;
+#[path = "../../support/shared.rs"]
+mod shared;
 pub mod tools;
 pub mod wait;
 
@@ -31,6 +33,7 @@ pub use control_plane::ControlPlane;
 pub use fixtures::*;
 pub use guard::*;
 pub use operator::{Operator, Outcome, Step};
+pub use shared::shared;
 pub use wait::*;
 
 /// Runs the harness's servers and HTTP requests.
