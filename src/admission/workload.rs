@@ -60,11 +60,14 @@ impl<'a> WorkloadWrite<'a> {
         let (new, old) = (self.new.as_ref(), self.old.as_ref());
         let version = |object: Option<&Json<'a>>| object?.label(operator::VERSION_LABEL);
         let sets_version = version(new).is_some() && version(new) != version(old);
-        // Taking the operator for a person here would scale AWX to zero, so any account that applies will do.
-        let applies_stateful_set = self.kind == WorkloadKind::StatefulSet
-            && new.zip(old).is_some_and(|(new, old)| {
-                !new.annotation(annotation::LAST_APPLIED).is_same(old.annotation(annotation::LAST_APPLIED))
-            });
+        // Taking the operator for a person here would scale AWX to zero, so any account that may be it will do.
+        let is_in_run =
+            context.fleet.stored.as_ref().is_some_and(|stored| stored.awx.status.is_run_under_way());
+        let applies = |(new, old): (&Json, &Json)| {
+            !new.annotation(annotation::LAST_APPLIED).is_same(old.annotation(annotation::LAST_APPLIED))
+        };
+        let applies_stateful_set =
+            self.kind == WorkloadKind::StatefulSet && (is_in_run || new.zip(old).is_some_and(applies));
         if context.is_operator(sets_version || applies_stateful_set) {
             Writer::Operator
         } else {
@@ -107,12 +110,10 @@ impl<'a> WorkloadWrite<'a> {
     pub(super) fn effect(&self, new: &Value, old: &Value, writer: Writer) -> Effect {
         match self.paused_from() {
             _ if new != old && self.is_scaled_to_zero() => Effect::None,
+            _ if writer == Writer::Operator && differ_only_in_credentials(new, old) => Effect::NewCredentials,
             Some(serving) if Digest::of(new).as_str() == serving => Effect::None,
             Some(serving) => Effect::Restart { serving: Digest::stored(&serving) },
             None if new == old => Effect::None,
-            None if writer == Writer::Operator && differ_only_in_credentials(new, old) => {
-                Effect::NewCredentials
-            }
             None => Effect::Restart { serving: Digest::of(old) },
         }
     }

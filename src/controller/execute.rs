@@ -49,6 +49,10 @@ impl Controller {
         for action in &step.actions {
             if let Err(error) = self.act(&stored, action).await {
                 tracing::warn!(instance = %key, %error, "an action failed and will be retried");
+                // The operator must not be woken while the StatefulSet lacks its overlay.
+                if matches!(action, Action::Refresh(WorkloadKind::StatefulSet, _)) {
+                    break;
+                }
             }
         }
         drop(turn);

@@ -200,6 +200,8 @@ pub struct Rolling {
     /// Whether it has made no progress for the stall timeout.
     #[serde(default)]
     pub stalled: bool,
+    /// The hash of the fields that were held behind it when it stalled. Only a later edit counts as a repair.
+    pub held_back: Option<Digest>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
@@ -224,7 +226,7 @@ pub enum Run {
 pub struct Covered {
     /// The approved version.
     pub operator_version: OperatorVersion,
-    /// The hash of the fields that the approval covers.
+    /// The hash of the fields and paused pod templates that the approval covers.
     pub fields: Digest,
 }
 

@@ -28,10 +28,6 @@ impl OperatorVersion {
         Self(format!("{AT_LEAST}{}", self.0))
     }
 
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-
     pub fn is_exact(&self) -> bool {
         !self.0.starts_with(AT_LEAST)
     }

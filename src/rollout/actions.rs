@@ -127,8 +127,10 @@ impl Instance<'_> {
             count(&format!("{role}_replicas"))
         };
         let replicas = own.or(count("replicas")).unwrap_or(1);
-        // A run that has passed the door scales to zero for a reason, such as moving the database.
-        let is_running = self.begun().is_some_and(|rolling| rolling.run == Run::Entered);
+        // A run that has passed the door scales to zero for a reason, such as moving the database. It goes on
+        // even if its rollout is cancelled.
+        let is_running = self.begun().is_some_and(|rolling| rolling.run == Run::Entered)
+            || deployment.replicas == 0 && awx.status.is_run_under_way();
         (replicas != deployment.replicas && replicas >= 0 && !is_running)
             .then(|| Action::Scale { deployment: deployment.name.clone(), replicas })
     }

@@ -69,7 +69,7 @@ impl<'a> Instance<'a> {
         let earlier = [&self.ledger.covered, &self.observed().covered].into_iter().flatten();
         let earlier =
             earlier.into_iter().find(|covered| covered.operator_version == operator_version).cloned();
-        Some(earlier.unwrap_or(Covered { operator_version, fields: Digest::of(&desired.fields) }))
+        Some(earlier.unwrap_or(Covered { operator_version, fields: self.edits() }))
     }
 
     /// With `auto_upgrade: false` the operator never comes to the door, so the approval says what to expect.
@@ -77,24 +77,37 @@ impl<'a> Instance<'a> {
         if !self.settings.awx.is_auto_upgrade_off() || self.begun().is_some() {
             return None;
         }
-        let expected = match self.awaited() {
-            Some(rolling) => rolling.target.operator_version.clone(),
-            None if self.blind_upgrade_id().is_some_and(|id| self.cli_approval(&id).is_some()) => {
-                self.base()?.operator_version.or_later()
-            }
-            None => self.version_approved_ahead()?,
-        };
-        Some(expected).filter(|expected| Some(expected) != self.observed().not_installed.as_ref())
+        if let Some(rolling) = self.awaited() {
+            let expected = &rolling.target.operator_version;
+            return (Some(expected) != self.observed().not_installed.as_ref()).then(|| expected.clone());
+        }
+        let base = self.base()?;
+        let any_later = base.operator_version.or_later();
+        if self.blind_upgrade_id().is_some_and(|id| self.cli_approval(&id).is_some()) {
+            return Some(any_later);
+        }
+        // Without a door, the run that applies an edit also brings whatever operator is installed.
+        let is_unseen = !self.settings.awx.has_door()
+            && !base.differs_only_in_templates(&self.spec_at(&base.operator_version));
+        let approved = self.version_approved_ahead().filter(|approved| !self.must_see(approved));
+        approved.or(is_unseen.then_some(any_later))
+    }
+
+    /// Whether an approved version is not to be taken on trust: it was not there when last expected, or a drain
+    /// or a paused template would be set off for nothing.
+    fn must_see(&self, approved: &OperatorVersion) -> bool {
+        let has_side_effects = self.settings.drain_timeout().is_some() || self.paused().next().is_some();
+        self.observed().not_installed.as_ref() == Some(approved)
+            || self.settings.awx.has_door() && has_side_effects
     }
 
     /// Whether `auto_upgrade: false` must be true for now, because the operator would skip a run that is wanted.
     pub fn needs_auto_upgrade(&self) -> bool {
         let run = self.ledger.rolling.as_ref().map(|rolling| rolling.run);
-        // An approved version that is not installed yet can only show itself at the door, which then guards.
+        // The operator can show its version only at the door, which guards the instance meanwhile.
         let is_watching = self.settings.awx.has_door()
             && self.seen_version().is_none()
-            && self.observed().not_installed.is_some()
-            && self.observed().not_installed == self.version_approved_ahead();
+            && self.version_approved_ahead().is_some_and(|approved| self.must_see(&approved));
         self.ledger.running.is_some() && (matches!(run, Some(Run::Awaited | Run::Entered)) || is_watching)
     }
 
@@ -120,9 +133,12 @@ impl<'a> Instance<'a> {
     }
 
     fn are_edits_covered(&self) -> bool {
-        let fields = &self.spec().fields;
-        self.base().is_some_and(|base| base.fields == *fields)
-            || self.covered().is_none_or(|covered| covered.fields == Digest::of(fields))
+        self.paused().next().is_none() && self.base().is_some_and(|base| base.fields == self.spec().fields)
+            || self.covered().is_none_or(|covered| covered.fields == self.edits())
+    }
+
+    fn edits(&self) -> Digest {
+        Digest::of(&(&self.spec().fields, self.paused_templates()))
     }
 
     fn are_the_paused(&self, named: &BTreeMap<String, Digest>) -> bool {

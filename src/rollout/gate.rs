@@ -1,9 +1,7 @@
-//! Which writes pass, and what the webhook must write down about them.
+//! Which edits and workload writes pass, and what the webhook must write down about them.
 
 use super::{Instance, Proposal, proposal::title};
-use crate::model::{
-    Digest, Entry, Observed, OperatorVersion, Pin, ReleasedBy, Revision, Run, Workload, WorkloadKind,
-};
+use crate::model::{Digest, Observed, OperatorVersion, Pin, ReleasedBy, Run, Workload, WorkloadKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Writer {
@@ -28,59 +26,6 @@ pub struct Ruling {
 }
 
 impl Instance<'_> {
-    /// The operator starts a run. `request` names the attempt.
-    pub fn door(&self, version: &OperatorVersion, request: &str) -> Ruling {
-        let mut observed = Observed { turned_back: None, ..self.observed().clone() };
-        let revision = self.spec_at(version);
-        let Some(base) = self.base() else {
-            if !self.ledger.rolling.as_ref().is_some_and(|rolling| rolling.target.is_same(&revision)) {
-                observed.entry = Some(self.entry(revision, request));
-                observed.operator_version = None;
-            }
-            return self.rule(Verdict::Pass, observed);
-        };
-
-        // A repeated write of the mesh ingress looks like a door at the label's version, and proves nothing.
-        let is_news = !base.operator_version.overlaps(version)
-            || self.stored.awx.operator_version().is_some_and(|label| !label.overlaps(version));
-        let is_known_better =
-            !version.is_exact() && self.seen_version().is_some_and(|seen| version.admits(seen));
-        if is_news && !is_known_better {
-            observed.operator_version = Some(version.clone());
-        }
-        self.note_if_not_installed(version, &mut observed);
-        let generation = self.settings.awx.metadata.generation;
-        let may_be_stale = observed.stale_before.take_if(|before| generation >= *before).is_some();
-
-        let is_released =
-            self.ledger.rolling.as_ref().is_some_and(|rolling| rolling.target.matches(&revision));
-        let is_new = !is_released && !base.is_same(&revision);
-        if is_new && let Some(held) = Some(self.propose(revision.clone())).filter(|new| self.holds(new)) {
-            // The operator that was woken is the old one again. Held for an edit, it would never get as far as the
-            // workload write that proves this.
-            if self.awaited().is_some() && !is_news && self.stored.awx.status.is_run_under_way() {
-                observed.operator_version = None;
-            }
-            return self.rule(Verdict::Refuse(held), observed);
-        }
-        if may_be_stale && self.is_pinned() {
-            observed.turned_back = Some(generation);
-            return self.rule(Verdict::TurnBack, observed);
-        }
-        let is_entry = match &self.ledger.rolling {
-            Some(rolling) if is_released => {
-                rolling.run == Run::Awaited
-                    || version.is_exact() && !rolling.target.operator_version.is_exact()
-            }
-            // A policy's templates wait for a slot, and this run leaves them as they are.
-            _ => is_new && !base.differs_only_in_policy_templates(&revision),
-        };
-        if is_entry {
-            observed.entry = Some(self.entry(revision, request));
-        }
-        self.rule(Verdict::Pass, observed)
-    }
-
     /// Someone edits the AWX, which was `before` until now.
     pub fn edit(&mut self, before: &Instance, writer: Writer) -> Ruling {
         let mut observed = self.observed().clone();
@@ -183,22 +128,7 @@ impl Instance<'_> {
         }
     }
 
-    fn note_if_not_installed(&self, version: &OperatorVersion, observed: &mut Observed) {
-        if let Some(expected) = self.awaited().map(|rolling| &rolling.target.operator_version)
-            && self.seen_version().is_none()
-            && expected.is_exact()
-            && !expected.overlaps(version)
-            && self.base().is_some_and(|base| base.operator_version != *expected)
-        {
-            observed.not_installed = Some(expected.clone());
-        }
-    }
-
-    fn entry(&self, revision: Revision, request: &str) -> Entry {
-        Entry { request: request.to_owned(), revision, success_mark: self.stored.awx.status.success_mark() }
-    }
-
-    fn rule(&self, verdict: Verdict, observed: Observed) -> Ruling {
+    pub(super) fn rule(&self, verdict: Verdict, observed: Observed) -> Ruling {
         Ruling { verdict, record: self.is_news(&observed).then(|| self.with_baseline(observed)) }
     }
 

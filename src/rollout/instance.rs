@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use super::ledger::new_entry;
 use crate::{
     model::{
-        Awx, Entry, Ledger, Observed, OperatorVersion, PastRollout, Pin, ReleasedBy, Revision, Rolling,
-        RolloutResult, Run, Stored,
+        Awx, Digest, Entry, Ledger, Observed, OperatorVersion, PastRollout, Pin, ReleasedBy, Revision,
+        Rolling, RolloutResult, Run, Stored,
     },
     policy::{Policies, Settings},
 };
@@ -124,17 +124,22 @@ impl<'a> Instance<'a> {
         }
     }
 
-    /// Follows a cancellation, a repair, or an edit that came before the operator did.
+    /// What can happen to a released rollout between two looks of the controller:
+    ///
+    /// | rollout | event | result |
+    /// |---|---|---|
+    /// | awaits its run, or is stalled | `cancel` | ends, and its id waits again |
+    /// | is stalled | an edit | takes it in |
+    /// | awaits its run | an edit, another operator, or a first pin | ends, as that is not what was released |
     fn revise_rolling(&mut self) {
         let (Some(rolling), Some(desired)) = (&self.ledger.rolling, self.desired()) else { return };
         let target = &rolling.target;
         let is_awaited = rolling.run == Run::Awaited;
         if (is_awaited || rolling.stalled) && self.is_cancelled(rolling) {
-            // The same id waits again.
             self.ledger.counter = rolling.counter;
             self.end(RolloutResult::Cancelled);
         } else if rolling.stalled && target.operator_version.overlaps(&desired.operator_version) {
-            if target.fields != desired.fields {
+            if self.is_repair(rolling, &desired) {
                 self.repair(desired);
             }
         } else if is_awaited
@@ -146,7 +151,17 @@ impl<'a> Instance<'a> {
         }
     }
 
-    /// A stalled rollout takes in every edit, as one of them is the fix.
+    /// A stall alone releases nothing. And a rollout of workloads only was meant to leave the spec held.
+    fn is_repair(&self, stalled: &Rolling, desired: &Revision) -> bool {
+        let moves_spec =
+            self.ledger.running.as_ref().is_some_and(|running| !running.is_same(&stalled.target));
+        stalled.target.fields != desired.fields
+            && stalled
+                .held_back
+                .as_ref()
+                .is_none_or(|held| moves_spec && *held != Digest::of(&desired.fields))
+    }
+
     fn repair(&mut self, desired: Revision) {
         if let Some(rolling) = &mut self.ledger.rolling
             && rolling.run != Run::Awaited
@@ -166,8 +181,7 @@ impl<'a> Instance<'a> {
         if let Some(running) = &self.ledger.running {
             rolling.changes = running.changes_to(&target);
         }
-        rolling.target = target;
-        rolling.progress = 0;
+        (rolling.target, rolling.progress, rolling.held_back) = (target, 0, None);
     }
 
     pub(super) fn end(&mut self, result: RolloutResult) {

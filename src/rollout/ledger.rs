@@ -64,8 +64,12 @@ pub(super) fn deployed_version(stored: &Stored) -> Option<OperatorVersion> {
 
 /// Happens while the webhooks are removed or only warn. Holding the operator then would protect nothing.
 fn was_upgraded_unseen(stored: &Stored, running: &Revision, deployed: &OperatorVersion) -> bool {
-    let entry = stored.status().and_then(|status| status.observed.entry.as_ref());
+    // After a cancelled rollout the same id waits again, unless the old operator has come back meanwhile.
+    let was_cancelled = stored.status().map(|status| &status.observed).is_some_and(|observed| {
+        observed.entry.as_ref().is_some_and(|entry| entry.revision.operator_version.admits(deployed))
+            && observed.operator_version.as_ref() != Some(&running.operator_version)
+    });
     running.operator_version.is_older_than(deployed)
         && stored.deployments().any(|deployment| !deployment.holds_a_template())
-        && entry.is_none_or(|entry| !entry.revision.operator_version.admits(deployed))
+        && !was_cancelled
 }

@@ -1,11 +1,12 @@
 //! What may restart, and when.
 //!
-//! [`Instance`] is one instance at one moment. The webhook asks it about a write (`gate`), and the controller
+//! [`Instance`] is one instance at one moment. The webhook asks it about a write (`door`, `gate`), and the controller
 //! asks [`next_step`] what to store and do. Both read the same state the same way, so they cannot disagree.
 
 mod actions;
 mod approval;
 mod conditions;
+mod door;
 mod gate;
 mod instance;
 mod ledger;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::Instance;
 use crate::{
     model::{
-        Change, Digest, DrainStage, InstanceKey, OperatorVersion, ReleasedBy, Revision, Rolling, RolloutId,
+        Change, Digest, InstanceKey, OperatorVersion, ReleasedBy, Revision, Rolling, RolloutId,
         RolloutResult, Run, Workload,
     },
     overlay::{self, Layers},
@@ -56,7 +56,7 @@ impl Instance<'_> {
         } else {
             // A new revision brings the overlays up to date as a matter of course.
             held.retain(|name, _| !name.ends_with(OVERLAY));
-            self.id_of(&(&target.operator_version, &target.fields))
+            self.id_of_move(&target)
         };
         let mut changes = base.changes_to(&target);
         changes.extend(held.into_keys().map(|field| self.workload_change(field)));
@@ -78,7 +78,21 @@ impl Instance<'_> {
         (self.settings.awx.is_auto_upgrade_off()
             && self.ledger.rolling.is_none()
             && self.seen_version().is_none())
-        .then(|| self.id_of(&(running.operator_version.or_later(), &self.spec().fields)))
+        .then(|| self.id_of_move(&self.spec_at(&running.operator_version.or_later())))
+    }
+
+    /// Paused templates go out with a new revision, so an approval must name them too.
+    fn id_of_move(&self, target: &Revision) -> RolloutId {
+        match self.paused_templates().as_slice() {
+            [] => self.id_of(&(&target.operator_version, &target.fields)),
+            paused => self.id_of(&(&target.operator_version, &target.fields, paused)),
+        }
+    }
+
+    pub(super) fn paused_templates(&self) -> Vec<&Digest> {
+        let mut templates: Vec<_> = self.paused().map(|deployment| &deployment.template).collect();
+        templates.sort();
+        templates
     }
 
     fn id_of(&self, what: &impl serde::Serialize) -> RolloutId {
@@ -88,12 +102,13 @@ impl Instance<'_> {
 
     /// Whether the door stays shut for a proposal until it is released.
     pub(super) fn holds(&self, proposal: &Proposal) -> bool {
-        let is_draining = self.ledger.drain.as_ref().is_some_and(|drain| drain.stage == DrainStage::Waiting);
+        // Once it waits for its window, a web pod that is down for a moment must not let it go.
+        let is_waiting = self.stored.status().is_some_and(|status| status.pending.is_some());
         self.is_pinned()
             || proposal.is_upgrade
                 && self.settings.drain_timeout().is_some()
                 && self.settings.awx.can_be_held()
-                && (is_draining || self.answers_api())
+                && (is_waiting || self.answers_api())
     }
 
     pub(super) fn answers_api(&self) -> bool {
@@ -118,6 +133,7 @@ impl Instance<'_> {
             progress: 0,
             progress_at: self.now,
             stalled: false,
+            held_back: None,
         });
         self.ledger.counter = self.ledger.counter.wrapping_add(1);
     }

@@ -5,8 +5,8 @@ use super::{
 };
 use crate::{
     model::{
-        Drain, DrainStage, Finding, Notice, NoticeReason, Pending, Phase, RolloutResult, RolloutStatus, Run,
-        Stored, WaitReason, summarize,
+        Digest, Drain, DrainStage, Finding, Notice, NoticeReason, Pending, Phase, RolloutResult,
+        RolloutStatus, Run, Stored, WaitReason, summarize,
     },
     overlay,
 };
@@ -113,12 +113,16 @@ impl Instance<'_> {
                 DrainStage::Finished => drain.abandoned(),
                 _ => Some(drain),
             });
-        } else if let Some(rolling) = &mut self.ledger.rolling {
+        } else {
+            let held =
+                Some(&self.spec().fields).filter(|fields| **fields != rolling.target.fields).map(Digest::of);
+            let Some(rolling) = &mut self.ledger.rolling else { return };
             let progress = u32::try_from(progress).unwrap_or(u32::MAX);
             if progress > rolling.progress {
                 (rolling.progress, rolling.progress_at) = (progress, self.now);
             }
             rolling.stalled = self.now >= self.settings.stall_timeout().after(rolling.progress_at);
+            rolling.held_back = held.filter(|_| rolling.stalled);
         }
     }
 

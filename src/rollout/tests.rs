@@ -1,4 +1,4 @@
-//! What the simulation's one instance cannot show: order among many, and the stored formats.
+//! What the simulation's one instance cannot show: order among many, failed runs, and the stored formats.
 
 use std::sync::Arc;
 
@@ -6,7 +6,10 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::{
-    model::{Awx, AwxRollout, Phase, RolloutStatus, Stored, WaitReason, annotation},
+    model::{
+        Awx, AwxRollout, Digest, OperatorVersion, Phase, RolloutStatus, Stored, WaitReason, Workload,
+        WorkloadKind, annotation, operator,
+    },
     policy::{Policies, Policy},
 };
 
@@ -114,4 +117,82 @@ fn what_the_first_release_stored_still_means_the_same() {
 
     let from_mirror = status_of(&Stored { awx, ..Stored::default() }, &[], &Policies::default());
     assert_eq!((from_mirror.running, from_mirror.counter), (stored.running, stored.counter));
+}
+
+/// A pinned instance with this spec and status, whose one Deployment has this operator version and replicas.
+fn pinned(spec: Value, status: Value, version: &str, replicas: u8) -> Stored {
+    let labels = json!({
+        operator::MANAGED_BY_LABEL: operator::MANAGER, operator::PART_OF_LABEL: "demo", operator::VERSION_LABEL: version,
+    });
+    let deployment =
+        json!({"metadata": {"name": "demo-task", "labels": labels}, "spec": {"replicas": replicas}});
+    let metadata = json!({"name": "demo", "labels": labels, "annotations": {annotation::PIN: "defer"}});
+    Stored {
+        awx: Arc::new(Awx::read(&json!({"metadata": metadata, "spec": spec})).unwrap()),
+        rollout: Some(Arc::new(AwxRollout::read(&json!({"status": status})))),
+        workloads: Vec::from_iter(Workload::summarize(WorkloadKind::Deployment, &deployment).map(Arc::new)),
+        ..Stored::default()
+    }
+}
+
+fn rolling_to(version: &str, run: &str, progress_at: &str) -> Value {
+    json!({"running": {"operatorVersion": "2.18.0"}, "rolling": {
+        "id": "r0123456789a", "counter": 0, "target": {"operatorVersion": version}, "changes": [], "releasedBy": "Cli",
+        "startedAt": progress_at, "run": run, "progress": 9, "progressAt": progress_at,
+    }})
+}
+
+fn door(stored: &Stored, version: &str) -> Ruling {
+    Instance::new(stored, &Policies::default(), NOW.parse().unwrap())
+        .door(&OperatorVersion::new(version), "1")
+}
+
+#[test]
+fn a_run_that_left_awx_at_zero_may_try_again_in_spite_of_a_later_edit() {
+    let failed = |replicas| {
+        pinned(json!({"hostname": "new"}), rolling_to("2.19.1", "Entered", NOW), "2.18.0", replicas)
+    };
+    assert_eq!(door(&failed(0), "2.19.1").verdict, Verdict::Pass);
+    assert_ne!(door(&failed(0), "2.20.0").verdict, Verdict::Pass);
+    assert_ne!(door(&failed(1), "2.19.1").verdict, Verdict::Pass);
+}
+
+#[test]
+fn a_stall_releases_only_edits_that_come_after_it_and_none_after_workloads_only() {
+    for (version, run, is_repairable) in [("2.19.1", "Entered", true), ("2.18.0", "NotNeeded", false)] {
+        let instance = |hostname, status| pinned(json!({"hostname": hostname}), status, version, 1);
+        let before = instance("held", rolling_to(version, run, "2027-01-02T11:00:00Z"));
+        let stalled = status_of(&before, &[], &Policies::default());
+        assert_eq!(stalled.phase, Some(Phase::Stalled));
+        assert_ne!(door(&instance("held", json!(stalled)), version).verdict, Verdict::Pass);
+        assert_eq!(door(&instance("fixed", json!(stalled)), version).verdict == Verdict::Pass, is_repairable);
+    }
+}
+
+#[test]
+fn the_old_operator_is_a_downgrade_after_a_cancelled_rollout_that_got_as_far_as_the_pods() {
+    let entry = json!({"request": "0", "revision": {"operatorVersion": "2.19.1"}});
+    let observed = json!({"operatorVersion": "2.19.1", "entry": entry});
+    let mut status =
+        json!({"running": {"operatorVersion": "2.18.0"}, "lastEntry": "0", "observed": observed});
+    let ruling = door(&pinned(json!({}), status.clone(), "2.19.1", 1), "2.18.0");
+    let Verdict::Refuse(refused) = ruling.verdict else { panic!("the downgrade passed") };
+    assert!(refused.is_downgrade);
+
+    status["observed"] = json!(ruling.record);
+    let pending = status_of(&pinned(json!({}), status, "2.19.1", 1), &[], &Policies::default()).pending;
+    assert_eq!(pending.unwrap().id, refused.id);
+}
+
+#[test]
+fn a_template_that_is_paused_after_an_approval_needs_a_new_one() {
+    let policies = policies(&[("all", json!({"windows": [{"schedule": "0 2 * * SUN", "duration": "1h"}]}))]);
+    let upgrade =
+        json!({"running": {"operatorVersion": "2.18.0"}, "observed": {"operatorVersion": "2.19.1"}});
+    let approved = status_of(&pinned(json!({}), upgrade, "2.18.0", 1), &[], &policies);
+    let mut stored = pinned(json!({}), json!(approved), "2.18.0", 1);
+    Arc::make_mut(&mut stored.workloads[0]).paused_from = Some(Digest::of(&"what serves"));
+    let (before, after) = (approved.pending.unwrap(), status_of(&stored, &[], &policies).pending.unwrap());
+    assert_eq!((before.reason, after.reason), (WaitReason::Window, WaitReason::Approval));
+    assert_ne!(before.id, after.id);
 }

@@ -129,7 +129,7 @@ fn every_row_of_the_pin_table() {
             ("dropping the label on the way", request("ada", &task, &foreign(&new_image)), restart),
         ];
         let lines: String = rows.iter().map(|(_, request, _)| format!("{request}\n")).collect();
-        let reviewed = review_bytes(lines.as_bytes(), &[awx.clone()], &[]);
+        let reviewed = review_bytes(lines.as_bytes(), std::slice::from_ref(&awx), &[]);
         assert_eq!(reviewed.answers.len(), rows.len(), "{}", reviewed.stderr);
         for ((row, request, expected), answer) in rows.iter().zip(reviewed.answers) {
             let said = format!("{} {}", answer["message"], answer["warnings"]);

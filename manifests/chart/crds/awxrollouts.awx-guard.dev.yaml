@@ -149,7 +149,7 @@ spec:
                 nullable: true
                 properties:
                   fields:
-                    description: The hash of the fields that the approval covers.
+                    description: The hash of the fields and paused pod templates that the approval covers.
                     type: string
                   operatorVersion:
                     description: The approved version.
@@ -351,7 +351,7 @@ spec:
                     nullable: true
                     properties:
                       fields:
-                        description: The hash of the fields that the approval covers.
+                        description: The hash of the fields and paused pod templates that the approval covers.
                         type: string
                       operatorVersion:
                         description: The approved version.
@@ -547,6 +547,12 @@ spec:
                     description: The value of `counter` that is part of the id.
                     minimum: 0
                     type: integer
+                  heldBack:
+                    description: >-
+                      The hash of the fields that were held behind it when it stalled. Only a later
+                      edit counts as a repair.
+                    nullable: true
+                    type: string
                   id:
                     description: Its id.
                     type: string

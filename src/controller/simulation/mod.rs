@@ -111,7 +111,9 @@ impl World {
             assert!(deployment["spec"]["paused"] != true, "a Deployment is left paused");
             assert!(deployment["spec"]["replicas"] != 0, "AWX is left scaled to zero");
         }
-        if status.observed.not_installed.is_none() {
+        let running = status.running.as_ref().unwrap().operator_version.to_string();
+        // The flag may stay true for as long as an approved operator has yet to be installed.
+        if stored.awx.annotation(annotation::APPROVE).is_none_or(|approved| *approved <= *running) {
             assert_eq!(stored.awx.runs_operator(), self.owner.auto_upgrade, "auto_upgrade is left flipped");
             assert_eq!(stored.awx.annotation(annotation::AUTO_UPGRADE_LIFTED), None);
         }

@@ -16,6 +16,7 @@ pub struct Operator {
     run: Option<Run>,
     has_failed: bool,
     is_due: bool,
+    was_outdated: bool,
     pub refusals: usize,
     /// The version that last came to the door.
     pub seen: Option<&'static str>,
@@ -98,7 +99,11 @@ impl Operator {
         self.seen = Some(self.version());
         api.patch_awx(OPERATOR, json!({"metadata": {"labels": {VERSION_LABEL: self.version()}}}))?;
         let configuration = Some((self.version(), run.spec["hostname"].clone()));
-        run.is_rollout = std::mem::replace(&mut self.configured, configuration) != self.configured;
+        let is_new = std::mem::replace(&mut self.configured, configuration) != self.configured;
+        // Without a pin a run with an outdated spec is not turned back, and is taken for the current one. If a
+        // pin arrives before the next run, that one is held at its Deployments like any change of theirs.
+        let is_outdated = run.spec["hostname"] != api.objects.awx["spec"]["hostname"];
+        run.is_rollout = is_new & !std::mem::replace(&mut self.was_outdated, is_outdated);
         run.next = Stage::Workload(0);
         Ok(())
     }

@@ -86,7 +86,7 @@ impl Owner {
             let running = api.status().running.map(|running| running.operator_version);
             let begun = api.status().rolling.map(|rolling| rolling.target.operator_version);
             let version = pending.operator_version.or(begun).or(running).unwrap_or_default();
-            self.allowed.insert(content(version.as_str(), &api.objects.awx_in_status));
+            self.allowed.insert(content(&version.to_string(), &api.objects.awx_in_status));
             self.approve(api, pending.id.as_str());
         }
     }
@@ -147,7 +147,7 @@ impl Owner {
             self.allowed.insert(now(operator.version()));
         }
         if let Some(rolling) = status.rolling.as_ref().filter(|rolling| rolling.stalled) {
-            self.allowed.insert(now(rolling.target.operator_version.as_str()));
+            self.allowed.insert(now(&rolling.target.operator_version.to_string()));
         }
         if !is_pinned
             || status.rolling.is_some()

@@ -101,6 +101,12 @@ pub(super) fn advice(targets: &[Target], guards: &[Guard], now: Timestamp) -> Ve
         "With overlays. The operator's next run takes back the values that they replaced, and restarts the pods:",
         overlaid.map(|w| format!("{}/{} in {}", w.kind, w.name, w.instance.namespace)).collect(),
     );
+    let databases = workloads().filter(|w| !w.is_deployment() && w.overlay.is_some());
+    section(
+        "Warning: if one of these overlays displaces a valueFrom, a volume's source or a probe's handler, the \
+         operator's next write is invalid and it deletes the StatefulSet. Take such an overlay off first:",
+        databases.map(|w| format!("{}/{} in {}", w.kind, w.name, w.instance.namespace)).collect(),
+    );
     let release = guards.iter().map(|Guard { namespace, .. }| {
         format!("helm uninstall awx-guard -n {namespace}   # or: kubectl delete -k manifests/default --ignore-not-found")
     });

@@ -33,7 +33,7 @@ fn await_phase(plane: &ControlPlane, instance: &str, phase: &str) {
 }
 
 fn leads(guard: &Guard) -> bool {
-    guard.admin("/metrics").message().contains("awx_guard_leader 1")
+    guard.admin("/metrics").message().lines().any(|line| line == "awx_guard_leader 1")
 }
 
 fn leader(replicas: &[Guard; 2]) -> usize {
@@ -106,7 +106,7 @@ fn the_api_server_is_lost_and_restarted_and_watches_expire() {
     replicas[lost ^ 1].kill();
     eventually("the first leader to know the fleet as it is now", || {
         let metrics = replicas[lost].admin("/metrics").message();
-        metrics.contains("awx_name=\"free\"") && !metrics.contains("awx_name=\"gone\"")
+        metrics.lines().any(|line| line == r#"awx_guard_instances{phase="Current",pin="off"} 1"#)
     });
     stream.await_rounds();
     stream.finish();
