@@ -223,7 +223,8 @@ fn must_be_sure(request: &Request, fleet: &Fleet) -> bool {
     let Some(stored) = &fleet.stored else { return false };
     match &request.subject {
         Subject::Awx(write) if write.old.is_some() => {
-            Instance::after_write(stored, &write.new, &fleet.policies, fleet.now).is_pinned()
+            let instance = Instance::after_write(stored, &write.new, &fleet.policies, fleet.now);
+            instance.is_pinned() && instance.running_version().is_some()
         }
         Subject::Workload(write) if write.kind != WorkloadKind::StatefulSet => {
             !Instance::new(stored, &fleet.policies, fleet.now).is_gate_open()
