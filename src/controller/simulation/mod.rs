@@ -26,7 +26,7 @@ struct World {
 
 #[test]
 fn pins_hold_and_approved_rollouts_end() {
-    let seeds = std::env::var("SIMULATION_SEEDS").unwrap_or("0..50".into());
+    let seeds = std::env::var("SIMULATION_SEEDS").unwrap_or("0..100".into());
     let (first, end) = seeds.split_once("..").unwrap();
     let (mut completed, mut refusals) = (0, 0);
     for seed in first.parse().unwrap()..end.parse().unwrap() {
