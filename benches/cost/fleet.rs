@@ -29,7 +29,6 @@ struct Fleet<'a> {
     server: Server,
     /// The task Deployment that requests are about.
     task: String,
-    write_without_guard: Duration,
     _guard: Guard<'a>,
 }
 
@@ -66,13 +65,12 @@ pub fn run(sample: &Sample) {
         row(&format!("CPU of `/validate`, {what}, µs"), cpu.map(|cpu| format!("{cpu:.0}")), Some(target));
     }
 
-    let milliseconds = |time: Duration| time.as_secs_f64() * 1e3;
-    row(
-        "a write without the guard, p50, ms",
-        rounded(fleets.map(|f| milliseconds(f.write_without_guard))),
-        None,
-    );
-    row("the same write with it", rounded(fleets.map(|f| milliseconds(write_latency(f.api, &f.task)))), None);
+    let writes = fleets.map(Fleet::write_latencies);
+    for (index, what) in
+        ["a write that the guard does not see", "the same write through it"].into_iter().enumerate()
+    {
+        row(&format!("{what}, p50, ms"), rounded(writes.map(|times| times[index].as_secs_f64() * 1e3)), None);
+    }
     let peak = fleets.map(|fleet| fleet.server.memory_mib("VmHWM"));
     row("peak memory, MiB", rounded(peak), Some(("100", peak[1] <= 100.0)));
 }
@@ -87,7 +85,6 @@ impl<'a> Fleet<'a> {
         populate(plane, sample, size);
         await_quiet(api);
         let task = id_of(sample.instance(&namespace(0), "reject").task());
-        let write_without_guard = write_latency(api, &task);
 
         let mut guard = Guard::running(plane);
         await_quiet(api);
@@ -96,7 +93,26 @@ impl<'a> Fleet<'a> {
         let ca = api.get(Kind::Secret, "awx-guard/awx-guard-ca")["data"]["tls.crt"].take();
         let client = Client::new(guard.address, &BASE64_STANDARD.decode(ca.as_str().unwrap()).unwrap());
         let server = Server { pid: guard.process().id(), client };
-        Self { api, server, task, write_without_guard, _guard: guard }
+        Self { api, server, task, _guard: guard }
+    }
+
+    /// Of an update that changes nothing, as each run of the operator sends: in turn to a copy of the Deployment
+    /// without the labels that the webhooks select, and to the Deployment itself.
+    fn write_latencies(&self) -> [Duration; 2] {
+        let mut copy = as_new(&self.api.get(Kind::Deployment, &self.task));
+        json_patch::merge(
+            &mut copy,
+            &json!({"metadata": {"name": "copy", "labels": null}, "spec": {"replicas": 0}}),
+        );
+        let mut writes = [id_of(&self.api.create(&copy).ok()), self.task.clone()].map(|id| (id, Vec::new()));
+        for _ in 0..300 {
+            for (id, latencies) in &mut writes {
+                let start = Instant::now();
+                self.api.patch(Kind::Deployment, id, json!({})).ok();
+                latencies.push(start.elapsed());
+            }
+        }
+        writes.map(|(_, latencies)| percentile(&latencies, 50))
     }
 
     /// The operator's write that changes nothing, and a person's that is refused. The operator's refusal would be
@@ -148,16 +164,6 @@ fn as_new(object: &Value) -> Value {
     let mut object = object.clone();
     json_patch::merge(&mut object, &json!({"metadata": metadata, "status": null}));
     object
-}
-
-/// Of an update that changes nothing, as each run of the operator sends. Both webhooks see it.
-fn write_latency(api: &Api, deployment: &str) -> Duration {
-    let write = |_| {
-        let start = Instant::now();
-        api.patch(Kind::Deployment, deployment, json!({})).ok();
-        start.elapsed()
-    };
-    percentile(&(0..300).map(write).collect::<Vec<_>>(), 50)
 }
 
 fn await_quiet(api: &Api) {
