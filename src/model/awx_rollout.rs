@@ -273,6 +273,8 @@ pub struct Observed {
     pub stale_before: Option<i64>,
     /// The generation at which a run was refused for that reason alone. The operator is woken for another.
     pub turned_back: Option<i64>,
+    /// A hash of the operator's conditions during that run, by which it is known if it comes again.
+    pub turned_back_run: Option<Digest>,
     /// An approved version that the operator turned out not to have, while `auto_upgrade: false` hid it.
     pub not_installed: Option<OperatorVersion>,
     /// The edits that were waiting when an edit followed the approval of an operator version.

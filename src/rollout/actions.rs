@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Instance, Writer};
+use super::{Instance, Writer, door::wake_cause};
 use crate::model::{
     Drain, Duration, Ledger, Phase, Role, RolloutStatus, Run, Wake, Workload, WorkloadKind, annotation,
 };
@@ -97,7 +97,7 @@ impl Instance<'_> {
     fn wake(&self) -> Option<Action> {
         let runs = self.settings.awx.runs_operator();
         let (cause, repeats) = match (self.observed().turned_back, &self.ledger.rolling) {
-            (Some(generation), _) if runs => (format!("generation-{generation}"), true),
+            (Some(generation), _) if runs => (wake_cause(generation), true),
             (_, Some(rolling)) if rolling.run == Run::Awaited => (rolling.id.to_string(), true),
             (_, Some(rolling)) if rolling.run == Run::NotNeeded && runs && self.is_pinned() => {
                 self.ledger.running.as_ref().filter(|running| !running.is_same(&rolling.target))?;

@@ -1,7 +1,7 @@
 //! The first write of the operator's run: the one place where it can be stopped without harm.
 
 use super::{Instance, Proposal, Ruling, Verdict, ledger::deployed_version};
-use crate::model::{Entry, Observed, OperatorVersion, Revision, Run};
+use crate::model::{Digest, Entry, Observed, OperatorVersion, Revision, Run};
 
 impl Instance<'_> {
     /// The operator starts a run. `request` names the attempt.
@@ -9,7 +9,7 @@ impl Instance<'_> {
         if let Some(actual) = self.as_deployed_if_newer_than(version) {
             return actual.door(version, request);
         }
-        let mut observed = Observed { turned_back: None, ..self.observed().clone() };
+        let mut observed = Observed { turned_back: None, turned_back_run: None, ..self.observed().clone() };
         let revision = self.spec_at(version);
         let generation = self.settings.awx.metadata.generation;
         let may_be_stale = observed.stale_before.take_if(|before| generation >= *before).is_some();
@@ -17,8 +17,9 @@ impl Instance<'_> {
         self.note_version(version, held.is_some(), &mut observed);
         let verdict = match held {
             Some(held) => Verdict::Refuse(held),
-            None if may_be_stale && self.is_pinned() => {
+            None if (may_be_stale || self.is_turned_back_already()) && self.is_pinned() => {
                 observed.turned_back = Some(generation);
+                observed.turned_back_run = Some(Digest::of(&self.stored.awx.status.conditions));
                 Verdict::TurnBack
             }
             None => {
@@ -29,6 +30,16 @@ impl Instance<'_> {
             }
         };
         self.rule(verdict, observed)
+    }
+
+    /// The API server itself repeats a refused patch if the object has changed meanwhile. So a run stays turned
+    /// back until the operator has reported something new, or has been woken.
+    fn is_turned_back_already(&self) -> bool {
+        let (observed, status) = (self.observed(), &self.stored.awx.status);
+        let mut wakes = self.stored.deployments().filter_map(|deployment| deployment.wake.as_ref());
+        observed.turned_back.is_some_and(|generation| !wakes.any(|wake| wake.cause == wake_cause(generation)))
+            && status.is_run_under_way()
+            && observed.turned_back_run == Some(Digest::of(&status.conditions))
     }
 
     /// What a run that applies `revision` must wait for.
@@ -110,4 +121,9 @@ impl Instance<'_> {
     pub(super) fn entry(&self, revision: Revision, request: &str) -> Entry {
         Entry { request: request.to_owned(), revision, success_mark: self.stored.awx.status.success_mark() }
     }
+}
+
+/// Why the operator is woken after a run was turned back.
+pub(super) fn wake_cause(generation: i64) -> String {
+    format!("generation-{generation}")
 }

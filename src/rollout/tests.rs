@@ -196,3 +196,18 @@ fn a_template_that_is_paused_after_an_approval_needs_a_new_one() {
     assert_eq!((before.reason, after.reason), (WaitReason::Window, WaitReason::Approval));
     assert_ne!(before.id, after.id);
 }
+
+#[test]
+fn a_run_that_is_turned_back_stays_so_when_the_api_server_repeats_its_patch() {
+    let in_run = |observed: Value, since: &str| {
+        let mut stored = pinned(json!({}), json!({"observed": observed}), "2.18.0", 1);
+        let running =
+            json!([{"type": "Running", "status": "True", "reason": "Running", "lastTransitionTime": since}]);
+        Arc::make_mut(&mut stored.awx).status.conditions = serde_json::from_value(running).unwrap();
+        door(&stored, "2.18.0")
+    };
+    let first = in_run(json!({"staleBefore": 0}), "first");
+    assert_eq!(first.verdict, Verdict::TurnBack);
+    assert_eq!(in_run(json!(first.record), "first").verdict, Verdict::TurnBack);
+    assert_eq!(in_run(json!(first.record), "second").verdict, Verdict::Pass);
+}

@@ -42,7 +42,7 @@ impl Webhook for Online {
         let cached = self.gather_cached(&request);
         let mut decision = admission::decide(route, &request, &cached, &self.options);
         let mut is_judged = true;
-        if !decision.is_routine {
+        if !decision.is_routine || is_in_a_rollout(&request, &cached) {
             match tokio::time::timeout(LIVE_LIMIT, self.decide_live(route, &request)).await {
                 Ok(Ok(live)) => decision = live,
                 failed => {
@@ -215,6 +215,17 @@ impl Online {
             self.cluster.workloads(Some(&key.namespace), Some(&key.name), |w, object| (w, object)).await?;
         Ok(Sample { stored, workloads })
     }
+}
+
+/// During a rollout even an empty patch must bring the overlay, which the cached AWX may not have yet.
+fn is_in_a_rollout(request: &Request, fleet: &Fleet) -> bool {
+    let is_rolling = |stored: &Stored| {
+        stored.status().is_some_and(|status| {
+            status.rolling.is_some()
+                || status.observed.entry.as_ref().map(|entry| &entry.request) != status.last_entry.as_ref()
+        })
+    };
+    matches!(request.subject, Subject::Workload(_)) && fleet.stored.as_ref().is_some_and(is_rolling)
 }
 
 /// Whether a wrong "yes" could restart a pinned instance. A wrong "no" does more harm to a StatefulSet, or to a

@@ -222,6 +222,13 @@ fn seeded_templates_are_idempotent_and_reversible_on_the_database() {
     let operator = Operator::new(&plane, "2.19.1");
     install(&plane, &operator);
     let plain = template(&plane, POSTGRES);
+    let roll = || {
+        operator.run(AWX).completed();
+        eventually("the rollout to be complete", || {
+            let status = plane.rollout(AWX);
+            status["phase"] == "Current" && status["lastEntry"] == status["observed"]["entry"]["request"]
+        });
+    };
     let mut accepted = 0;
     for seed in 0..10 {
         let mut patch = Random::new(seed).patch(&["postgres"]);
@@ -233,14 +240,14 @@ fn seeded_templates_are_idempotent_and_reversible_on_the_database() {
             continue;
         }
         accepted += 1;
-        operator.run(AWX).completed();
+        roll();
         assert_ne!(template(&plane, POSTGRES), plain, "seed {seed}");
         println!("seed {seed}");
         assert_rerun_writes_nothing(&plane, || operator.run(AWX).completed());
     }
     assert!(accepted >= 7, "only {accepted} templates were accepted");
     plane.api.apply(&awx(AWX, json!({}))).ok();
-    operator.run(AWX).completed();
+    roll();
     assert_eq!(template(&plane, POSTGRES), plain);
 }
 

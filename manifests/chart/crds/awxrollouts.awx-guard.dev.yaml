@@ -431,6 +431,12 @@ spec:
                       is woken for another.
                     nullable: true
                     type: integer
+                  turnedBackRun:
+                    description: >-
+                      A hash of the operator's conditions during that run, by which it is known if it
+                      comes again.
+                    nullable: true
+                    type: string
                 type: object
               observedGeneration:
                 description: The generation of the spec that this status reflects.
