@@ -119,7 +119,20 @@ impl Reply {
         self.body["message"].as_str().or(self.body.as_str()).unwrap_or_default().to_owned()
     }
 
+    /// When a CRD changes, the API server replaces its storage, and turns away what the old one had in hand.
     fn of(request: RequestBuilder) -> Self {
+        let again = request.try_clone();
+        let reply = Self::of_one_try(request);
+        match again {
+            Some(again) if reply.code == 503 && reply.message() == "apiserver is shutting down" => {
+                std::thread::sleep(std::time::Duration::from_millis(200));
+                Self::of_one_try(again)
+            }
+            _ => reply,
+        }
+    }
+
+    fn of_one_try(request: RequestBuilder) -> Self {
         let exchange = async {
             let response = request.timeout(Duration::from_secs(60)).send().await?;
             let code = response.status().as_u16();
