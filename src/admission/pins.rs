@@ -16,7 +16,7 @@ pub(super) fn validate(write: &WorkloadWrite, context: &Context) -> Decision {
     let resumes = write.paused_from().is_some() && !write.new.as_ref().is_some_and(is_paused);
     let is_change = write.changes_template() || resumes;
     let Some(stored) = context.fleet.stored.as_ref().filter(|stored| !stored.awx.is_being_deleted()) else {
-        return Decision { is_routine: !is_change, ..Decision::default() };
+        return Decision::default();
     };
     let writer = write.writer(context);
     if !is_change && writer == Writer::Other {

@@ -24,7 +24,8 @@ pub(super) fn mutate(write: &WorkloadWrite, context: &Context) -> Decision {
     let is_marked =
         [Some(new), old].into_iter().flatten().any(|o| !o.annotation(annotation::PAUSED).is_null());
     let Some(stored) = fleet.stored.as_ref().filter(|stored| !stored.awx.is_being_deleted()) else {
-        return Decision { is_routine: !changes_template && !is_marked, ..Decision::default() };
+        // Not routine: a cache that lacks the instance may just be behind.
+        return Decision::default();
     };
     let writer = write.writer(context);
     let instance = LazyCell::new(|| write.instance(stored, context));

@@ -103,6 +103,8 @@ impl<T: PartialEq> Store<T> {
                 Ok(Event::InitApply(object)) => drop(listed.insert(apply(object, true))),
                 Ok(Event::Apply(object)) => drop(apply(object, true)),
                 Ok(Event::Delete(object)) => drop(apply(object, false)),
+                // Every change of a CRD expires its watches, and the new list is wanted at once.
+                Err(watcher::Error::WatchError(status)) if status.code == 410 => {}
                 Err(_) => tokio::time::sleep(RETRY).await,
             }
         }
