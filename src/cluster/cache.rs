@@ -108,6 +108,10 @@ impl Cache {
         self.awxs.all()
     }
 
+    pub fn instances(&self) -> impl Iterator<Item = Stored> {
+        self.awxs().into_iter().map(|awx| self.stored_with(awx))
+    }
+
     pub fn stored_with(&self, awx: Arc<Awx>) -> Stored {
         let key = awx.key();
         let mut workloads = self.deployments.starting_with(&key);

@@ -65,7 +65,7 @@ impl Controller {
     }
 
     fn cached_fleet(&self) -> Vec<Stored> {
-        self.cache.awxs().into_iter().map(|awx| self.cache.stored_with(awx)).collect()
+        self.cache.instances().collect()
     }
 
     fn step(&self, stored: &Stored, policies: &Policies, waves: &Waves, findings: Vec<Finding>) -> Step {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Awx, AwxRollout, RolloutStatus, StringMap, Workload};
+use super::{Awx, AwxRollout, Entry, RolloutStatus, StringMap, Workload};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Stored {
@@ -21,6 +21,12 @@ impl Stored {
 
     pub fn status(&self) -> Option<&RolloutStatus> {
         self.own_rollout()?.status.as_ref()
+    }
+
+    /// The run that has passed the door since the controller last looked.
+    pub fn new_entry(&self) -> Option<&Entry> {
+        let status = self.status()?;
+        status.observed.entry.as_ref().filter(|entry| Some(&entry.request) != status.last_entry.as_ref())
     }
 
     pub fn deployments(&self) -> impl Iterator<Item = &Workload> {

@@ -4,7 +4,6 @@ use std::sync::LazyLock;
 
 use jiff::Timestamp;
 
-use super::ledger::new_entry;
 use crate::{
     model::{
         Awx, Digest, Entry, Ledger, Observed, OperatorVersion, PastRollout, Pin, ReleasedBy, Revision,
@@ -42,7 +41,7 @@ impl<'a> Instance<'a> {
         let settings = Settings::new(written, policies, &stored.namespace_labels);
         let spec = Revision::of(&settings, &OperatorVersion::default());
         let mut instance = Self { settings, stored, now, ledger, is_remembered, ended: Vec::new(), spec };
-        if let Some(entry) = new_entry(stored) {
+        if let Some(entry) = stored.new_entry() {
             instance.take_in(entry);
         }
         instance.revise_rolling();

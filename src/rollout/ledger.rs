@@ -1,7 +1,7 @@
 //! Finding out what an instance runs: from its status, else its mirror annotation, else its objects.
 
 use crate::{
-    model::{Entry, Ledger, OperatorVersion, Revision, Stored, annotation},
+    model::{Ledger, OperatorVersion, Revision, Stored, annotation},
     policy::Settings,
 };
 
@@ -31,7 +31,7 @@ impl Ledger {
     /// What runs, given what is remembered and what can be seen. `None` during a first install.
     pub(super) fn running_in(&self, stored: &Stored, settings: &Settings) -> Option<Revision> {
         let deployed = deployed_version(stored)?;
-        let is_moving = self.rolling.is_some() || new_entry(stored).is_some();
+        let is_moving = self.rolling.is_some() || stored.new_entry().is_some();
         match &self.running {
             None if is_moving => None,
             // Without a door the guard sees no run, so what is stored is all that it can know.
@@ -43,12 +43,6 @@ impl Ledger {
             Some(running) => Some(running.clone()),
         }
     }
-}
-
-/// The run that has passed the door since the controller last looked.
-pub(super) fn new_entry(stored: &Stored) -> Option<&Entry> {
-    let status = stored.status()?;
-    status.observed.entry.as_ref().filter(|entry| Some(&entry.request) != status.last_entry.as_ref())
 }
 
 /// The version of the operator that wrote the serving pods. `None` if there is nothing to restart yet.

@@ -172,7 +172,7 @@ impl Online {
                 if policy.spec.defaults.is_some() {
                     self.renew_schema(&mut fleet).await?;
                 }
-                let all = self.cache.awxs().into_iter().map(|awx| self.cache.stored_with(awx));
+                let all = self.cache.instances();
                 let chosen: Vec<_> = Sample::choose(&policy, all).collect();
                 fleet.samples = try_join_all(chosen.into_iter().map(|stored| self.sample(stored))).await?;
             }
@@ -220,10 +220,7 @@ impl Online {
 /// During a rollout even an empty patch must bring the overlay, which the cached AWX may not have yet.
 fn is_in_a_rollout(request: &Request, fleet: &Fleet) -> bool {
     let is_rolling = |stored: &Stored| {
-        stored.status().is_some_and(|status| {
-            status.rolling.is_some()
-                || status.observed.entry.as_ref().map(|entry| &entry.request) != status.last_entry.as_ref()
-        })
+        stored.status().is_some_and(|status| status.rolling.is_some()) || stored.new_entry().is_some()
     };
     matches!(request.subject, Subject::Workload(_)) && fleet.stored.as_ref().is_some_and(is_rolling)
 }
