@@ -36,4 +36,8 @@ mod schema;
 // Data.
 mod model;
 
+#[cfg(test)]
+#[path = "../tests/support/shared.rs"]
+mod shared;
+
 pub use cli::run;

@@ -23,8 +23,8 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
       - run: sudo apt-get update -qq
       - run: .ci/lint
-      # With CI set the tests insist on recordings that are not part of the repository.
-      - run: env -u CI cargo test --locked
+      # The tests that replay recordings, which are not part of the repository, are reported as ignored.
+      - run: cargo test --locked
 
   binary:
     if: github.ref_type == 'tag'

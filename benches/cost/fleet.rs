@@ -79,8 +79,10 @@ impl<'a> Fleet<'a> {
     fn start(plane: &'a ControlPlane, sample: &Sample, size: usize) -> Self {
         eprintln!("Setting up {size} instances.");
         let api = &plane.api;
-        if let Some(crd) = stock_awx_crd("2.19.1") {
-            plane.install_crd(&crd);
+        if cfg!(shared) {
+            plane.install_crd(&stock_awx_crd("2.19.1"));
+        } else {
+            println!("Without ../shared the AWX CRD is the tests' small one, not the operator's.");
         }
         populate(plane, sample, size);
         await_quiet(api);

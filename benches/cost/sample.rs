@@ -26,8 +26,11 @@ pub struct Instance {
 
 impl Sample {
     pub fn load() -> Self {
-        let Some(path) = shared("data/traffic/noop-2.19.1.jsonl") else { return Self::synthetic() };
-        let recording = fs::read_to_string(path).unwrap();
+        if cfg!(shared) { Self::recorded() } else { Self::synthetic() }
+    }
+
+    fn recorded() -> Self {
+        let recording = fs::read_to_string(shared("data/traffic/noop-2.19.1.jsonl")).unwrap();
         let written = |kind: &str, suffix: &str| {
             let reviews = recording.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
             let mut objects = reviews.map(|mut review| review["request"]["object"].take());

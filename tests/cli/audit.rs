@@ -220,8 +220,9 @@ fn flags_that_contradict_each_other_are_refused() {
 }
 
 #[test]
+#[cfg_attr(not(shared), ignore = "needs ../shared")]
 fn the_shared_cases_and_real_resources_give_their_expected_results() {
-    let Some(data) = crate::shared::shared("data") else { return };
+    let data = crate::shared::shared("data");
     let files = ["cases", "real-crs"].iter().flat_map(|name| fs::read_dir(data.join(name)).unwrap());
     let files: Vec<_> =
         files.map(|file| file.unwrap().path()).filter(|path| path.extension().unwrap() == "yaml").collect();
@@ -241,10 +242,9 @@ fn the_shared_cases_and_real_resources_give_their_expected_results() {
 
 /// A field of the wrong type is reported by its path, so the two reports match only if names and types do.
 #[test]
+#[cfg_attr(not(shared), ignore = "needs ../shared")]
 fn the_built_in_fields_are_those_of_the_real_crd() {
-    let Some(crd) = crate::shared::shared("data").map(|data| data.join("crds/awx-2.19.1.yaml")) else {
-        return;
-    };
+    let crd = crate::shared::shared("data/crds/awx-2.19.1.yaml");
     let parsed: Value = serde_saphyr::from_str(&fs::read_to_string(&crd).unwrap()).unwrap();
     let fields =
         &parsed["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"];

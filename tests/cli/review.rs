@@ -225,8 +225,9 @@ fn files_are_read_as_they_are_saved_and_errors_name_the_line_and_the_field() {
 }
 
 #[test]
+#[cfg_attr(not(shared), ignore = "needs ../shared")]
 fn the_operators_recorded_runs_pass_and_a_pin_stops_each_upgrade_before_it_does_harm() {
-    let Some(folder) = shared("data/traffic") else { return };
+    let folder = shared("data/traffic");
     let files = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let files: Vec<_> = files.filter(|path| path.extension().is_some_and(|found| found == "jsonl")).collect();
     assert!(files.len() >= 7);

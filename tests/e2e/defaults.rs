@@ -26,6 +26,19 @@ fn await_schema(plane: &ControlPlane, field: &str, value: Value, is_kept: bool) 
     eventually_eq(&format!("whether {field} is kept"), keeps, is_kept);
 }
 
+/// The second apply changes nothing, and `ipv6_disabled` outlives the next write of the status.
+fn assert_applies_once_and_erases_nothing(plane: &ControlPlane, crd: &Value) {
+    kubectl_apply(plane, crd);
+    let stored = plane.api.get(Kind::CustomResourceDefinition, CRD);
+    // The time in managedFields is in seconds, and must not be what changes.
+    std::thread::sleep(std::time::Duration::from_millis(1100));
+    kubectl_apply(plane, crd);
+    let again = plane.api.get(Kind::CustomResourceDefinition, CRD);
+    assert_eq!(json_patch::diff(&stored, &again).to_string(), "[]");
+    plane.api.patch_status(Kind::Awx, DEMO, json!({"version": stored["metadata"]["resourceVersion"]})).ok();
+    assert_eq!(spec(plane, DEMO)["ipv6_disabled"], true);
+}
+
 #[test]
 fn a_write_gets_what_it_leaves_out() {
     let plane = ControlPlane::start();
@@ -115,21 +128,8 @@ fn an_older_crd_erases_nothing_and_a_crd_in_use_is_not_deleted() {
     plane.api.patch_status(Kind::Awx, DEMO, json!({"version": "24.6.1"})).ok();
     assert_eq!(spec(&plane, DEMO), before);
 
-    // Applying a CRD for the second time changes nothing.
-    let releases = ["0.19.0", "2.19.1"].into_iter().filter_map(stock_awx_crd);
-    for crd in [older, awx_crd()].into_iter().chain(releases) {
-        kubectl_apply(&plane, &crd);
-        let stored = plane.api.get(Kind::CustomResourceDefinition, CRD);
-        // The time in managedFields is in seconds, and must not be what changes.
-        std::thread::sleep(std::time::Duration::from_millis(1100));
-        kubectl_apply(&plane, &crd);
-        let again = plane.api.get(Kind::CustomResourceDefinition, CRD);
-        assert_eq!(json_patch::diff(&stored, &again).to_string(), "[]");
-        plane
-            .api
-            .patch_status(Kind::Awx, DEMO, json!({"version": stored["metadata"]["resourceVersion"]}))
-            .ok();
-        assert_eq!(spec(&plane, DEMO)["ipv6_disabled"], true);
+    for crd in [older, awx_crd()] {
+        assert_applies_once_and_erases_nothing(&plane, &crd);
     }
 
     let message = plane.api.delete(Kind::CustomResourceDefinition, CRD).refused();
@@ -137,4 +137,17 @@ fn an_older_crd_erases_nothing_and_a_crd_in_use_is_not_deleted() {
     plane.api.patch(Kind::CustomResourceDefinition, CRD, annotated(json!({}), "allow-delete", "true")).ok();
     plane.api.delete(Kind::CustomResourceDefinition, CRD).ok();
     eventually("the CRD to go", || plane.api.find(Kind::CustomResourceDefinition, CRD).is_none());
+}
+
+#[test]
+#[cfg_attr(not(shared), ignore = "needs ../shared")]
+fn the_crds_of_real_releases_apply_once_and_erase_nothing() {
+    let plane = ControlPlane::bare();
+    let _guard = Guard::running(&plane);
+    kubectl_apply(&plane, &awx_crd());
+    plane.await_crd(CRD);
+    eventually("an AWX", || plane.api.create(&awx(DEMO, json!({"ipv6_disabled": true}))).into_result());
+    for version in ["0.19.0", "2.19.1"] {
+        assert_applies_once_and_erases_nothing(&plane, &stock_awx_crd(version));
+    }
 }

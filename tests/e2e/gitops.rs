@@ -119,9 +119,19 @@ fn assert_monitoring_uses_real_metrics(guard: &Guard) {
 }
 
 #[test]
+#[cfg_attr(not(shared), ignore = "needs ../shared")]
 fn the_example_syncs_and_its_health_follows_a_rollout() {
+    sync_and_follow_a_rollout(stock_awx_crd("2.19.1"));
+}
+
+#[test]
+#[cfg(not(shared))]
+fn the_example_syncs_and_its_health_follows_a_rollout_under_a_small_crd() {
+    sync_and_follow_a_rollout(awx_crd());
+}
+
+fn sync_and_follow_a_rollout(crd: Value) {
     let plane = ControlPlane::bare();
-    let crd = stock_awx_crd("2.19.1").unwrap_or_else(awx_crd);
     let example = local_example(&plane, &crd);
     let [guard_wave, policy_wave, operator_wave, awx_wave] = waves(&example).try_into().unwrap();
 

@@ -7,8 +7,9 @@ use serde_json::{Value, json};
 use crate::harness::{api::Reply, *};
 
 #[test]
+#[cfg_attr(not(shared), ignore = "needs ../shared")]
 fn the_shared_cases_give_their_results_through_the_webhook() {
-    let (Some(cases), Some(crd)) = (shared("data/cases"), stock_awx_crd("2.19.1")) else { return };
+    let (cases, crd) = (shared("data/cases"), stock_awx_crd("2.19.1"));
     let plane = ControlPlane::bare();
     plane.install_crd(&crd);
     let _guard = Guard::running(&plane);

@@ -1,13 +1,11 @@
-//! `../shared` holds other projects' material, so it is no part of the repository. Only CI must have it.
+//! `../shared` holds other projects' material, so it is no part of the repository. A test that reads it is marked
+//! `#[cfg_attr(not(shared), ignore = "needs ../shared")]`, and `build.rs` sets `shared` if the folder is there.
 
 use std::path::{Path, PathBuf};
 
-pub fn shared(path: &str) -> Option<PathBuf> {
+#[track_caller]
+pub fn shared(path: &str) -> PathBuf {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared").join(path);
-    if !path.exists() {
-        assert!(std::env::var_os("CI").is_none(), "{} is missing", path.display());
-        eprintln!("skipped: {} is missing", path.display());
-        return None;
-    }
-    Some(path)
+    assert!(path.exists(), "{} is missing", path.display());
+    path
 }

@@ -1,13 +1,16 @@
-//! Answers recorded from a real AWX. They are read from `../shared`, which only CI must have.
+//! Answers recorded from a real AWX.
 
-use std::{collections::BTreeMap, env, fs, path::Path};
+use std::{collections::BTreeMap, fs};
 
 use serde::de::IgnoredAny;
 
 use super::*;
-use crate::awx_api::{
-    Error,
-    client::{Page, Ping, User, read},
+use crate::{
+    awx_api::{
+        Error,
+        client::{Page, Ping, User, read},
+    },
+    shared::shared,
 };
 
 const A: &str = "awx-task-6d9f7b8c5-aaaaa";
@@ -16,18 +19,13 @@ const B: &str = "awx-task-6d9f7b8c5-bbbbb";
 struct Recordings(BTreeMap<String, Value>);
 
 impl Recordings {
-    fn load() -> Option<Self> {
-        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/data/awx-api");
-        let Ok(files) = fs::read_dir(&folder) else {
-            assert!(env::var_os("CI").is_none(), "{} is missing", folder.display());
-            eprintln!("skipped: {} is missing", folder.display());
-            return None;
-        };
+    fn load() -> Self {
+        let files = fs::read_dir(shared("data/awx-api")).unwrap();
         let exchanges = files.map(Result::unwrap).filter_map(|file| {
             let name = file.file_name().to_str()?.strip_suffix(".json")?.to_owned();
             Some((name, serde_json::from_slice(&fs::read(file.path()).unwrap()).unwrap()))
         });
-        Some(Self(exchanges.collect()))
+        Self(exchanges.collect())
     }
 
     fn answer(&self, name: &str) -> Answer {
@@ -54,8 +52,9 @@ impl Recordings {
 }
 
 #[test]
+#[cfg_attr(not(shared), ignore = "needs ../shared")]
 fn every_answer_to_a_request_of_ours_is_read_and_no_error_passes_for_an_answer() {
-    let Some(recordings) = Recordings::load() else { return };
+    let recordings = Recordings::load();
     let mut read_so_far = 0;
     for (name, exchange) in &recordings.0 {
         let (answer, body) = (recordings.answer(name), &exchange["response"]["body"]);
@@ -88,8 +87,9 @@ fn every_answer_to_a_request_of_ours_is_read_and_no_error_passes_for_an_answer()
 }
 
 #[test]
+#[cfg_attr(not(shared), ignore = "needs ../shared")]
 fn every_trap_is_named_in_a_test() {
-    let Some(recordings) = Recordings::load() else { return };
+    let recordings = Recordings::load();
     for (name, exchange) in &recordings.0 {
         let is_trap = exchange["note"].as_str().unwrap().contains("TRAP");
         assert!(!is_trap || include_str!("recorded.rs").contains(&format!("{name:?}")), "{name} has no test");
@@ -97,8 +97,9 @@ fn every_trap_is_named_in_a_test() {
 }
 
 #[tokio::test]
+#[cfg_attr(not(shared), ignore = "needs ../shared")]
 async fn jobs_are_counted_by_the_one_query_that_sees_them_all() {
-    let Some(recordings) = Recordings::load() else { return };
+    let recordings = Recordings::load();
     let (client, requests) =
         recordings.replay(&["instances-busy-jobs-running-zero", "jobs-busy-mixed"]).await;
     let nodes = client.control_nodes().await.unwrap();
@@ -119,8 +120,9 @@ async fn jobs_are_counted_by_the_one_query_that_sees_them_all() {
 }
 
 #[tokio::test]
+#[cfg_attr(not(shared), ignore = "needs ../shared")]
 async fn no_jobs_is_believed_only_of_a_superuser() {
-    let Some(recordings) = Recordings::load() else { return };
+    let recordings = Recordings::load();
     let nodes = [node(1, A), node(2, B)];
     let (client, _) = recordings.replay(&["jobs-busy-as-igadmin", "me-auditor"]).await;
     assert!(matches!(client.count_jobs(&nodes).await, Err(Error::NotSuperuser)));
@@ -129,16 +131,18 @@ async fn no_jobs_is_believed_only_of_a_superuser() {
 }
 
 #[tokio::test]
+#[cfg_attr(not(shared), ignore = "needs ../shared")]
 async fn without_nodes_there_is_no_job_query_for_awx_to_refuse() {
-    let Some(recordings) = Recordings::load() else { return };
+    let recordings = Recordings::load();
     let (client, requests) = recordings.replay(&["instances-empty", "me-superuser"]).await;
     assert_eq!(client.count_jobs(&client.control_nodes().await.unwrap()).await.unwrap(), 0);
     assert_eq!(requests.lock()[1], "GET /api/v2/me/");
 }
 
 #[tokio::test]
+#[cfg_attr(not(shared), ignore = "needs ../shared")]
 async fn the_preflight_finds_a_superusers_read_only_token() {
-    let Some(recordings) = Recordings::load() else { return };
+    let recordings = Recordings::load();
     let (client, _) =
         recordings.replay(&["me-read-token", "instances-idle", "patch-empty-preflight-403"]).await;
     assert!(matches!(client.preflight().await, Err(Error::Forbidden)));
@@ -149,8 +153,9 @@ async fn the_preflight_finds_a_superusers_read_only_token() {
 }
 
 #[tokio::test]
+#[cfg_attr(not(shared), ignore = "needs ../shared")]
 async fn a_disable_counts_only_if_the_answer_shows_it() {
-    let Some(recordings) = Recordings::load() else { return };
+    let recordings = Recordings::load();
     let (client, requests) = recordings.replay(&["patch-disable", "patch-unknown-field-ignored"]).await;
     client.disable(vec![node(1, A)]).await.unwrap();
     assert_eq!(requests.lock()[0], recordings.request("patch-disable"));
@@ -158,8 +163,9 @@ async fn a_disable_counts_only_if_the_answer_shows_it() {
 }
 
 #[tokio::test]
+#[cfg_attr(not(shared), ignore = "needs ../shared")]
 async fn a_node_that_registered_anew_is_found_by_its_name() {
-    let Some(recordings) = Recordings::load() else { return };
+    let recordings = Recordings::load();
     let (client, requests) =
         recordings.replay(&["instances-reregistered-enabled", "me-superuser", "patch-enable"]).await;
     let mut nodes = vec![stored(7, A), stored(2, B)];
@@ -169,8 +175,9 @@ async fn a_node_that_registered_anew_is_found_by_its_name() {
 }
 
 #[tokio::test]
+#[cfg_attr(not(shared), ignore = "needs ../shared")]
 async fn a_node_leaves_the_list_only_when_it_is_enabled_or_gone() {
-    let Some(recordings) = Recordings::load() else { return };
+    let recordings = Recordings::load();
     let listed = "instances-disabled-after-heartbeat";
     for (names, is_left) in [
         (&[listed, "me-superuser", "patch-404-deprovisioned"][..], false),
@@ -185,8 +192,9 @@ async fn a_node_leaves_the_list_only_when_it_is_enabled_or_gone() {
 }
 
 #[tokio::test]
+#[cfg_attr(not(shared), ignore = "needs ../shared")]
 async fn a_pending_migration_is_an_error_in_each_of_its_forms() {
-    let Some(recordings) = Recordings::load() else { return };
+    let recordings = Recordings::load();
     let (client, requests) = recordings
         .replay(&["migrating-ping", "migrating-redirect-target", "migrating-ping-with-ingress-path"])
         .await;
@@ -197,8 +205,9 @@ async fn a_pending_migration_is_an_error_in_each_of_its_forms() {
 }
 
 #[tokio::test]
+#[cfg_attr(not(shared), ignore = "needs ../shared")]
 async fn pages_are_read_under_the_prefix_by_number_and_not_by_their_links() {
-    let Some(recordings) = Recordings::load() else { return };
+    let recordings = Recordings::load();
     let pages = ["instances-page-1", "instances-page-2", "instances-page-3"];
     let (client, requests) = scripted("/awx/", pages.map(|name| recordings.answer(name)).into()).await;
     let ids: Vec<_> = client.control_nodes().await.unwrap().iter().map(|node| node.id).collect();

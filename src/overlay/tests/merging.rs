@@ -138,8 +138,9 @@ fn fields_newer_than_this_build_survive_with_a_warning() {
 }
 
 #[test]
+#[cfg_attr(not(shared), ignore = "needs ../shared")]
 fn merge_keys_are_those_of_kubernetes() {
-    let Some(table) = shared("data/pod-template-merge-keys.tsv") else { return };
+    let table = shared("data/pod-template-merge-keys.tsv");
     let table = std::fs::read_to_string(table).unwrap();
     assert!(table.lines().count() > 100);
     for row in table.lines().skip(1) {

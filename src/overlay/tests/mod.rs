@@ -3,14 +3,12 @@ mod merging;
 mod properties;
 mod random;
 mod refusals;
-#[path = "../../../tests/support/shared.rs"]
-mod shared;
 mod writes;
 
 use serde_json::Value;
 
-use self::shared::shared;
 use super::{record::Layer, *};
+use crate::shared::shared;
 
 fn yaml(text: &str) -> Value {
     serde_saphyr::from_str(text).unwrap()

@@ -101,8 +101,9 @@ fn a_workload_is_always_the_operators_pod_with_the_layers_on_top() {
 }
 
 #[test]
+#[cfg_attr(not(shared), ignore = "needs ../shared")]
 fn recorded_workloads_take_an_overlay_and_give_it_back() {
-    let Some(folder) = shared("data/traffic") else { return };
+    let folder = shared("data/traffic");
     let files = std::fs::read_dir(folder).unwrap().map(|file| file.unwrap().path());
     let mut checked = 0;
     for file in files.filter(|file| file.extension().is_some_and(|extension| extension == "jsonl")) {

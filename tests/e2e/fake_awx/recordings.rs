@@ -139,8 +139,9 @@ async fn compare(client: &Client, url: &str, exchange: &Value) -> Result<(), Str
 }
 
 #[test]
+#[cfg_attr(not(shared), ignore = "needs ../shared")]
 fn the_fake_answers_as_the_real_awx_did() {
-    let Some(folder) = shared("data/awx-api") else { return };
+    let folder = shared("data/awx-api");
     let exchanges = fs::read_dir(folder).unwrap().map(Result::unwrap).filter_map(|file| {
         let name = file.file_name().to_str()?.strip_suffix(".json")?.to_owned();
         Some((name, serde_json::from_slice(&fs::read(file.path()).unwrap()).unwrap()))

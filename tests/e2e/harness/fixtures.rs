@@ -47,9 +47,9 @@ pub fn awx_crd_without(field: &str) -> Value {
     crd
 }
 
-/// The CRD of an operator release, if [`shared`] has it.
-pub fn stock_awx_crd(version: &str) -> Option<Value> {
-    Some(yaml(&fs::read_to_string(shared(&format!("data/crds/awx-{version}.yaml"))?).unwrap()))
+/// The CRD of an operator release, from [`shared`].
+pub fn stock_awx_crd(version: &str) -> Value {
+    yaml(&fs::read_to_string(shared(&format!("data/crds/awx-{version}.yaml"))).unwrap())
 }
 
 pub fn awx_restore_crd() -> Value {
