@@ -21,3 +21,4 @@ mod pod_templates;
 mod replicas;
 mod rules;
 mod stand_in_operator;
+mod stored;
