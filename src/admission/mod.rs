@@ -14,6 +14,7 @@ mod policy;
 mod request;
 mod response;
 mod templates;
+mod unchecked;
 mod workload;
 
 use std::{collections::BTreeMap, sync::Arc};
@@ -23,6 +24,7 @@ use jiff::Timestamp;
 pub use request::{AwxWrite, Request, Subject};
 pub use response::response;
 use serde_json::Value;
+pub use unchecked::{LastSeen, unchecked};
 use wildmatch::WildMatch;
 
 use crate::{
@@ -85,30 +87,56 @@ impl Sample {
 }
 
 pub fn decide(route: Route, request: &Request, fleet: &Fleet, options: &Options) -> Decision {
-    let context = Context { request, fleet, options };
-    let decision = match (&request.subject, route) {
-        (Subject::Awx(write), Route::Mutate) => awx::mutate(write, &context),
-        (Subject::Awx(write), Route::Validate) => awx::validate(write, &context),
-        (Subject::Workload(write), Route::Mutate) => pods::mutate(write, &context),
-        (Subject::Workload(write), Route::Validate) => pins::validate(write, &context),
-        (Subject::Crd(write), Route::Mutate) => crd::mutate(write, fleet),
-        (Subject::Crd(write), Route::Validate) => crd::validate(write, fleet),
-        (Subject::Policy(write), Route::Validate) => policy::validate(write, fleet),
-        (Subject::Policy(_), Route::Mutate) | (Subject::Exempt, _) => Decision::routine(),
-    };
-    match options.mode {
-        Mode::Enforce => decision,
-        Mode::Warn => decision.into_warnings(),
-    }
+    Context { request, fleet, options, is_unchecked: false }.decide(route)
+}
+
+/// Whether a rollout is released, or a run has passed the door.
+fn is_rolling(stored: &Stored) -> bool {
+    stored.status().is_some_and(|status| status.rolling.is_some()) || stored.new_entry().is_some()
 }
 
 struct Context<'a> {
     request: &'a Request<'a>,
     fleet: &'a Fleet,
     options: &'a Options,
+    /// Whether `fleet` is from caches of any age, and no live read will follow.
+    is_unchecked: bool,
 }
 
 impl Context<'_> {
+    fn decide(&self, route: Route) -> Decision {
+        let (subject, fleet) = (&self.request.subject, self.fleet);
+        let mut decision = match (subject, route) {
+            (Subject::Awx(write), Route::Mutate) => awx::mutate(write, self),
+            (Subject::Awx(write), Route::Validate) => awx::validate(write, self),
+            (Subject::Workload(write), Route::Mutate) => pods::mutate(write, self),
+            (Subject::Workload(write), Route::Validate) => pins::validate(write, self),
+            (Subject::Crd(write), Route::Mutate) => crd::mutate(write, fleet),
+            (Subject::Crd(write), Route::Validate) => crd::validate(write, fleet),
+            (Subject::Policy(write), Route::Validate) => policy::validate(write, fleet),
+            (Subject::Policy(_), Route::Mutate) | (Subject::Exempt, _) => Decision::routine(),
+        };
+        // During a rollout even an empty patch must bring the overlay, which the cached AWX may not have yet.
+        if matches!(subject, Subject::Workload(_)) && fleet.stored.as_ref().is_some_and(is_rolling) {
+            decision.is_routine = false;
+        }
+        match self.options.mode {
+            Mode::Enforce => decision,
+            Mode::Warn => decision.into_warnings(),
+        }
+    }
+
+    /// Whether it is the first write of the operator's run. A restore changes the spec, and it and a mesh ingress
+    /// change the owners.
+    fn is_door(&self, write: &AwxWrite) -> bool {
+        let version = write.new.operator_version();
+        let sets_version =
+            version.is_some() && write.old.as_ref().is_some_and(|old| old.operator_version() != version);
+        let [owners, old_owners] =
+            [&write.objects.new, &write.objects.old].map(|awx| &awx["metadata"]["ownerReferences"]);
+        !write.changes_spec() && owners == old_owners && self.is_operator(sets_version)
+    }
+
     /// `sets_version`: whether the write sets a new operator version label, which gives away an operator
     /// that runs under any name.
     fn is_operator(&self, sets_version: bool) -> bool {

@@ -56,7 +56,7 @@ fn update(
     context: &Context,
 ) -> Decision {
     let template = template_value(new);
-    match write.effect(&template, &template_value(old), writer) {
+    match write.effect(&template, &template_value(old), context) {
         Effect::None => Decision::default(),
         Effect::NewCredentials => {
             let text = format!(

@@ -55,8 +55,12 @@ pub(super) fn mutate(write: &WorkloadWrite, context: &Context) -> Decision {
     let takes_wanted = !is_current
         && match old {
             None => record.is_none() || instance.takes_overlay(write.kind, writer),
-            // A Job's template cannot change.
-            Some(_) => write.kind != WorkloadKind::Job && instance.takes_overlay(write.kind, writer),
+            // A Job's template cannot change, and old caches may want an overlay that has been replaced since.
+            Some(_) => {
+                write.kind != WorkloadKind::Job
+                    && !context.is_unchecked
+                    && instance.takes_overlay(write.kind, writer)
+            }
         };
 
     let incoming = Parts::of(new, None);
@@ -73,7 +77,7 @@ pub(super) fn mutate(write: &WorkloadWrite, context: &Context) -> Decision {
     if let Some(before) = before.as_ref().filter(|_| write.kind == WorkloadKind::Deployment)
         && (!is_as_stored || is_marked)
         && !instance.is_gate_open()
-        && let Effect::Restart { serving: digest } = write.effect(&rendered.template, &before.template, writer)
+        && let Effect::Restart { serving: digest } = write.effect(&rendered.template, &before.template, context)
         // Under `reject` the validating pass refuses it instead.
         && (instance.settings.pin() == Pin::Defer || write.paused_from().is_some())
     {

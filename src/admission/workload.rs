@@ -107,7 +107,8 @@ impl<'a> WorkloadWrite<'a> {
     }
 
     /// What storing the template `new` over `old` would do to a Deployment behind a closed gate.
-    pub(super) fn effect(&self, new: &Value, old: &Value, writer: Writer) -> Effect {
+    pub(super) fn effect(&self, new: &Value, old: &Value, context: &Context) -> Effect {
+        let writer = self.writer(context);
         match self.paused_from() {
             _ if new != old && self.is_scaled_to_zero() => Effect::None,
             _ if writer == Writer::Operator && differ_only_in_credentials(new, old) => Effect::NewCredentials,

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Outcome, decision_flags::DecisionFlags};
 use crate::{
     admission::Mode,
-    cluster::{Cache, Cluster, lease},
+    cluster::{Cache, Cluster, Contact, lease},
     controller::{Clock, Controller},
     files::Objects,
     model,
@@ -91,9 +91,16 @@ impl Serve {
         let controller =
             Controller::new(cluster.clone(), cache.clone(), clock.clone(), metrics.clone(), poll);
 
+        let contact = Arc::new(Contact::default());
         let watches = tokio::spawn({
-            let (cache, cluster) = (cache.clone(), cluster.clone());
-            async move { cache.follow(&cluster).await }
+            let (cache, cluster, contact) = (cache.clone(), cluster.clone(), contact.clone());
+            let (namespace, clock) = (self.namespace.clone(), clock.clone());
+            async move {
+                tokio::select! {
+                    () = cache.follow(&cluster) => {}
+                    () = contact.keep(&cluster, &namespace, || clock.now()) => {}
+                }
+            }
         });
         // In warn mode nothing is changed, so there is nothing to control.
         let controls = options.mode == Mode::Enforce;
@@ -110,6 +117,7 @@ impl Serve {
         let webhook = Online {
             cluster: cluster.clone(),
             cache: cache.clone(),
+            contact,
             options,
             clock,
             metrics: metrics.clone(),

@@ -2,6 +2,7 @@
 
 mod api;
 mod cache;
+mod contact;
 pub mod lease;
 mod read;
 mod store;
@@ -12,6 +13,7 @@ use std::time::Duration;
 use anyhow::Context;
 pub use api::{Error, FIELD_MANAGER, Kind, Result};
 pub use cache::{Cache, Changed};
+pub use contact::Contact;
 use kube::{Client, Config};
 
 /// A connection to one cluster. Cheap to clone.

@@ -22,15 +22,17 @@ pub fn router(
 ) -> Router {
     let readiness = move || async move {
         let obstacle = if closing.is_cancelled() {
-            "shutting down\n"
+            "shutting down"
         } else if !certificate.is_ready() {
-            "waiting for a certificate\n"
+            "waiting for a certificate"
         } else if !webhook.is_ready() {
-            "reading the cluster\n"
+            "reading the cluster"
+        } else if let Some(handicap) = webhook.handicap() {
+            handicap
         } else {
-            return (StatusCode::OK, "ok\n");
+            return (StatusCode::OK, "ok\n".to_owned());
         };
-        (StatusCode::SERVICE_UNAVAILABLE, obstacle)
+        (StatusCode::SERVICE_UNAVAILABLE, format!("{obstacle}\n"))
     };
     let scrape = move || async move {
         let page = metrics.encode().map_err(|_| StatusCode::INTERNAL_SERVER_ERROR);

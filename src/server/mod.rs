@@ -41,6 +41,11 @@ pub trait Webhook: Send + Sync + 'static {
 
     /// Until this is true, `/readyz` and reviews get a 503.
     fn is_ready(&self) -> bool;
+
+    /// Why reviews had better go to another replica. `/readyz` fails then, but those that still come are answered.
+    fn handicap(&self) -> Option<&'static str> {
+        None
+    }
 }
 
 /// When and how the server stops.

@@ -9,8 +9,8 @@ use futures::future::{join_all, try_join_all};
 
 use super::{Bytes, Webhook, report::report};
 use crate::{
-    admission::{self, AwxWrite, Decision, Fleet, Mode, Options, Request, Sample, Subject},
-    cluster::{self, Cache, Cluster},
+    admission::{self, AwxWrite, Decision, Fleet, LastSeen, Options, Request, Sample, Subject},
+    cluster::{self, Cache, Cluster, Contact},
     controller::Clock,
     model::{Route, Stored, WorkloadKind},
     policy::Policy,
@@ -26,6 +26,7 @@ const LIVE_LIMIT: Duration = Duration::from_secs(8);
 pub struct Online {
     pub cluster: Cluster,
     pub cache: Arc<Cache>,
+    pub contact: Arc<Contact>,
     pub options: Options,
     pub clock: Clock,
     pub metrics: Arc<Metrics>,
@@ -42,7 +43,7 @@ impl Webhook for Online {
         let cached = self.gather_cached(&request);
         let mut decision = admission::decide(route, &request, &cached, &self.options);
         let mut is_judged = true;
-        if !decision.is_routine || is_in_a_rollout(&request, &cached) {
+        if !decision.is_routine {
             match tokio::time::timeout(LIVE_LIMIT, self.decide_live(route, &request)).await {
                 Ok(Ok(live)) => decision = live,
                 failed => {
@@ -50,7 +51,7 @@ impl Webhook for Online {
                         .ok()
                         .and_then(Result::err)
                         .map_or("the API server is too slow".into(), |e| e.to_string());
-                    decision = self.fall_back(decision, route, &request, &cached, &cause);
+                    decision = self.fall_back(route, &request, &cached, &cause);
                     is_judged = false;
                 }
             }
@@ -61,6 +62,10 @@ impl Webhook for Online {
 
     fn is_ready(&self) -> bool {
         self.cache.is_synced()
+    }
+
+    fn handicap(&self) -> Option<&'static str> {
+        self.contact.is_lost(self.clock.now()).then_some("the API server is out of reach")
     }
 }
 
@@ -83,7 +88,7 @@ impl Online {
                         conflicts += 1;
                         continue;
                     }
-                    Err(error) if decision.is_allowed() && must_be_sure(request, &fleet) => {
+                    Err(error) if decision.is_allowed() && must_be_recorded(request, &fleet) => {
                         return Err(error);
                     }
                     Err(error) => tracing::warn!(%error, "what the webhook saw was not recorded"),
@@ -112,26 +117,10 @@ impl Online {
         }
     }
 
-    /// The cache's answer stands, unless it would let something through a pin.
-    fn fall_back(
-        &self,
-        cached: Decision,
-        route: Route,
-        request: &Request,
-        fleet: &Fleet,
-        cause: &str,
-    ) -> Decision {
+    fn fall_back(&self, route: Route, request: &Request, fleet: &Fleet, cause: &str) -> Decision {
         tracing::warn!(cause, "deciding from the cache");
-        if route == Route::Validate
-            && self.options.mode == Mode::Enforce
-            && cached.is_allowed()
-            && must_be_sure(request, fleet)
-        {
-            return Decision::held(format!(
-                "awx-guard cannot tell whether a pin holds this write ({cause}). Try again."
-            ));
-        }
-        cached
+        let awx = fleet.stored.as_ref().and_then(|stored| self.cache.awx(&stored.awx.key()));
+        admission::unchecked(route, request, &LastSeen { fleet, awx: awx.as_deref(), cause }, &self.options)
     }
 
     fn gather_cached(&self, request: &Request) -> Fleet {
@@ -217,17 +206,9 @@ impl Online {
     }
 }
 
-/// During a rollout even an empty patch must bring the overlay, which the cached AWX may not have yet.
-fn is_in_a_rollout(request: &Request, fleet: &Fleet) -> bool {
-    let is_rolling = |stored: &Stored| {
-        stored.status().is_some_and(|status| status.rolling.is_some()) || stored.new_entry().is_some()
-    };
-    matches!(request.subject, Subject::Workload(_)) && fleet.stored.as_ref().is_some_and(is_rolling)
-}
-
-/// Whether a wrong "yes" could restart a pinned instance. A wrong "no" does more harm to a StatefulSet, or to a
-/// run that is under way.
-fn must_be_sure(request: &Request, fleet: &Fleet) -> bool {
+/// Whether a write that was checked must not pass unless it is recorded too, as it concerns a pinned instance. A
+/// refusal does more harm to a StatefulSet, or to a run that is under way.
+fn must_be_recorded(request: &Request, fleet: &Fleet) -> bool {
     let Some(stored) = &fleet.stored else { return false };
     match &request.subject {
         Subject::Awx(write) if write.old.is_some() => {

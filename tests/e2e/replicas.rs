@@ -3,8 +3,6 @@
 use std::{
     collections::BTreeSet,
     fs,
-    net::SocketAddr,
-    pin::pin,
     sync::atomic::{AtomicBool, Ordering::Relaxed},
     thread,
     time::Duration,
@@ -14,10 +12,6 @@ use base64::prelude::*;
 use jiff::Timestamp;
 use reqwest::Method;
 use serde_json::{Value, json};
-use tokio::{
-    net::{TcpListener, TcpStream},
-    sync::watch,
-};
 
 use crate::{harness::*, https::Client};
 
@@ -74,34 +68,6 @@ fn while_repeating(request: impl Fn() + Sync, change: impl FnOnce()) {
 /// A dry run that both webhooks must answer.
 fn write_through_webhooks(api: &Api) {
     api.send(Method::POST, &(Kind::Awx.collection("awx") + "?dryRun=All"), &awx("awx/probe", json!({}))).ok();
-}
-
-/// Puts a relay between the guard and the API server, which moves no byte while the sender holds `false`.
-fn behind_relay(plane: &ControlPlane, guard: &mut Guard) -> (api::Task, watch::Sender<bool>) {
-    let mut account = plane.api.as_service_account("awx-guard/awx-guard");
-    let target: SocketAddr = account.url.trim_start_matches("https://").parse().unwrap();
-    let listener = RUNTIME.block_on(TcpListener::bind((target.ip(), 0))).unwrap();
-    account.url = format!("https://{}", listener.local_addr().unwrap());
-    guard.env.push(("KUBECONFIG".into(), plane.kubeconfig("relayed", &account).display().to_string()));
-
-    let (sender, flowing) = watch::channel(true);
-    let relay = RUNTIME.spawn(async move {
-        while let Ok((mut client, _)) = listener.accept().await {
-            let mut flowing = flowing.clone();
-            tokio::spawn(async move {
-                let mut server = TcpStream::connect(target).await?;
-                let mut copy = pin!(tokio::io::copy_bidirectional(&mut client, &mut server));
-                while flowing.wait_for(|flowing| *flowing).await.is_ok() {
-                    tokio::select! {
-                        ended = &mut copy => return ended.map(drop),
-                        _ = flowing.changed() => {}
-                    }
-                }
-                Ok(())
-            });
-        }
-    });
-    (api::Task::new(relay), sender)
 }
 
 #[test]
@@ -232,7 +198,7 @@ fn the_lease_and_the_fleet_metrics_move_together() {
     assert!(metric(&first, r#"admission_duration_seconds_count{route="mutate"}"#) > Some(1.0));
 
     // A leader that stops hands over, and only the leader shows the fleet.
-    let (_relay, flowing) = behind_relay(&plane, &mut second);
+    let relay = Relay::in_front_of(&plane, &mut second);
     second.start();
     consistently("one leader", || leads(&first) && !leads(&second) && metric(&second, held).is_none());
     let resigned = holder();
@@ -241,10 +207,10 @@ fn the_lease_and_the_fleet_metrics_move_together() {
     eventually_eq("held instances on the new leader", || metric(&second, held), Some(1.0));
 
     // An API server that hangs closes no connection, so only the leader's own clock can stop it.
-    flowing.send_replace(false);
+    relay.cut();
     eventually("the leader to give up", || metric(&second, "leader") == Some(0.0));
     assert_eq!(metric(&second, held), None);
-    flowing.send_replace(true);
+    relay.mend();
     eventually("the leader to stand again", || leads(&second));
 
     // A rival's Lease counts from when it was seen, whatever its clock says.

@@ -1,12 +1,12 @@
 //! What a cluster does to the guard, with two replicas under a steady stream of writes.
 
-mod relay;
+mod cut_off;
 mod stream;
 
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use self::{relay::Relay, stream::Stream};
+use self::stream::Stream;
 use crate::harness::*;
 
 const HELD: [&str; 2] = ["awx/deferred", "awx/rejecting"];

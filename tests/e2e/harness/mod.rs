@@ -23,6 +23,7 @@ pub mod kubelet;
 pub mod operator;
 pub mod process;
 pub mod proxy;
+pub mod relay;
 #[path = "../../support/shared.rs"]
 mod shared;
 pub mod tools;
@@ -33,6 +34,7 @@ pub use control_plane::ControlPlane;
 pub use fixtures::*;
 pub use guard::*;
 pub use operator::{Operator, Outcome, Step};
+pub use relay::Relay;
 pub use shared::shared;
 pub use wait::*;
 

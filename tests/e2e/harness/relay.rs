@@ -8,7 +8,7 @@ use tokio::{
     task::JoinSet,
 };
 
-use crate::harness::{ControlPlane, Guard, RUNTIME, api::Task};
+use super::{ControlPlane, Guard, RUNTIME, api::Task};
 
 pub struct Relay {
     is_cut: watch::Sender<bool>,
