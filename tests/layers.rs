@@ -3,11 +3,16 @@
 // Helpers outside a `#[test]` function fail a test by panicking too.
 #![allow(clippy::unwrap_used)]
 
+#[path = "support/modules.rs"]
+mod modules;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     fs,
     path::Path,
 };
+
+use modules::Modules;
 
 /// Bottom up.
 const LAYERS: [&[&str]; 6] = [
@@ -18,6 +23,8 @@ const LAYERS: [&[&str]; 6] = [
     &["server", "controller", "audit", "ops"],
     &["cli"],
 ];
+/// The modules whose files, at any depth, are held to an order among themselves too.
+const ORDERED: &[&str] = &["overlay"];
 const PURE_LAYERS: usize = 3;
 const IMPURE: &[&str] = &[
     "async ",
@@ -111,11 +118,71 @@ fn imports_point_down_or_sideways_without_a_cycle() {
         }
     }
     assert!(uses["cli"].contains("server"), "no imports were found");
-    while let Some(free) = uses.keys().find(|m| uses[*m].iter().all(|used| !uses.contains_key(used))).cloned()
-    {
-        uses.remove(&free);
+    let left = in_circles(uses);
+    assert!(left.is_empty(), "there is a cycle among {:?}", left.keys());
+}
+
+/// What is left of a graph without the nodes that lead to no circle, or that no circle leads to.
+fn in_circles<T: Ord + Clone>(mut uses: BTreeMap<T, BTreeSet<T>>) -> BTreeMap<T, BTreeSet<T>> {
+    loop {
+        let before = uses.clone();
+        uses.retain(|node, used| {
+            used.retain(|other| before.contains_key(other));
+            !used.is_empty() && before.values().any(|used| used.contains(node))
+        });
+        if uses == before {
+            return uses;
+        }
     }
-    assert!(uses.is_empty(), "there is a cycle among {:?}", uses.keys());
+}
+
+fn all_modules() -> Modules {
+    Modules::read(sources().iter().map(|(_, path, code)| (path.as_str(), code.as_str())))
+}
+
+fn is_ordered(path: &str) -> bool {
+    ORDERED.iter().any(|module| path.split('/').next() == Some(module))
+}
+
+#[test]
+fn a_name_is_traced_to_the_file_that_defines_it() {
+    let modules = Modules::read([
+        ("a/mod.rs", "pub use self::{state::State, run::run, steps::*};"),
+        ("a/state.rs", "pub struct State; impl State { fn f() { assert!(crate::a::Drain::g()) } }"),
+        ("a/run.rs", "use super::steps::{self}; pub(super) fn run(state: u8) { steps::Drain::g() }"),
+        ("a/steps/mod.rs", "pub use drain::Step as Drain;"),
+        ("a/steps/drain.rs", "use super::super::State; pub struct Step; impl Step {} impl State {}"),
+        ("b/mod.rs", "use crate::a::run; impl Clone for crate::a::State {}"),
+    ]);
+    let uses = modules.uses();
+    assert_eq!(uses["a/mod.rs"], [].into());
+    assert_eq!(uses["a/run.rs"], ["a/steps/drain.rs", "a/steps/mod.rs"].into());
+    assert_eq!(uses["b/mod.rs"], ["a/run.rs", "a/state.rs"].into());
+    assert_eq!(Vec::from_iter(in_circles(uses).into_keys()), ["a/state.rs", "a/steps/drain.rs"]);
+    assert_eq!(modules.impls()[&("a/state.rs", "State".into())], ["a/state.rs", "a/steps/drain.rs"].into());
+}
+
+#[test]
+fn the_files_of_a_module_use_each_other_without_a_circle() {
+    let modules = all_modules();
+    let mut uses = modules.uses();
+    uses.retain(|path, _| is_ordered(path));
+    for module in ORDERED {
+        let is_inside = |path: &&str| path.starts_with(&format!("{module}/"));
+        assert!(uses.values().flatten().any(is_inside), "no imports were found in {module}");
+    }
+    let left = in_circles(uses);
+    assert!(left.is_empty(), "these files use each other in a circle: {left:#?}");
+}
+
+#[test]
+fn a_type_has_its_methods_in_one_file() {
+    let modules = all_modules();
+    let mut impls = modules.impls();
+    impls.retain(|_, files| files.iter().any(|path| is_ordered(path)));
+    assert!(!impls.is_empty(), "no impl was found");
+    impls.retain(|_, files| files.len() > 1);
+    assert!(impls.is_empty(), "these types have methods in several files: {impls:#?}");
 }
 
 #[test]

@@ -37,9 +37,9 @@ pub(super) fn mutate(write: &WorkloadWrite, context: &Context) -> Decision {
     let is_current = wanted == kept;
     let has_overlay =
         record.is_some() || !wanted.is_empty() || !new.annotation(annotation::OVERLAY).is_null();
-    // The operator's write may echo an overlay that has just been removed, and the StatefulSet's must not fail.
-    let may_echo = write.kind == WorkloadKind::StatefulSet;
-    if !has_overlay && !is_marked && (!changes_template || !may_echo && instance.is_gate_open()) {
+    // The operator's write may bring back an overlay that has just been removed, and the StatefulSet's must not fail.
+    let may_hold_leftovers = write.kind == WorkloadKind::StatefulSet;
+    if !has_overlay && !is_marked && (!changes_template || !may_hold_leftovers && instance.is_gate_open()) {
         return Decision { is_routine: !changes_template, ..Decision::default() };
     }
     // Each run of the operator sends this, for every workload whose overlay only adds.

@@ -3,14 +3,14 @@
 use serde_json::Value;
 
 use super::{
+    directive::{DIRECTIVE, removes, replaces_list},
+    path::shown,
     record::{Layer, Layers},
     shape::{Keyed, Shape},
-    validate::shown,
 };
 use crate::model::Object;
 
-pub const DIRECTIVE: &str = "$patch";
-pub const EVERY_CONTAINER: &str = "*";
+const EVERY_CONTAINER: &str = "*";
 
 /// In a policy, these also name `<instance>-task` and so on.
 const ALIASES: [&str; 4] = ["task", "web", "ee", "rsyslog"];
@@ -25,16 +25,6 @@ pub fn apply(template: &mut Value, layers: &Layers, instance: &str) -> Vec<Strin
         mirror_service_account(template, &account, layer.template());
     }
     skipped
-}
-
-/// Whether a partial value asks for its field or entry to go.
-pub fn removes(patch: &Value) -> bool {
-    patch.is_null() || patch[DIRECTIVE] == "delete"
-}
-
-/// Whether a list entry is the bare `$patch: replace` that drops the operator's entries.
-pub fn replaces_list(entry: &Value) -> bool {
-    entry.as_object().is_some_and(|fields| fields.len() == 1) && entry[DIRECTIVE] == "replace"
 }
 
 struct Merge<'a> {

@@ -7,10 +7,10 @@ use std::{collections::BTreeSet, net::IpAddr};
 use serde_json::Value;
 
 use super::{
-    merge::{DIRECTIVE, removes},
+    directive::{DIRECTIVE, removes},
+    path::{join, shown},
     quantity::Quantity,
     shape::{Shape, items},
-    validate::{join, shown},
 };
 use crate::model::{FieldError, Object, operator};
 

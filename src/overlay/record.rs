@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{undo::Undo, validate};
+use super::undo::Undo;
 use crate::{
     model::{FieldError, Role},
     policy::Settings,
@@ -54,11 +54,6 @@ impl Layers {
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
-    }
-
-    pub(super) fn validate(&self) -> Result<(), Vec<FieldError>> {
-        let errors: Vec<_> = self.0.iter().flat_map(|layer| validate(layer.template(), "")).collect();
-        if errors.is_empty() { Ok(()) } else { Err(errors) }
     }
 }
 

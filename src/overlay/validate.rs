@@ -3,13 +3,14 @@
 use serde_json::Value;
 
 use super::{
-    merge::{DIRECTIVE, removes, replaces_list},
+    directive::{DIRECTIVE, removes, replaces_list},
+    path::{join, shown},
     pod,
-    record::MAX_BYTES,
+    record::{Layers, MAX_BYTES},
     shape::Shape,
     types::{self, Type},
 };
-use crate::model::{FieldError, Object, Role, printable};
+use crate::model::{FieldError, Object, Role};
 
 /// Twice as deep as any field of a pod, and shallow enough for the record to be read back.
 const MAX_DEPTH: usize = 32;
@@ -27,20 +28,14 @@ pub fn validate(template: &Value, path: &str) -> Vec<FieldError> {
     errors
 }
 
+pub fn validate_layers(layers: &Layers) -> Result<(), Vec<FieldError>> {
+    let errors: Vec<_> = layers.0.iter().flat_map(|layer| validate(layer.template(), "")).collect();
+    if errors.is_empty() { Ok(()) } else { Err(errors) }
+}
+
 /// Fields that are likely typos. They only warrant a warning, as a newer Kubernetes may have them.
 pub fn unknown_fields(template: &Value, path: &str) -> Vec<FieldError> {
     Walk::over(template, path).unknown
-}
-
-/// A user's key or name, fit for a message.
-pub fn shown(name: &str) -> String {
-    const MAX_CHARS: usize = 80;
-    let start: String = name.chars().take(MAX_CHARS).collect();
-    format!("{}{}", printable(&start), if start.len() < name.len() { "..." } else { "" })
-}
-
-pub fn join(path: &str, field: &str) -> String {
-    if path.is_empty() { shown(field) } else { format!("{path}.{}", shown(field)) }
 }
 
 #[derive(Default)]

@@ -8,7 +8,7 @@ mod writes;
 use serde_json::Value;
 
 use super::{record::Layer, *};
-use crate::shared::shared;
+use crate::{model::FieldError, shared::shared};
 
 fn yaml(text: &str) -> Value {
     serde_saphyr::from_str(text).unwrap()

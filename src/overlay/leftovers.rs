@@ -1,17 +1,17 @@
 //! Removes what an earlier overlay has left in a write of the operator's.
 //!
 //! The operator reads a workload, and then sends its lists whole, with no resource version. If the overlay
-//! changes in between, the write echoes the earlier one, which no record knows and so would stay for ever.
+//! changes in between, the write brings back the earlier one, which no record knows and so would stay for ever.
 
 use serde_json::Value;
 
 use super::{
-    Overlaid,
+    overlaid::Overlaid,
     shape::{Keyed, Shape, items},
 };
 
 /// The lists in which the operator sends back what it has read.
-const ECHOED: [&str; 4] = ["containers", "initContainers", "volumes", "imagePullSecrets"];
+const SENT_BACK: [&str; 4] = ["containers", "initContainers", "volumes", "imagePullSecrets"];
 
 /// The write's template, with the stored values wherever the operator has never declared any.
 pub fn removed(write: Overlaid, stored: Overlaid) -> Option<Value> {
@@ -19,7 +19,7 @@ pub fn removed(write: Overlaid, stored: Overlaid) -> Option<Value> {
     let known = Known([Some(stored.template), Some(&declared), Some(&declared_before)]).field("spec");
     let mut template = write.template.clone();
     let pod = template.get_mut("spec")?.as_object_mut()?;
-    for name in ECHOED {
+    for name in SENT_BACK {
         let list = pod.remove(name).and_then(|list| settle(Shape::Pod.field(name), list, known.field(name)));
         pod.extend(list.map(|list| (name.to_owned(), list)));
     }
