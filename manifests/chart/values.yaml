@@ -9,7 +9,7 @@ imagePullSecrets: []
 
 # warn refuses and changes nothing, says what it would do, and makes every webhook fail open.
 mode: enforce
-# Globs for the operator's user name. Empty: system:serviceaccount:*:*awx-operator*
+# Globs for the operator's user name. Empty: ServiceAccounts that are named and write as it does.
 operatorUsers: []
 # ipv6_disabled for a new AWX that leaves it out: true, false, or auto for true on a node without IPv6.
 defaultIPv6Disabled: auto

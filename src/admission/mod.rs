@@ -3,6 +3,7 @@
 //! What a decision needs from the cluster is gathered into a [`Fleet`] before it. What it wants stored comes
 //! back in the [`Decision`].
 
+mod account;
 mod awx;
 mod crd;
 mod decision;
@@ -37,6 +38,7 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct Options {
     pub mode: Mode,
+    /// Empty: the operator is known by the usual names of its account.
     pub operator_users: Vec<WildMatch>,
     /// What `ipv6_disabled` gets when nothing else says.
     pub ipv6_disabled: bool,
@@ -135,13 +137,5 @@ impl Context<'_> {
         let [owners, old_owners] =
             [&write.objects.new, &write.objects.old].map(|awx| &awx["metadata"]["ownerReferences"]);
         !write.changes_spec() && owners == old_owners && self.is_operator(sets_version)
-    }
-
-    /// `sets_version`: whether the write sets a new operator version label, which gives away an operator
-    /// that runs under any name.
-    fn is_operator(&self, sets_version: bool) -> bool {
-        let user = &self.request.user;
-        self.options.operator_users.iter().any(|glob| glob.matches(user))
-            || sets_version && user.starts_with("system:serviceaccount:")
     }
 }

@@ -60,19 +60,7 @@ impl<'a> WorkloadWrite<'a> {
         let (new, old) = (self.new.as_ref(), self.old.as_ref());
         let version = |object: Option<&Json<'a>>| object?.label(operator::VERSION_LABEL);
         let sets_version = version(new).is_some() && version(new) != version(old);
-        // Taking the operator for a person here would scale AWX to zero, so any account that may be it will do.
-        let is_in_run =
-            context.fleet.stored.as_ref().is_some_and(|stored| stored.awx.status.is_run_under_way());
-        let applies = |(new, old): (&Json, &Json)| {
-            !new.annotation(annotation::LAST_APPLIED).is_same(old.annotation(annotation::LAST_APPLIED))
-        };
-        let applies_stateful_set =
-            self.kind == WorkloadKind::StatefulSet && (is_in_run || new.zip(old).is_some_and(applies));
-        if context.is_operator(sets_version || applies_stateful_set) {
-            Writer::Operator
-        } else {
-            Writer::Other
-        }
+        if context.is_operator(sets_version) { Writer::Operator } else { Writer::Other }
     }
 
     /// The instance as this write finds it.

@@ -18,14 +18,8 @@ pub struct DecisionFlags {
     #[arg(long, env = "AWX_GUARD_MODE", default_value = "enforce")]
     mode: Mode,
 
-    /// The operator's user names, with * and ? as wildcards
-    #[arg(
-        long,
-        env = "AWX_GUARD_OPERATOR_USER",
-        value_name = "GLOB",
-        value_delimiter = ',',
-        default_value = "system:serviceaccount:*:*awx-operator*"
-    )]
+    /// The operator's user names, with * and ? as wildcards [default: ServiceAccounts that are named and write as it does]
+    #[arg(long, env = "AWX_GUARD_OPERATOR_USER", value_name = "GLOB", value_delimiter = ',')]
     operator_user: Vec<String>,
 
     /// ipv6_disabled for an AWX that leaves it out and has no policy for it
@@ -45,7 +39,12 @@ impl DecisionFlags {
     pub fn options(&self) -> Options {
         Options {
             mode: self.mode,
-            operator_users: self.operator_user.iter().map(|glob| WildMatch::new(glob)).collect(),
+            operator_users: self
+                .operator_user
+                .iter()
+                .filter(|glob| !glob.is_empty())
+                .map(|glob| WildMatch::new(glob))
+                .collect(),
             ipv6_disabled: match self.default_ipv6_disabled {
                 Ipv6Disabled::True => true,
                 Ipv6Disabled::False => false,

@@ -22,6 +22,7 @@ use crate::{
 
 /// Leaves time to answer within the 10 s that the API server waits.
 const LIVE_LIMIT: Duration = Duration::from_secs(8);
+const OUT_OF_REACH: &str = "the API server is out of reach";
 
 pub struct Online {
     pub cluster: Cluster,
@@ -44,13 +45,9 @@ impl Webhook for Online {
         let mut decision = admission::decide(route, &request, &cached, &self.options);
         let mut is_judged = true;
         if !decision.is_routine {
-            match tokio::time::timeout(LIVE_LIMIT, self.decide_live(route, &request)).await {
-                Ok(Ok(live)) => decision = live,
-                failed => {
-                    let cause = failed
-                        .ok()
-                        .and_then(Result::err)
-                        .map_or("the API server is too slow".into(), |e| e.to_string());
+            match self.try_live(route, &request).await {
+                Ok(live) => decision = live,
+                Err(cause) => {
                     decision = self.fall_back(route, &request, &cached, &cause);
                     is_judged = false;
                 }
@@ -65,11 +62,23 @@ impl Webhook for Online {
     }
 
     fn handicap(&self) -> Option<&'static str> {
-        self.contact.is_lost(self.clock.now()).then_some("the API server is out of reach")
+        self.contact.is_lost(self.clock.now()).then_some(OUT_OF_REACH)
     }
 }
 
 impl Online {
+    /// The error is the cause.
+    async fn try_live(&self, route: Route, request: &Request<'_>) -> Result<Decision, String> {
+        // Every write would wait out the limit twice, only to get the same answer.
+        if self.contact.is_lost(self.clock.now()) {
+            return Err(OUT_OF_REACH.to_owned());
+        }
+        match tokio::time::timeout(LIVE_LIMIT, self.decide_live(route, request)).await {
+            Ok(decided) => decided.map_err(|error| error.to_string()),
+            Err(_) => Err("the API server is too slow".to_owned()),
+        }
+    }
+
     /// Starts over when the `AWXRollout` has changed under it, so that what is recorded is what was decided on.
     async fn decide_live(&self, route: Route, request: &Request<'_>) -> cluster::Result<Decision> {
         let mut conflicts = 0;

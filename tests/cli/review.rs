@@ -149,6 +149,23 @@ fn every_row_of_the_pin_table() {
 }
 
 #[test]
+fn a_list_of_users_replaces_the_names_that_the_operator_is_known_by() {
+    let old = awx("defer");
+    let upgraded = patched(&old, json!({"metadata": {"labels": {VERSION: "2.19.1"}}}));
+    let task = workload("Deployment", "demo-task", "demo-task", "awx:24.5.0");
+    let is_operator = |account: &str, flags: &[&str]| {
+        let deletion = request(&format!("system:serviceaccount:{account}"), &task, &Value::Null);
+        answer(&deletion, std::slice::from_ref(&old), flags)["message"].to_string().contains("is held")
+    };
+    let listed = ["--operator-user=*:helm-*"];
+    assert!(is_operator("awx:acme-controller-manager", &[]));
+    assert!(!is_operator("awx:acme-controller-manager", &listed));
+    assert!(!is_operator("kube-system:helm-awx-operator", &[]));
+    assert!(is_operator("kube-system:helm-awx-operator", &listed));
+    assert_eq!(answer(&request(OPERATOR, &old, &upgraded), &[], &listed)["allowed"], false);
+}
+
+#[test]
 fn a_paused_deployment_stays_paused_until_the_pin_goes() {
     let task = workload("Deployment", "demo-task", "demo-task", "awx:24.5.0");
     let new_image = workload("Deployment", "demo-task", "demo-task", "awx:24.6.1");

@@ -1,5 +1,6 @@
 //! Pins, approvals and fleets, as their owners meet them: through kubectl, the commands and the operator.
 
+mod accounts;
 mod approvals;
 mod commands;
 mod failover;
