@@ -1,13 +1,15 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 
+# In this order: `kubectl delete -k` must remove the webhooks before the CRDs that they guard.
+sortOptions: {order: fifo}
 resources:
-  - ../chart/crds
   - namespace.yaml
+  - webhooks.yaml
   - rbac.yaml
   - rbac-people.yaml
   - server.yaml
-  - webhooks.yaml
+  - ../chart/crds
 
 # Name the image that you pushed here, or in an overlay.
 images:

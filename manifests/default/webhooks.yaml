@@ -122,8 +122,14 @@ webhooks:
         scope: Cluster
     failurePolicy: Fail
     matchConditions:
-      - name: the-awx-crd
-        expression: "(object == null ? oldObject : object).metadata.name == 'awxs.awx.ansible.com'"
+      # The guard's own only when they are deleted, so that it can be installed and upgraded while it is down.
+      - name: a-guarded-crd
+        expression: >-
+          (object == null ? oldObject : object).metadata.name == 'awxs.awx.ansible.com' ||
+          request.operation == 'DELETE' &&
+          oldObject.metadata.name in ['awxpolicies.awx-guard.dev', 'awxrollouts.awx-guard.dev'] &&
+          !(has(oldObject.metadata.annotations) && 'awx-guard.dev/allow-delete' in oldObject.metadata.annotations &&
+          oldObject.metadata.annotations['awx-guard.dev/allow-delete'] == 'true')
       - *not-a-controller
       - *not-being-deleted
     <<: *common

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
+    crd,
     json::{Json, check_tree_size},
     workload::WorkloadWrite,
 };
@@ -180,7 +181,7 @@ impl<'a> Wire<'a> {
         Ok(match (self.kind.group.as_ref(), self.kind.kind.as_ref()) {
             (operator::GROUP, "AWX") if !is_delete => Subject::Awx(awx_write(write(new, old)?, key)?),
             ("awx-guard.dev", "AWXPolicy") if !is_delete => Subject::Policy(write(new, old)?),
-            ("apiextensions.k8s.io", "CustomResourceDefinition") if key.name == operator::CRD_NAME => {
+            ("apiextensions.k8s.io", "CustomResourceDefinition") if crd::is_guarded(&key.name, is_delete) => {
                 Subject::Crd(write(new, old)?)
             }
             ("apps" | "batch", kind) => {

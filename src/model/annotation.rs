@@ -6,7 +6,7 @@ pub const APPROVE: &str = "awx-guard.dev/approve";
 pub const WAIVE: &str = "awx-guard.dev/waive";
 pub const API_SECRET: &str = "awx-guard.dev/api-secret";
 
-/// Set by users, on the AWX CRD.
+/// Set by users, on the AWX CRD or on one of the guard's.
 pub const ALLOW_DELETE: &str = "awx-guard.dev/allow-delete";
 
 /// On an AWX: a copy of the [`Ledger`](super::Ledger) in its `AWXRollout`'s status.

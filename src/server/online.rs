@@ -178,6 +178,7 @@ impl Online {
                 let lists =
                     try_join_all(self.cache.scopes().into_iter().map(|scope| cluster.awxs(scope))).await?;
                 fleet.awxs = lists.into_iter().flatten().map(Arc::new).collect();
+                fleet.policies = cluster.policies().await?;
             }
             Subject::Exempt => {}
         }

@@ -8,7 +8,7 @@
 {{- $andDeletes := ternary (append $writes "DELETE") $writes (eq $path "validate") }}
 
 {{- /*
-Only a match condition can single out one CRD. Without it that webhook fails open, or every CRD would need the guard.
+Only a match condition can single out a CRD. Without it that webhook fails open, or every CRD would need the guard.
 StatefulSets fail open because the operator scales AWX and its database to zero when that write fails.
 */}}
 {{- $hooks := list
@@ -65,7 +65,16 @@ webhooks:
     failurePolicy: {{ if or .open (eq $.Values.mode "warn") }}Ignore{{ else }}Fail{{ end }}
     {{- if $conditions }}
     matchConditions:
-      {{- if eq .name "crd" }}
+      {{- if and (eq .name "crd") (eq $path "validate") }}
+      # The guard's own only when they are deleted, so that it can be installed and upgraded while it is down.
+      - name: a-guarded-crd
+        expression: >-
+          (object == null ? oldObject : object).metadata.name == 'awxs.awx.ansible.com' ||
+          request.operation == 'DELETE' &&
+          oldObject.metadata.name in ['awxpolicies.awx-guard.dev', 'awxrollouts.awx-guard.dev'] &&
+          !(has(oldObject.metadata.annotations) && 'awx-guard.dev/allow-delete' in oldObject.metadata.annotations &&
+          oldObject.metadata.annotations['awx-guard.dev/allow-delete'] == 'true')
+      {{- else if eq .name "crd" }}
       - name: the-awx-crd
         expression: "(object == null ? oldObject : object).metadata.name == 'awxs.awx.ansible.com'"
       {{- end }}

@@ -1,6 +1,7 @@
 //! What a cluster does to the guard, with two replicas under a steady stream of writes.
 
 mod cut_off;
+mod own_crds;
 mod stream;
 
 use reqwest::Method;
