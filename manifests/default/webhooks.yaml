@@ -24,6 +24,8 @@ webhooks:
     <<: &common
       clientConfig:
         service: {name: awx-guard, namespace: awx-guard, port: 10250, path: /mutate}
+      # A later webhook may change a write back to what is stored, or away from it.
+      reinvocationPolicy: IfNeeded
       admissionReviewVersions: [v1]
       sideEffects: NoneOnDryRun
       timeoutSeconds: 10

@@ -2,14 +2,10 @@
 
 use serde_json::Value;
 
-use super::{
-    Context, Decision, message,
-    request::AwxWrite,
-    templates::{self, Changed},
-};
+use super::{Context, Decision, message, request::AwxWrite, templates::Changed};
 use crate::{
     defaults,
-    model::{FieldError, Level, OperatorVersion, Pin, Role, RolloutId, annotation, operator},
+    model::{FieldError, Level, OperatorVersion, Pin, RolloutId, annotation, operator},
     policy::Settings,
     rollout::{Instance, Writer},
     rules,
@@ -38,7 +34,8 @@ pub(super) fn mutate(write: &AwxWrite, context: &Context) -> Decision {
         && let Some(Value::Object(metadata)) = object.get_mut("metadata")
         && let Value::Object(annotations) = metadata.entry("annotations").or_insert(serde_json::json!({}))
     {
-        if Instance::after_write(stored, &write.new, &fleet.policies, fleet.now).needs_auto_upgrade() {
+        let after = write.after(&stored.awx);
+        if Instance::after_write(stored, &after, &fleet.policies, fleet.now).needs_auto_upgrade() {
             annotations.insert(annotation::AUTO_UPGRADE_LIFTED.to_owned(), mark.into());
             object["spec"][operator::AUTO_UPGRADE] = true.into();
             decision.warnings.push(
@@ -58,7 +55,8 @@ pub(super) fn validate(write: &AwxWrite, context: &Context) -> Decision {
     let version = write.new.operator_version();
     let sets_version =
         version.is_some() && write.old.as_ref().is_some_and(|old| old.operator_version() != version);
-    let mut instance = Instance::after_write(stored, &write.new, &fleet.policies, fleet.now);
+    let after = write.after(&stored.awx);
+    let mut instance = Instance::after_write(stored, &after, &fleet.policies, fleet.now);
     let [owners, old_owners] =
         [&write.objects.new, &write.objects.old].map(|awx| &awx["metadata"]["ownerReferences"]);
     // A restore changes the spec, and it and a mesh ingress change the owners.
@@ -79,12 +77,13 @@ pub(super) fn validate(write: &AwxWrite, context: &Context) -> Decision {
         _ => checked.warnings.extend(errors.iter().map(ToString::to_string)),
     }
     if write.old.is_none() {
-        return checked;
+        return Decision { needs_samples: false, ..checked };
     }
     let before = Instance::new(stored, &fleet.policies, fleet.now);
     let mut decision = message::for_edit(instance.edit(&before, writer), &instance);
     decision.warnings.extend(checked.warnings);
     decision.untried = checked.untried;
+    decision.needs_samples = checked.needs_samples && writer == Writer::Other;
     decision
 }
 
@@ -95,10 +94,21 @@ fn mistakes(
     context: &Context,
     decision: &mut Decision,
 ) -> Vec<FieldError> {
-    let mut errors = Vec::from_iter(check_annotations(write, settings, decision));
+    let mut errors = write.objects.too_large.clone();
+    errors.extend(check_annotations(write, settings, decision));
+    let unchecked: Vec<_> = write.objects.unchecked().map(|field| format!("spec.{field}")).collect();
+    decision.warnings.extend(unchecked.iter().map(|path| format!("{path}: is too large to be checked")));
     errors.extend(check_templates(write, settings, context, decision));
     let (secrets, schema) = (context.fleet.secrets.as_ref(), context.fleet.schema.as_deref());
-    for finding in rules::evaluate(&rules::Input { settings, old: write.old.as_deref(), secrets, schema }) {
+    let stored = context.fleet.stored.as_ref().filter(|_| write.is_partly_read()).map(|stored| &stored.awx);
+    let old = stored.or(write.old.as_ref()).map(|old| &**old);
+    for finding in rules::evaluate(&rules::Input { settings, old, secrets, schema }) {
+        let is_unchecked = unchecked.iter().any(|path| finding.field.starts_with(path));
+        if is_unchecked
+            || errors.iter().any(|said| said.field == finding.field && said.message == finding.message)
+        {
+            continue;
+        }
         let error = FieldError::new(finding.field, format!("{} [{}]", finding.message, finding.rule));
         match finding.level {
             Level::Deny => errors.push(error),
@@ -154,27 +164,17 @@ fn check_templates(
     // The workloads do not have these volumes yet, and a template may rightly mount them.
     let is_trial_fair =
         !["extra_volumes", "postgres_extra_volumes", "projects_persistence"].into_iter().any(changes);
+    let samples = context.fleet.samples.iter().filter(|_| is_trial_fair);
+    let samples: Vec<_> = samples.map(|sample| (sample, settings.clone())).collect();
     let mut errors = Vec::new();
     for role in write.changed_templates() {
         let field = role.template_field();
-        let Some(template) = write.new.field(field) else { continue };
-        let changed = Changed { role, path: format!("spec.{field}"), template };
-        let mut found = templates::check(&changed, decision);
-        for sample in context.fleet.samples.iter().filter(|_| is_trial_fair) {
-            if found.is_empty() {
-                found = templates::try_on(&changed, sample, settings, context.fleet, decision);
-            }
-        }
-        errors.extend(found);
+        let is_checked = write.objects.unchecked().all(|unchecked| unchecked != field);
+        let Some(template) = write.new.field(field).filter(|_| is_checked) else { continue };
+        let before = write.old.as_ref().and_then(|old| old.field(field));
+        let changed = Changed { role, path: format!("spec.{field}"), template, before };
+        decision.needs_samples |= changed.needs_samples();
+        errors.extend(changed.check(&samples, context.fleet, decision));
     }
     errors
-}
-
-impl AwxWrite {
-    pub fn changed_templates(&self) -> impl Iterator<Item = Role> {
-        Role::ALL.into_iter().filter(|role| {
-            let field = role.template_field();
-            self.new.field(field) != self.old.as_ref().and_then(|old| old.field(field))
-        })
-    }
 }

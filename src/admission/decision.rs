@@ -18,8 +18,10 @@ pub struct Decision {
     pub is_held: bool,
     /// The write changes nothing, so this holds even if it was decided from a cache that lags.
     pub is_routine: bool,
-    /// Pod templates that were taken to be valid. Try them, and decide again with the results.
+    /// Pod templates whose dry run was taken to have failed. Try them, and decide again with the results.
     pub untried: Vec<Untried>,
+    /// A person has written a new pod template, so a "yes" holds only if the fleet had its samples.
+    pub needs_samples: bool,
     /// The instance's new `status.observed`, to be stored before the answer is given.
     pub record: Option<Observed>,
     pub notices: Vec<Notice>,
@@ -38,6 +40,16 @@ pub struct Untried {
     pub template: Value,
 }
 
+/// What a dry run tells of a pod template.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Trial {
+    Valid,
+    /// Each field that is wrong, and how.
+    Invalid(Vec<String>),
+    /// It failed for another cause, such as a timeout, a quota or a webhook.
+    Unknown(String),
+}
+
 impl Decision {
     pub(super) fn routine() -> Self {
         Self { is_routine: true, ..Self::default() }
@@ -45,6 +57,13 @@ impl Decision {
 
     pub fn held(message: String) -> Self {
         Self { refusal: Some(Refusal { message, causes: Vec::new() }), is_held: true, ..Self::default() }
+    }
+
+    /// The answer to a write that [needs samples](Self::needs_samples), when they could not be read.
+    pub(super) fn without_samples(cause: &str) -> Self {
+        let message =
+            format!("awx-guard cannot try the new pod template on the workloads ({cause}). Try again.");
+        Self { refusal: Some(Refusal { message, causes: Vec::new() }), ..Self::default() }
     }
 
     /// kubectl prints only the message of a 403, so that holds the causes too.

@@ -2,36 +2,27 @@
 //!
 //! A review of a Deployment is some 60 KB, and building a tree of it would be most of a request's cost.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::BTreeMap};
 
 use serde::{Deserialize, de::value::MapDeserializer};
 use serde_json::{Value, value::RawValue};
 
-/// In each map that is opened here. Comparing two takes time by the square of this.
-const MAX_FIELDS: usize = 2_000;
-/// In a whole review, which for the AWX CRD has some 2,000 of each.
-const MAX_MAPS: usize = 10_000;
-const MAX_VALUES: usize = 100_000;
+use super::size::Size;
+use crate::model::Digest;
 
-/// As a tree, `{"a":0}` takes eighty times its size, so a cap on bytes does not bound memory. Strings are
-/// counted too: some hold JSON that is parsed in turn.
-pub fn check_tree_size(body: &str) -> Result<(), String> {
-    // Counting in bytes, a chunk at a time, lets the compiler use vector instructions.
-    let count = |[a, b]: [u8; 2]| -> usize {
-        let in_chunk =
-            |chunk: &[u8]| chunk.iter().fold(0_u8, |n, byte| n + u8::from(*byte == a || *byte == b));
-        body.as_bytes().chunks(128).map(|chunk| usize::from(in_chunk(chunk))).sum()
-    };
-    if count(*b"{{") > MAX_MAPS || body.len() > MAX_VALUES && count(*b",[") > MAX_VALUES {
-        return Err(format!("the review has more than {MAX_MAPS} maps or {MAX_VALUES} values"));
-    }
-    Ok(())
-}
+/// In each map that is opened here, but for the next.
+const MAX_FIELDS: usize = 2_000;
+/// In labels and in annotations.
+const MAX_KEYS: usize = 10_000;
+/// What is read of an object: its spec, and some more.
+const READABLE_OBJECT: Size = Size { maps: 12_000, values: 120_000, ..Size::READABLE };
 
 #[derive(Debug)]
 pub enum Json<'a> {
-    Map(Vec<(Cow<'a, str>, Json<'a>)>),
+    Map(BTreeMap<Cow<'a, str>, Json<'a>>),
     Raw(&'a RawValue),
+    /// Too large to be made into a tree. It can still be compared.
+    Unread(&'a RawValue),
 }
 
 static ABSENT: Json = Json::Raw(RawValue::NULL);
@@ -40,11 +31,15 @@ static ABSENT: Json = Json::Raw(RawValue::NULL);
 pub enum Flaw {
     #[error("it is not JSON")]
     Syntax,
-    #[error("one of its maps has more than {MAX_FIELDS} fields")]
-    TooManyFields,
+    #[error("one of its maps has more than {0} fields")]
+    TooManyFields(usize),
 }
 
 impl<'a> Json<'a> {
+    pub fn absent() -> &'a Self {
+        &ABSENT
+    }
+
     pub fn review(text: &'a str) -> Result<Self, Flaw> {
         let mut parser = Parser { rest: text };
         let review = parser.value(Some(Depth::Review), &ABSENT)?;
@@ -55,23 +50,80 @@ impl<'a> Json<'a> {
     /// Removes a field. `None` if it is absent or null.
     pub fn take(&mut self, name: &str) -> Option<Self> {
         let Self::Map(fields) = self else { return None };
-        let (_, value) = fields.remove(fields.iter().position(|(key, _)| key == name)?);
-        Some(value).filter(|value| !value.is_null())
+        fields.remove(name).filter(|value| !value.is_null())
+    }
+
+    /// Gives up an object's largest parts, until the rest fits in memory as a tree. The spec comes first, so that
+    /// managed fields and annotations cannot crowd it out. What `stored` has given up and this repeats goes too.
+    pub fn leave_largest_unread(&mut self, stored: &Json) {
+        let Self::Map(fields) = self else { return };
+        let (mut spec, mut others) = (Vec::new(), Vec::new());
+        for (name, value) in fields {
+            value.gather(name, stored.get(name), if name == "spec" { &mut spec } else { &mut others });
+        }
+        let mut used = Size::default();
+        for (mut leaves, limit) in [(spec, Size::READABLE), (others, READABLE_OBJECT)] {
+            leaves.sort_by_key(|leaf| (leaf.is_least_needed, leaf.size));
+            for Leaf { json, size, .. } in leaves {
+                match json {
+                    Self::Raw(raw) if (used + size).exceeds(limit) => *json = Self::Unread(raw),
+                    _ => used = used + size,
+                }
+            }
+        }
+    }
+
+    fn gather<'j>(&'j mut self, name: &str, stored: &Json, leaves: &mut Vec<Leaf<'j, 'a>>) {
+        match self {
+            Self::Map(fields) => {
+                fields.iter_mut().for_each(|(name, value)| value.gather(name, stored.get(name), leaves))
+            }
+            Self::Raw(raw) if matches!(stored, Json::Unread(same) if same.get() == raw.get()) => {
+                *self = Self::Unread(raw)
+            }
+            _ => {
+                leaves.push(Leaf { size: self.size(), json: self, is_least_needed: name == "managedFields" })
+            }
+        }
+    }
+
+    /// Of what is read and what is not.
+    pub fn size(&self) -> Size {
+        match self {
+            Self::Map(fields) => (fields.iter())
+                .map(|(key, value)| value.size() + Size { bytes: key.len(), ..Size::default() })
+                .sum(),
+            Self::Raw(raw) | Self::Unread(raw) => Size::of_text(raw.get()),
+        }
+    }
+
+    pub fn is_unread(&self) -> bool {
+        matches!(self, Self::Unread(_))
+    }
+
+    /// A leaf as it was written, read or not.
+    pub fn raw(&self) -> Option<&'a RawValue> {
+        match self {
+            Self::Map(_) => None,
+            Self::Raw(raw) | Self::Unread(raw) => Some(raw),
+        }
+    }
+
+    /// The length of a string, read or not.
+    pub fn text_len(&self) -> usize {
+        self.raw().and_then(|raw| Self::Raw(raw).text()).map_or(0, |text| text.len())
     }
 
     /// A struct of the fields that were not opened.
     pub fn leaves<T: Deserialize<'a>>(&self) -> serde_json::Result<T> {
-        let leaves = self.fields().filter_map(|(key, value)| match value {
-            Self::Raw(raw) => Some((key, *raw)),
-            Self::Map(_) => None,
-        });
+        let leaves = self.fields().filter_map(|(key, value)| Some((key, value.raw()?)));
         T::deserialize(MapDeserializer::new(leaves))
     }
 
     /// Null if there is no such field. Reaches the fields of the object, `spec`, `metadata`, its labels and
     /// its annotations.
     pub fn get(&self, name: &str) -> &Json<'a> {
-        self.fields().find(|(key, _)| *key == name).map_or(&ABSENT, |(_, value)| value)
+        if let Self::Map(fields) = self { fields.get(name).unwrap_or(&ABSENT) } else { &ABSENT }
     }
 
     pub fn label(&self, name: &str) -> Option<Cow<'a, str>> {
@@ -87,34 +139,35 @@ impl<'a> Json<'a> {
     }
 
     pub fn is_map(&self) -> bool {
-        !matches!(self, Self::Raw(raw) if !raw.get().starts_with('{'))
+        self.raw().is_none_or(|raw| raw.get().starts_with('{'))
     }
 
     pub fn text(&self) -> Option<Cow<'a, str>> {
         self.parse().map(|Text(text)| text)
     }
 
-    /// For the leaves.
+    /// For the leaves that are read.
     pub fn parse<T: Deserialize<'a>>(&self) -> Option<T> {
         let Self::Raw(raw) = self else { return None };
         serde_json::from_str(raw.get()).ok()
     }
 
-    /// Fails on nesting too deep to handle.
+    /// Fails on nesting too deep to handle. A part that is unread becomes a string that only its equals share.
     pub fn to_value(&self) -> serde_json::Result<Value> {
         match self {
             Self::Map(fields) => {
                 fields.iter().map(|(key, value)| Ok((key.as_ref(), value.to_value()?))).collect()
             }
             Self::Raw(raw) => serde_json::from_str(raw.get()),
+            Self::Unread(raw) => Ok(format!("unread {}", Digest::of(raw)).into()),
         }
     }
 
     pub fn is_same(&self, other: &Json) -> bool {
-        match (self, other) {
+        match (self.raw(), other.raw()) {
             // The API server writes equal values alike, so these two settle nearly every comparison.
-            (Self::Raw(a), Json::Raw(b)) if a.get() == b.get() => true,
-            (Self::Raw(a), Json::Raw(b)) if checksum(a) != checksum(b) => false,
+            (Some(a), Some(b)) if a.get() == b.get() => true,
+            (Some(a), Some(b)) if checksum(a) != checksum(b) => false,
             _ => self.to_value().ok().zip(other.to_value().ok()).is_some_and(|(a, b)| a == b),
         }
     }
@@ -126,10 +179,16 @@ impl<'a> Json<'a> {
             && self.fields().all(|(key, value)| except.contains(&key) || value.is_same(other.get(key)))
     }
 
-    fn fields(&self) -> impl Iterator<Item = (&str, &Json<'a>)> {
-        let fields = if let Self::Map(fields) = self { fields.as_slice() } else { &[] };
-        fields.iter().map(|(key, value)| (key.as_ref(), value))
+    pub fn fields(&self) -> impl Iterator<Item = (&str, &Json<'a>)> {
+        let fields = if let Self::Map(fields) = self { Some(fields) } else { None };
+        fields.into_iter().flatten().map(|(key, value)| (key.as_ref(), value))
     }
+}
+
+struct Leaf<'j, 'a> {
+    json: &'j mut Json<'a>,
+    size: Size,
+    is_least_needed: bool,
 }
 
 /// Blind to spacing and to the order of keys.
@@ -149,7 +208,9 @@ enum Depth {
     Request,
     Object,
     Metadata,
-    Last,
+    Spec,
+    /// Labels or annotations.
+    Keys,
 }
 
 impl Depth {
@@ -158,7 +219,8 @@ impl Depth {
             (Self::Review, "request") => Some(Self::Request),
             (Self::Request, "object" | "oldObject") => Some(Self::Object),
             (Self::Object, "metadata") => Some(Self::Metadata),
-            (Self::Object, "spec") | (Self::Metadata, "labels" | "annotations") => Some(Self::Last),
+            (Self::Object, "spec") => Some(Self::Spec),
+            (Self::Metadata, "labels" | "annotations") => Some(Self::Keys),
             _ => None,
         }
     }
@@ -190,26 +252,26 @@ impl<'a> Parser<'a> {
     }
 
     fn map(&mut self, depth: Depth, twin: &Json<'a>) -> Result<Json<'a>, Flaw> {
-        let mut fields: Vec<(Cow<str>, Json)> = Vec::new();
+        let mut fields = BTreeMap::new();
+        let limit = if matches!(depth, Depth::Keys) { MAX_KEYS } else { MAX_FIELDS };
         while !self.eat('}') {
             if !fields.is_empty() {
                 self.expect(',')?;
             }
-            if fields.len() == MAX_FIELDS {
-                return Err(Flaw::TooManyFields);
+            if fields.len() == limit {
+                return Err(Flaw::TooManyFields(limit));
             }
             let Text(key) = self.next()?;
             self.expect(':')?;
             let below = depth.below(&key);
             let twin = match below {
                 Some(Depth::Object) => {
-                    let mut objects = fields.iter().map(|(_, value)| value);
-                    objects.find(|value| matches!(value, Json::Map(_))).unwrap_or(&ABSENT)
+                    fields.values().find(|value| matches!(value, Json::Map(_))).unwrap_or(&ABSENT)
                 }
                 _ => twin.get(&key),
             };
             let value = self.value(below, twin)?;
-            fields.push((key, value));
+            fields.insert(key, value);
         }
         Ok(Json::Map(fields))
     }

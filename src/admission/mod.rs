@@ -7,20 +7,23 @@ mod account;
 mod awx;
 mod crd;
 mod decision;
+mod fit;
 mod json;
+mod limits;
 mod message;
 mod pins;
 mod pods;
 mod policy;
 mod request;
 mod response;
+mod size;
 mod templates;
 mod unchecked;
 mod workload;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-pub use decision::Decision;
+pub use decision::{Decision, Trial};
 use jiff::Timestamp;
 pub use request::{AwxWrite, Request, Subject};
 pub use response::response;
@@ -65,8 +68,8 @@ pub struct Fleet {
     pub awxs: Vec<Arc<Awx>>,
     /// For a change of pod templates: instances to try them on.
     pub samples: Vec<Sample>,
-    /// What the API server found wrong with each [`Decision::untried`] template, by its digest.
-    pub dry_runs: BTreeMap<Digest, Vec<String>>,
+    /// What the API server said of each [`Decision::untried`] template, by its digest.
+    pub dry_runs: BTreeMap<Digest, Trial>,
     /// Without one, nothing else would act on an approval, so it opens the gate at once.
     pub has_controller: bool,
 }

@@ -6,8 +6,9 @@ use serde_json::{Value, json};
 
 use super::{
     Context, Decision,
+    fit::Target,
     json::Json,
-    message, templates,
+    limits, message,
     workload::{Effect, WorkloadWrite, is_paused, template, template_value},
 };
 use crate::{
@@ -28,6 +29,12 @@ pub(super) fn mutate(write: &WorkloadWrite, context: &Context) -> Decision {
         return Decision::default();
     };
     let writer = write.writer(context);
+    // The guard must still be able to pause it, and to wake the operator through it.
+    if let Some(old) = old.filter(|_| write.kind == WorkloadKind::Deployment && writer == Writer::Other)
+        && let errors @ [_, ..] = limits::check(new, Some(old)).as_slice()
+    {
+        return Decision::default().refusing(errors.to_vec());
+    }
     let instance = LazyCell::new(|| write.instance(stored, context));
 
     let record = old.unwrap_or(new).annotation(annotation::OVERLAY).text();
@@ -40,7 +47,7 @@ pub(super) fn mutate(write: &WorkloadWrite, context: &Context) -> Decision {
     // The operator's write may bring back an overlay that has just been removed, and the StatefulSet's must not fail.
     let may_hold_leftovers = write.kind == WorkloadKind::StatefulSet;
     if !has_overlay && !is_marked && (!changes_template || !may_hold_leftovers && instance.is_gate_open()) {
-        return Decision { is_routine: !changes_template, ..Decision::default() };
+        return if changes_template { Decision::default() } else { leave_alone(new, old, writer) };
     }
     // Each run of the operator sends this, for every workload whose overlay only adds.
     let is_repeat = |old: &Json| {
@@ -50,7 +57,7 @@ pub(super) fn mutate(write: &WorkloadWrite, context: &Context) -> Decision {
             && record.as_ref().is_some_and(|record| overlay::is_intact(&template_value(old), record))
     };
     if is_current && !changes_template && !is_marked && old.is_some_and(is_repeat) {
-        return Decision::routine();
+        return leave_alone(new, old, writer);
     }
     let takes_wanted = !is_current
         && match old {
@@ -66,8 +73,18 @@ pub(super) fn mutate(write: &WorkloadWrite, context: &Context) -> Decision {
     let incoming = Parts::of(new, None);
     let before = old.map(|old| Parts::of(old, Some(&incoming)));
     let mut decision = Decision::default();
-    let choices = takes_wanted.then_some(&wanted).into_iter().chain([&kept]);
-    let rendered = render(write, &incoming, before.as_ref(), choices, context, &mut decision);
+    let claims = new.get("spec").get("volumeClaimTemplates").parse().unwrap_or_default();
+    let target = Target {
+        instance: &write.instance,
+        role: write.role,
+        incoming: incoming.overlaid(),
+        stored: before.as_ref().map(Parts::overlaid),
+        kept: &kept,
+        claims: &claims,
+        annotations: limits::others_annotations(new),
+        is_operators: writer == Writer::Operator,
+    };
+    let rendered = render(write, &target, takes_wanted.then_some(&wanted), context, &mut decision);
     let is_as_stored = before.as_ref().is_some_and(|before| *before.template == rendered.template);
     if !is_as_stored || !is_current {
         decision.warnings.extend(rendered.skipped.iter().map(|entry| format!("{}: {entry}", write.name)));
@@ -89,13 +106,41 @@ pub(super) fn mutate(write: &WorkloadWrite, context: &Context) -> Decision {
     }
 
     decision.patch_differences("/spec/template", &incoming.template, &rendered.template);
-    let marks = Marks { record: rendered.record, serving, is_marked };
+    let marks =
+        Marks { record: rendered.record, serving, is_paused_by_others: is_paused_by_others(new, old) };
     marks.patch(new, &mut decision);
-    if let Some(old) = old.filter(|old| is_as_stored && marks.leave_as_stored(new, old)) {
+    if let Some(old) = old.filter(|old| is_as_stored && marks.leave_as_stored(new, old))
+        && (writer == Writer::Operator || !decision.patch.is_empty())
+    {
         restore_managed_fields(new, old, &mut decision);
     }
     decision.is_routine = is_as_stored && is_current && !is_marked;
     decision
+}
+
+/// For a write that has the stored template. The operator's may have it only because another webhook has changed
+/// its values back, and is then no reason to store the object again.
+fn leave_alone(new: &Json, old: Option<&Json>, writer: Writer) -> Decision {
+    let mut decision = Decision::routine();
+    if let Some(old) = old.filter(|_| writer == Writer::Operator)
+        && new.get("spec").is_same_except(old.get("spec"), &[])
+        && new
+            .get("metadata")
+            .is_same_except(old.get("metadata"), &["managedFields", "labels", "annotations"])
+        && ["labels", "annotations"]
+            .iter()
+            .all(|map| new.get("metadata").get(map).is_same_except(old.get("metadata").get(map), &[]))
+    {
+        restore_managed_fields(new, old, &mut decision);
+    }
+    decision
+}
+
+/// A pause that is not the guard's is left alone. On a second call for one write, the mark is the first call's, and
+/// only the stored object tells whose the pause is.
+fn is_paused_by_others(new: &Json, old: Option<&Json>) -> bool {
+    let is_marked = |workload: &Json| !workload.annotation(annotation::PAUSED).is_null();
+    is_paused(new) && !old.is_some_and(is_marked) && (!is_marked(new) || old.is_some_and(is_paused))
 }
 
 /// The API server sends no other workload, but a file for `review` can hold anything.
@@ -144,53 +189,40 @@ impl<'a> Parts<'a> {
     }
 }
 
-/// The first of `choices` that gives a valid pod, else no overlay at all. The write itself must never fail
+/// The wanted overlay if it fits, else the one that the workload has, else none. The write itself must never fail
 /// for an overlay's sake: the operator would answer that by scaling AWX to zero.
-fn render<'l>(
+fn render(
     write: &WorkloadWrite,
-    incoming: &Parts,
-    before: Option<&Parts>,
-    choices: impl Iterator<Item = &'l Layers>,
+    target: &Target,
+    wanted: Option<&Layers>,
     context: &Context,
     decision: &mut Decision,
 ) -> Rendered {
-    let is_operators = write.writer(context) == Writer::Operator;
-    let render = |layers: &Layers| {
-        let render = if is_operators { overlay::render_for_operator } else { overlay::render };
-        render(&write.instance.name, incoming.overlaid(), before.map(Parts::overlaid), layers)
-    };
-    for layers in choices {
-        let errors = match render(layers) {
-            Ok(rendered) if layers.is_empty() || before.is_some_and(|b| *b.template == rendered.template) => {
-                return rendered;
-            }
-            Ok(rendered) => {
-                let claims =
-                    write.new.as_ref().and_then(|new| new.get("spec").get("volumeClaimTemplates").parse());
-                let claims = claims.unwrap_or_default();
-                match templates::dry_run(
-                    &write.instance,
-                    &rendered.template,
-                    &claims,
-                    context.fleet,
-                    decision,
-                ) {
-                    [] => return rendered,
-                    errors => errors.to_vec(),
-                }
-            }
-            Err(errors) => errors.iter().map(ToString::to_string).collect(),
-        };
-        let text =
-            format!("{} {} does not get its pod template: {}", write.kind, write.name, errors.join("; "));
+    let reject = |why: &str, decision: &mut Decision| {
+        let text = format!("{} {} does not get its pod template: {why}", write.kind, write.name);
         decision.notices.push(NoticeReason::OverlayRejected.saying(&text));
         decision.warnings.push(text);
-    }
-    render(&Layers::default()).unwrap_or_else(|_| Rendered {
-        template: Value::clone(&incoming.template),
-        record: None,
+    };
+    let as_written = |record: Option<&str>| Rendered {
+        template: target.incoming.template.clone(),
+        record: record.map(str::to_owned),
         skipped: Vec::new(),
-    })
+    };
+    let is_unread =
+        |object: &Json| template(object).is_unread() || object.annotation(annotation::OVERLAY).is_unread();
+    if write.new.iter().chain(&write.old).any(is_unread) {
+        if wanted.is_some() {
+            reject("it is too large for the guard to read", decision);
+        }
+        return as_written(target.incoming.record);
+    }
+    for layers in wanted.into_iter().chain([target.kept]) {
+        match target.fit(layers, context.fleet, decision) {
+            Ok(rendered) => return rendered,
+            Err(misfit) => reject(&misfit.explain(), decision),
+        }
+    }
+    target.render(&Layers::default()).unwrap_or_else(|_| as_written(None))
 }
 
 /// What the guard keeps on a workload outside its pod template.
@@ -198,8 +230,7 @@ struct Marks {
     record: Option<String>,
     /// Set if the Deployment is to be paused.
     serving: Option<Digest>,
-    /// Whether the guard has paused it before.
-    is_marked: bool,
+    is_paused_by_others: bool,
 }
 
 impl Marks {
@@ -210,9 +241,8 @@ impl Marks {
         ]
     }
 
-    /// A pause that is not the guard's is left alone.
-    fn is_paused(&self, new: &Json) -> bool {
-        self.serving.is_some() || !self.is_marked && is_paused(new)
+    fn is_paused(&self) -> bool {
+        self.serving.is_some() || self.is_paused_by_others
     }
 
     fn patch(&self, new: &Json, decision: &mut Decision) {
@@ -226,8 +256,8 @@ impl Marks {
             }
             decision.set(&["metadata", "annotations", name], wanted.map(Value::from));
         }
-        if self.is_paused(new) != is_paused(new) {
-            decision.set(&["spec", "paused"], self.is_paused(new).then_some(true.into()));
+        if self.is_paused() != is_paused(new) {
+            decision.set(&["spec", "paused"], self.is_paused().then_some(true.into()));
         }
     }
 
@@ -236,7 +266,7 @@ impl Marks {
         let (metadata, old_metadata) = (new.get("metadata"), old.get("metadata"));
         let ours = self.annotations();
         ours.iter().all(|(name, wanted)| old.annotation(name).text().as_deref() == *wanted)
-            && self.is_paused(new) == is_paused(old)
+            && self.is_paused() == is_paused(old)
             && new.get("spec").is_same_except(old.get("spec"), &["template", "paused"])
             && metadata.is_same_except(old_metadata, &["annotations", "managedFields"])
             && metadata
@@ -245,16 +275,15 @@ impl Marks {
     }
 }
 
-/// The operator has taken over fields that the overlay now changes back. Its newer entry alone would store the
+/// The operator has taken over fields that the overlay or another webhook changes back. Its newer entry alone would store the
 /// object again, and when the StatefulSet is stored again the operator scales AWX to zero.
 fn restore_managed_fields(new: &Json, old: &Json, decision: &mut Decision) {
     let (written, stored) =
         (new.get("metadata").get("managedFields"), old.get("metadata").get("managedFields"));
-    if !decision.patch.is_empty()
-        && !written.is_same(stored)
+    if !written.is_same(stored)
         && let Ok(value) = stored.to_value()
     {
-        decision.managed_fields = stored.parse().filter(|_| !value.is_null());
+        decision.managed_fields = stored.raw().map(ToOwned::to_owned).filter(|_| !value.is_null());
         decision.set(&["metadata", "managedFields"], Some(value).filter(|value| !value.is_null()));
     }
 }

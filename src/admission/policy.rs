@@ -3,23 +3,28 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::Selector;
 
-use super::{
-    Decision, Fleet,
-    request::Write,
-    templates::{self, Changed},
-};
+use super::{Decision, Fleet, request::Write, templates::Changed};
 use crate::{
     model::{FieldError, OperatorVersion, Role, RolloutPolicy},
+    overlay::Conflict,
     policy::{Policies, Policy, Settings},
     rollout::{AUTOMATIC, Schedule},
     rules, schema,
 };
 
 pub(super) fn validate(write: &Write, fleet: &Fleet) -> Decision {
+    if !write.too_large.is_empty() {
+        return Decision::default().refusing(write.too_large.clone());
+    }
     if write.new["spec"] == write.old["spec"] {
         return Decision::routine();
     }
-    let (policy, mut decision) = (Policy::read(&write.new), Decision::default());
+    if let Some(field) = write.unchecked().next() {
+        let warnings = vec![format!("spec.{field}: is too large, so the policy is not checked")];
+        return Decision { warnings, ..Decision::default() };
+    }
+    let (policy, old, mut decision) =
+        (Policy::read(&write.new), Policy::read(&write.old), Decision::default());
     let spec = &policy.spec;
     let mut errors = Vec::from_iter(policy.error.clone());
     errors.extend(check_selector("spec.namespaceSelector", spec.namespace_selector.as_ref()));
@@ -33,12 +38,15 @@ pub(super) fn validate(write: &Write, fleet: &Fleet) -> Decision {
                 continue;
             };
             let path = format!("spec.defaults.{}", role.template_field());
-            errors.extend(templates::check(&Changed { role, path, template }, &mut decision));
+            let before = old.spec.defaults.as_ref().and_then(|old| old.get(role.template_field()));
+            let changed = Changed { role, path, template, before };
+            errors.extend(changed.check(&[], fleet, &mut decision));
+            errors.extend(check_conflicts(&changed, &mut decision));
         }
     }
     let unknown = spec.rules.iter().flat_map(|rules| rules.keys()).filter(|id| !rules::is_rule(id));
     errors.extend(unknown.map(|id| FieldError::new(format!("spec.rules.{id}"), "there is no such rule")));
-    errors.extend(check_templates(&policy, &Policy::read(&write.old), fleet, &mut decision));
+    errors.extend(check_templates(&policy, &old, fleet, &mut decision));
     if errors.is_empty() { decision } else { decision.refusing(errors) }
 }
 
@@ -66,20 +74,33 @@ fn check_rollout(rollout: &RolloutPolicy) -> impl Iterator<Item = FieldError> {
 fn check_templates(policy: &Policy, old: &Policy, fleet: &Fleet, decision: &mut Decision) -> Vec<FieldError> {
     let others = fleet.policies.iter().filter(|other| other.name != policy.name);
     let policies: Policies = others.chain([policy]).cloned().collect();
+    let samples: Vec<_> = (fleet.samples.iter())
+        .map(|sample| (sample, Settings::new(&sample.stored.awx, &policies, &sample.stored.namespace_labels)))
+        .collect();
     let mut errors = Vec::new();
     for role in Role::ALL {
-        let Some(template) = policy.template(role).filter(|new| old.template(role) != Some(new)) else {
-            continue;
-        };
-        let changed = Changed { role, path: format!("spec.podTemplates.{role}"), template };
-        let mut found = templates::check(&changed, decision);
-        for sample in &fleet.samples {
-            if found.is_empty() {
-                let settings = Settings::new(&sample.stored.awx, &policies, &sample.stored.namespace_labels);
-                found = templates::try_on(&changed, sample, &settings, fleet, decision);
-            }
+        let Some(template) = policy.template(role) else { continue };
+        let changed =
+            Changed { role, path: format!("spec.podTemplates.{role}"), template, before: old.template(role) };
+        let mut found = check_conflicts(&changed, decision);
+        if found.is_empty() && changed.before != Some(template) {
+            decision.needs_samples |= changed.needs_samples();
+            found = changed.check(&samples, fleet, decision);
         }
         errors.extend(found);
     }
     errors
+}
+
+/// What a rule does for an AWX: refuses a new conflict in the Postgres pod, and warns of a stored one.
+fn check_conflicts(changed: &Changed, decision: &mut Decision) -> Vec<FieldError> {
+    if changed.role != Role::Postgres {
+        return Vec::new();
+    }
+    let [now, before] =
+        [Some(changed.template), changed.before].map(|t| Conflict::in_stock_postgres(t, &[], None));
+    decision
+        .warnings
+        .extend(now.intersection(&before).map(|stored| changed.error(stored.explain()).to_string()));
+    now.difference(&before).map(|conflict| changed.error(conflict.explain())).collect()
 }

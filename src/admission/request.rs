@@ -1,18 +1,17 @@
 //! An AdmissionReview, and what it is about.
 
-use std::{borrow::Cow, sync::Arc};
+use std::{borrow::Cow, collections::BTreeSet, sync::Arc};
 
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{
-    crd,
-    json::{Json, check_tree_size},
-    workload::WorkloadWrite,
-};
-use crate::model::{Awx, InstanceKey, operator};
+use super::{crd, json::Json, limits, size::Size, workload::WorkloadWrite};
+use crate::model::{Awx, FieldError, InstanceKey, Role, operator};
 
 pub(super) const API_VERSION: &str = "admission.k8s.io/v1";
+
+/// The API server takes no object of more than 3 MiB.
+const LARGEST_CREATION: usize = 4 << 20;
 
 pub struct Request<'a> {
     pub uid: Cow<'a, str>,
@@ -48,6 +47,30 @@ pub enum Subject<'a> {
 pub struct Write {
     pub new: Value,
     pub old: Value,
+    /// What the write makes too large.
+    pub(super) too_large: Vec<FieldError>,
+    /// The spec's fields that were too large to read, before or after. A placeholder stands for the value there.
+    pub(super) unread: BTreeSet<String>,
+    /// Whether the new spec is past the limit, by this write or an earlier one.
+    is_oversized: bool,
+}
+
+impl Write {
+    fn of(new: Option<Json>, old: Option<Json>) -> Result<Self, String> {
+        let specs = new.iter().chain(&old).flat_map(|object| object.get("spec").fields());
+        Ok(Self {
+            too_large: new.iter().flat_map(|new| limits::check(new, old.as_ref())).collect(),
+            unread: specs.filter(|(_, value)| value.is_unread()).map(|(name, _)| name.to_owned()).collect(),
+            is_oversized: new.as_ref().is_some_and(|new| new.get("spec").size().exceeds(limits::SPEC)),
+            new: tree(new, "object")?,
+            old: tree(old, "oldObject")?,
+        })
+    }
+
+    /// The spec's fields that cannot be compared with what they were. On their way back below the limit, they pass.
+    pub(super) fn unchecked(&self) -> impl Iterator<Item = &str> {
+        self.unread.iter().map(String::as_str).filter(|_| self.is_oversized)
+    }
 }
 
 pub struct AwxWrite {
@@ -59,6 +82,34 @@ pub struct AwxWrite {
 impl AwxWrite {
     pub fn changes_spec(&self) -> bool {
         self.old.as_ref().is_none_or(|old| old.spec != self.new.spec)
+    }
+
+    /// Whether a pin can be judged only with the stored AWX at hand.
+    pub fn is_partly_read(&self) -> bool {
+        self.old.is_some() && !self.objects.unread.is_empty()
+    }
+
+    /// The AWX before the write, or a new one. `stored` is the cluster's, which counts if the review is partly read.
+    pub fn before(&self, stored: Option<Arc<Awx>>) -> Arc<Awx> {
+        let reviewed = self.old.as_ref().unwrap_or(&self.new);
+        let is_it = |stored: &Arc<Awx>| self.is_partly_read() && stored.metadata.uid == reviewed.metadata.uid;
+        stored.filter(is_it).unwrap_or_else(|| reviewed.clone())
+    }
+
+    /// The AWX after the write. What it leaves as it is and was not read comes from `before`.
+    pub(super) fn after(&self, before: &Awx) -> Cow<'_, Awx> {
+        let (mut after, Write { new, old, unread, .. }) = (Cow::Borrowed(&*self.new), &self.objects);
+        for field in unread.iter().filter(|field| new["spec"][field] == old["spec"][field]) {
+            after.to_mut().spec.extend(before.spec.get(field).map(|value| (field.clone(), value.clone())));
+        }
+        after
+    }
+
+    pub fn changed_templates(&self) -> impl Iterator<Item = Role> {
+        Role::ALL.into_iter().filter(|role| {
+            let field = role.template_field();
+            self.new.field(field) != self.old.as_ref().and_then(|old| old.field(field))
+        })
     }
 }
 
@@ -167,29 +218,41 @@ impl<'a> Wire<'a> {
         if self.is_exempt() {
             return Ok(Subject::Exempt);
         }
-        let (new, old) = match self.operation {
+        let (mut new, mut old) = match self.operation {
             Operation::Create => (self.object.take(), None),
             Operation::Delete => (None, self.old_object.take()),
             _ => (self.object.take(), self.old_object.take()),
         };
+        let is_large = body.len() > Size::READABLE.maps && Size::of_text(body).exceeds(Size::READABLE);
+        if is_large {
+            old.iter_mut().for_each(|old| old.leave_largest_unread(Json::absent()));
+            new.iter_mut().for_each(|new| new.leave_largest_unread(old.as_ref().unwrap_or(Json::absent())));
+        }
+        let Size { maps, values, .. } = Size::READABLE;
+        let too_large = || format!("the review has more than {maps} maps or {values} values");
         let is_delete = self.operation == Operation::Delete;
         let write = |new: Option<Json>, old: Option<Json>| {
             self.require(new.as_ref(), old.as_ref())?;
-            check_tree_size(body)?;
-            Ok::<_, String>(Write { new: tree(new, "object")?, old: tree(old, "oldObject")? })
+            if is_large && old.is_none() && body.len() > LARGEST_CREATION {
+                return Err(too_large());
+            }
+            Write::of(new, old)
         };
         Ok(match (self.kind.group.as_ref(), self.kind.kind.as_ref()) {
             (operator::GROUP, "AWX") if !is_delete => Subject::Awx(awx_write(write(new, old)?, key)?),
             ("awx-guard.dev", "AWXPolicy") if !is_delete => Subject::Policy(write(new, old)?),
             ("apiextensions.k8s.io", "CustomResourceDefinition") if crd::is_guarded(&key.name, is_delete) => {
-                Subject::Crd(write(new, old)?)
+                // The guard must find its way into the schema, so no part of that can be left unread.
+                let write = write(new, old)?;
+                if !is_delete && !write.unread.is_empty() {
+                    return Err(too_large());
+                }
+                Subject::Crd(write)
             }
             ("apps" | "batch", kind) => {
                 let Ok(kind) = kind.parse() else { return Ok(Subject::Exempt) };
                 self.require(new.as_ref(), old.as_ref())?;
-                let Some(write) = WorkloadWrite::of(kind, key, new, old) else { return Ok(Subject::Exempt) };
-                check_tree_size(body)?;
-                Subject::Workload(write)
+                WorkloadWrite::of(kind, key, new, old).map_or(Subject::Exempt, Subject::Workload)
             }
             _ => Subject::Exempt,
         })

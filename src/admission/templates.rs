@@ -1,10 +1,15 @@
 //! Checks users' pod templates when they are written, so that none reaches a workload and fails there.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{Decision, Fleet, Sample, decision::Untried};
+use super::{
+    Decision, Fleet, Sample,
+    fit::{Misfit, Target},
+    limits,
+    size::Size,
+};
 use crate::{
-    model::{Digest, FieldError, InstanceKey, Role},
+    model::{FieldError, Role, Workload},
     overlay::{self, Layers, Overlaid},
     policy::Settings,
 };
@@ -14,73 +19,110 @@ pub(super) struct Changed<'a> {
     pub role: Role,
     pub path: String,
     pub template: &'a Value,
+    pub before: Option<&'a Value>,
 }
 
-/// The checks that need no workload.
-pub(super) fn check(changed: &Changed, decision: &mut Decision) -> Vec<FieldError> {
-    decision
-        .warnings
-        .extend(overlay::unknown_fields(changed.template, &changed.path).iter().map(ToString::to_string));
-    overlay::validate(changed.template, &changed.path)
+impl Changed<'_> {
+    /// Checks it alone, and then merged into each sample's workloads, as its settings would have it after the write.
+    pub fn check(
+        &self,
+        samples: &[(&Sample, Settings)],
+        fleet: &Fleet,
+        decision: &mut Decision,
+    ) -> Vec<FieldError> {
+        let added = limits::added_by([self.template], self.role);
+        if let Some(growth) = added.growth_past(limits::SPEC, limits::added_by(self.before, self.role)) {
+            return vec![self.error(format!("is too large: merged into every container, it adds {growth}"))];
+        }
+        let is_oversized = added.exceeds(limits::SPEC) || Size::of(self.template).bytes > overlay::MAX_BYTES;
+        if is_oversized && self.shrinks() {
+            decision.warnings.push(self.error("is still too large, so it is not checked").to_string());
+            return Vec::new();
+        }
+        let unknown = overlay::unknown_fields(self.template, &self.path);
+        decision.warnings.extend(unknown.iter().map(ToString::to_string));
+        let errors = overlay::validate(self.template, &self.path);
+        if errors.is_empty() { self.try_on(samples, fleet, decision) } else { errors }
+    }
+
+    /// Whether it could be wrong in a way that only the workloads show.
+    pub fn needs_samples(&self) -> bool {
+        self.template.as_object().is_some_and(|fields| !fields.is_empty())
+    }
+
+    pub fn error(&self, message: impl Into<String>) -> FieldError {
+        FieldError::new(&self.path, message)
+    }
+
+    fn shrinks(&self) -> bool {
+        self.before.is_some_and(|before| !Size::of(self.template).exceeds(Size::of(before)))
+    }
+
+    fn try_on(
+        &self,
+        samples: &[(&Sample, Settings)],
+        fleet: &Fleet,
+        decision: &mut Decision,
+    ) -> Vec<FieldError> {
+        let (mut errors, mut untried, mut is_tried) = (Vec::new(), Vec::new(), false);
+        for (sample, settings) in samples {
+            let layers = Layers::of(settings, self.role);
+            for (workload, object) in sample.workloads.iter().filter(|(found, _)| found.role == self.role) {
+                let title = format!("{} {}", workload.kind, workload.name);
+                match fit(workload, object, &layers, fleet, decision) {
+                    Ok(skipped) => {
+                        is_tried = true;
+                        decision.warnings.extend(skipped.iter().map(|entry| self.error(entry).to_string()));
+                    }
+                    Err(Misfit::Invalid(found)) => errors
+                        .extend(found.iter().map(|e| self.error(format!("gives {title} an invalid pod: {e}")))),
+                    Err(Misfit::Conflicts(found)) => errors.extend(found.iter().map(|c| self.error(c.explain()))),
+                    Err(Misfit::TooLarge(text)) if self.shrinks() => {
+                        decision.warnings.push(self.error(format!("is still too large for {title}: {text}")).to_string());
+                    }
+                    Err(Misfit::TooLarge(text)) => errors.push(self.error(format!("is too large for {title}: {text}"))),
+                    Err(misfit @ Misfit::Untried(_)) => untried.push(self.error(format!(
+                        "cannot be tried on {title}: {}. Try again, and if it keeps failing, let the guard make \
+                         that dry run in the namespace {}",
+                        misfit.explain(),
+                        workload.instance.namespace
+                    ))),
+                }
+            }
+            // The others would only repeat it.
+            if !errors.is_empty() {
+                return errors;
+            }
+        }
+        if !is_tried {
+            return untried;
+        }
+        // One namespace that allows no dry run must not block a policy for all the others.
+        decision.warnings.extend(untried.iter().map(ToString::to_string));
+        Vec::new()
+    }
 }
 
-/// Merges it into the sample's workloads, as `settings` would have it after the write.
-pub(super) fn try_on(
-    changed: &Changed,
-    sample: &Sample,
-    settings: &Settings,
+/// As for an empty patch. Returns a sentence for each entry that matched no container.
+fn fit(
+    workload: &Workload,
+    object: &Value,
+    layers: &Layers,
     fleet: &Fleet,
     decision: &mut Decision,
-) -> Vec<FieldError> {
-    let (key, layers) = (settings.awx.key(), Layers::of(settings, changed.role));
-    let mut errors = Vec::new();
-    for (workload, object) in sample.workloads.iter().filter(|(workload, _)| workload.role == changed.role) {
-        let invalid = |error: String| {
-            FieldError::new(
-                &changed.path,
-                format!("gives {} {} an invalid pod: {error}", workload.kind, workload.name),
-            )
-        };
-        match overlay::render(&key.name, Overlaid::of(object), Some(Overlaid::of(object)), &layers) {
-            Ok(rendered) => {
-                let claims = &object["spec"]["volumeClaimTemplates"];
-                errors.extend(
-                    dry_run(&key, &rendered.template, claims, fleet, decision).iter().cloned().map(invalid),
-                );
-                decision
-                    .warnings
-                    .extend(rendered.skipped.iter().map(|entry| format!("{}: {entry}", changed.path)));
-            }
-            Err(found) => errors.extend(found.iter().map(ToString::to_string).map(invalid)),
-        }
-    }
-    errors
-}
-
-/// What the API server finds wrong with a pod template. If it has not been asked yet, the decision asks for that.
-pub(super) fn dry_run<'f>(
-    instance: &InstanceKey,
-    template: &Value,
-    claims: &Value,
-    fleet: &'f Fleet,
-    decision: &mut Decision,
-) -> &'f [String] {
-    if !fleet.has_controller {
-        return &[];
-    }
-    let mut template = template.clone();
-    // A StatefulSet's claims become volumes only in its pods.
-    if let (Some(claims), Some(Value::Object(pod))) = (claims.as_array(), template.get_mut("spec"))
-        && let Value::Array(volumes) = pod.entry("volumes").or_insert(json!([]))
-    {
-        for name in claims.iter().map(|claim| &claim["metadata"]["name"]) {
-            volumes.retain(|volume| volume["name"] != *name);
-            volumes.push(json!({"name": name, "persistentVolumeClaim": {"claimName": name}}));
-        }
-    }
-    let digest = Digest::of(&template);
-    fleet.dry_runs.get(&digest).map(Vec::as_slice).unwrap_or_else(|| {
-        decision.untried.push(Untried { digest, namespace: instance.namespace.clone(), template });
-        &[]
-    })
+) -> Result<Vec<String>, Misfit> {
+    let stored = Overlaid::of(object);
+    let annotations = object["metadata"]["annotations"].as_object().into_iter().flatten();
+    let lengths = annotations.map(|(key, value)| (key.as_str(), value.as_str().map_or(0, str::len)));
+    let target = Target {
+        instance: &workload.instance,
+        role: workload.role,
+        incoming: stored,
+        stored: Some(stored),
+        kept: &Layers::recorded(stored.record),
+        claims: &object["spec"]["volumeClaimTemplates"],
+        annotations: limits::others_bytes(lengths),
+        is_operators: false,
+    };
+    target.fit(layers, fleet, decision).map(|rendered| rendered.skipped)
 }

@@ -32,6 +32,9 @@ pub fn unchecked(route: Route, request: &Request, seen: &LastSeen, options: &Opt
             "awx-guard cannot tell whether a pin holds this write ({cause}). Try again."
         ));
     }
+    if passes && cached.needs_samples {
+        return Decision::without_samples(seen.cause);
+    }
     Decision { record: None, ..cached }
 }
 

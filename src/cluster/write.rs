@@ -1,14 +1,17 @@
 //! Writes that both the webhook and the controller make.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use json_patch::{AddOperation, Patch, PatchOperation, jsonptr::PointerBuf};
-use kube::ResourceExt;
+use kube::{ResourceExt, core::Status};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Cluster, Kind, Result};
-use crate::model::{
-    Awx, AwxRollout, Digest, Notice, Observed, PolicyStatus, RolloutStatus, Stored, printable,
+use crate::{
+    admission::Trial,
+    model::{Awx, AwxRollout, Digest, Notice, Observed, PolicyStatus, RolloutStatus, Stored, printable},
 };
 
 impl Cluster {
@@ -72,23 +75,38 @@ impl Cluster {
         }
     }
 
-    /// The fields that the API server finds invalid in a pod template, each with the kind of mistake.
-    /// Values are left out: they can be secret.
-    pub async fn pod_template_errors(&self, namespace: &str, template: &Value) -> Result<Vec<String>> {
+    /// Has the API server validate a pod template. Values are left out of the result: they can be secret.
+    pub async fn try_pod_template(&self, namespace: &str, template: &Value) -> Trial {
+        /// Leaves time for a second round, and for an answer to the write that waits.
+        const PATIENCE: Duration = Duration::from_secs(3);
         let object = json!({"metadata": {"generateName": "awx-guard-"}, "template": template});
-        let Err(error) = self.api(Kind::PodTemplate, Some(namespace)).create(object, true).await else {
-            return Ok(Vec::new());
-        };
-        match error.status() {
-            Some(status) if status.code == 422 => {
-                let causes = status.details.iter().flat_map(|details| &details.causes);
-                Ok(causes.map(|cause| describe(&cause.field, &cause.message)).collect())
-            }
-            // It could not be decoded. Go names the field and the types.
-            Some(status) if status.code == 400 => Ok(vec![
-                status.message.split_once("handled as a PodTemplate: ").map_or("", |s| s.1).to_owned(),
-            ]),
-            _ => Err(error),
+        let templates = self.api(Kind::PodTemplate, Some(namespace));
+        match tokio::time::timeout(PATIENCE, templates.create(object, true)).await {
+            Ok(Ok(_)) => Trial::Valid,
+            Ok(Err(error)) => error.status().map_or_else(|| Trial::Unknown(error.to_string()), read_refusal),
+            Err(_) => Trial::Unknown(format!("no answer within {} seconds", PATIENCE.as_secs())),
+        }
+    }
+}
+
+/// Webhooks and admission policies answer 400 and 422 too, so the code alone says nothing of the template.
+fn read_refusal(status: &Status) -> Trial {
+    const LONGEST_CAUSE: usize = 300;
+    // Their own words may quote the template.
+    let message = &status.message;
+    let denial = ["denied the request", "denied request"].iter().find_map(|words| message.split_once(words));
+    let cause = denial.map_or_else(|| message.clone(), |(who, _)| format!("{who}denied it"));
+    let causes = status.details.iter().flat_map(|details| &details.causes);
+    let fields = causes.filter(|cause| cause.field.starts_with("template"));
+    let errors: Vec<_> = fields.map(|cause| describe(&cause.field, &cause.message)).collect();
+    match (status.code, cause.split_once("handled as a PodTemplate: ")) {
+        (422, _) if denial.is_none() && !errors.is_empty() => Trial::Invalid(errors),
+        // It could not be decoded. Go names the field and the types.
+        (400, Some((_, error))) => Trial::Invalid(vec![error.to_owned()]),
+        (code, _) => {
+            // The generated name would make each Event a new one.
+            let cause = cause.split_once(" is forbidden: ").map_or(cause.as_str(), |(_, reason)| reason);
+            Trial::Unknown(format!("{code}: {cause:.LONGEST_CAUSE$}"))
         }
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! A workload carries a record of its overlay, which tells the templates' values from everyone else's.
 
+mod conflicts;
 mod directive;
 mod leftovers;
 mod merge;
@@ -19,9 +20,10 @@ mod undo;
 mod validate;
 
 pub use self::{
+    conflicts::Conflict,
     overlaid::Overlaid,
     quantity::Quantity,
-    record::{Layers, is_current, skipped},
+    record::{Layers, MAX_BYTES, is_current, skipped},
     render::{Rendered, is_intact, render, render_for_operator},
     validate::{unknown_fields, validate},
 };

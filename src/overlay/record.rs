@@ -55,6 +55,16 @@ impl Layers {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
+
+    pub fn templates(&self) -> impl Iterator<Item = &Value> {
+        self.0.iter().map(Layer::template)
+    }
+
+    /// Whether these are `all`, or what is left of them when some are taken away.
+    pub fn is_part_of(&self, all: &Self) -> bool {
+        let mut rest = all.0.iter();
+        self.0.iter().all(|layer| rest.any(|other| other == layer))
+    }
 }
 
 /// Whether a workload with this record carries these layers.

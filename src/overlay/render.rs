@@ -99,6 +99,15 @@ fn overlay(
     Ok(Rendered { template, record: Some(record.write()?), skipped: record.skipped })
 }
 
+/// Whether a write has the stored record, or one that need not replace it. The second is what a first call leaves
+/// when a later webhook, such as one that rewrites images, then makes the template the stored one again.
+fn is_as_stored(incoming: Overlaid, stored: Overlaid) -> bool {
+    incoming.record == stored.record
+        || incoming.last_applied == stored.last_applied
+            && incoming.template == stored.template
+            && Layers::recorded(incoming.record) == Layers::recorded(stored.record)
+}
+
 /// The overlay that a write starts from, and the workload that it was recorded on.
 struct Previous<'a> {
     workload: Overlaid<'a>,
@@ -110,7 +119,7 @@ struct Previous<'a> {
 impl<'a> Previous<'a> {
     fn find(incoming: Overlaid<'a>, stored: Option<Overlaid<'a>>) -> Option<Self> {
         // A request with a record of its own is a restore, a rollback or a second call for one write.
-        let own = Some(incoming).filter(|_| stored.is_none_or(|stored| stored.record != incoming.record));
+        let own = Some(incoming).filter(|_| stored.is_none_or(|stored| !is_as_stored(incoming, stored)));
         let found = own.into_iter().chain(stored).find_map(Self::of)?;
         if found.is_intact {
             return Some(found);

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
+    path::{join, shown},
     quantity::Quantity,
     shape::{Keyed, Shape, items},
 };
@@ -94,6 +95,28 @@ impl Undo {
     /// would rewrite the workload on every run.
     pub fn is_lost(&self, evidence: Evidence) -> bool {
         self.is_lost_at(Shape::Template, evidence)
+    }
+
+    /// The places where the overlay took away one of several fields that exclude each other, and set another.
+    pub fn displaced(&self, shape: Shape, path: &str) -> Vec<String> {
+        match (self, shape) {
+            (Self::Fields(fields), _) => {
+                let is_removed = |(name, undo): (&String, &Self)| matches!(undo, Self::Replaced(Replaced { was, now: None, .. }) if shape.is_exclusive(name, was));
+                let is_added = |(name, undo): (&String, &Self)| {
+                    matches!(undo, Self::Added) && shape.is_exclusive(name, &Object::new().into())
+                };
+                let here =
+                    (fields.iter().any(is_removed) && fields.iter().any(is_added)).then(|| path.to_owned());
+                let below = fields
+                    .iter()
+                    .flat_map(|(name, undo)| undo.displaced(shape.field(name), &join(path, name)));
+                here.into_iter().chain(below).collect()
+            }
+            (Self::Entries(entries), Shape::Keyed(list)) => (entries.by.iter())
+                .flat_map(|(id, undo)| undo.displaced(list.entry, &format!("{path}[{}]", shown(id))))
+                .collect(),
+            _ => Vec::new(),
+        }
     }
 
     fn diff(shape: Shape, base: Option<&Value>, evidence: Evidence) -> Option<Self> {

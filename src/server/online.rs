@@ -9,7 +9,7 @@ use futures::future::{join_all, try_join_all};
 
 use super::{Bytes, Webhook, report::report};
 use crate::{
-    admission::{self, AwxWrite, Decision, Fleet, LastSeen, Options, Request, Sample, Subject},
+    admission::{self, AwxWrite, Decision, Fleet, LastSeen, Options, Request, Sample, Subject, Trial},
     cluster::{self, Cache, Cluster, Contact},
     controller::Clock,
     model::{Route, Stored, WorkloadKind},
@@ -111,18 +111,17 @@ impl Online {
     async fn decide_with_dry_runs(&self, route: Route, request: &Request<'_>, fleet: &mut Fleet) -> Decision {
         loop {
             let decision = admission::decide(route, request, fleet, &self.options);
-            let trials = decision.untried.iter().map(async |untried| {
-                let errors = self.cluster.pod_template_errors(&untried.namespace, &untried.template).await;
-                // The pure checks have passed, and a quota or another webhook says nothing about the template.
-                let errors =
-                    errors.inspect_err(|error| tracing::warn!(%error, "a pod template was not tried"));
-                (untried.digest.clone(), errors.unwrap_or_default())
-            });
-            let results = join_all(trials).await;
-            if results.iter().all(|(_, errors)| errors.is_empty()) {
+            if decision.untried.is_empty() {
                 return decision;
             }
-            fleet.dry_runs.extend(results);
+            let trials = decision.untried.iter().map(async |untried| {
+                let trial = self.cluster.try_pod_template(&untried.namespace, &untried.template).await;
+                if let Trial::Unknown(cause) = &trial {
+                    tracing::warn!(cause, namespace = untried.namespace, "a pod template was not tried");
+                }
+                (untried.digest.clone(), trial)
+            });
+            fleet.dry_runs.extend(join_all(trials).await);
         }
     }
 
@@ -134,7 +133,7 @@ impl Online {
 
     fn gather_cached(&self, request: &Request) -> Fleet {
         let awx = match &request.subject {
-            Subject::Awx(write) => Some(write.old.as_ref().unwrap_or(&write.new).clone()),
+            Subject::Awx(write) => Some(write.before(self.cache.awx(&request.object))),
             Subject::Workload(write) => self.cache.awx(&write.instance),
             Subject::Policy(_) | Subject::Crd(_) | Subject::Exempt => None,
         };
@@ -154,7 +153,8 @@ impl Online {
         let cluster = &self.cluster;
         match &request.subject {
             Subject::Awx(write) => {
-                let awx = write.old.as_ref().unwrap_or(&write.new).clone();
+                let whole = if write.is_partly_read() { cluster.awx(&request.object).await? } else { None };
+                let awx = write.before(whole.map(Arc::new));
                 let (stored, policies) = futures::try_join!(cluster.stored_with(awx), cluster.policies())?;
                 if route == Route::Validate && write.changes_spec() {
                     self.gather_for_checks(write, &stored, &mut fleet).await?;

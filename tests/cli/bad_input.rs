@@ -221,6 +221,44 @@ fn bodies_just_within_the_limits_fit_in_memory_together() {
     server.assert_serves();
 }
 
+/// The update of a stored AWX, from one `spec.replicas` to another.
+fn update(from: &str, to: &str) -> String {
+    let mut review: Value = review(r#""NEW""#).parse().unwrap();
+    let request = &mut review["request"];
+    request["operation"] = "UPDATE".into();
+    request["oldObject"] = request["object"].clone();
+    request["oldObject"]["spec"]["replicas"] = "OLD".into();
+    review.to_string().replace(r#""OLD""#, from).replace(r#""NEW""#, to)
+}
+
+#[test]
+fn an_object_of_any_size_may_stay_or_shrink_within_the_memory_cap() {
+    let mut server = Server::start();
+    let list = |count| format!("[{}]", vec![MAP; count].join(","));
+    let cases = [
+        (9_900, 9_900, true),
+        (9_900, 9_901, false),
+        (400_000, 400_000, true),
+        (400_000, 399_999, true),
+        (1, 400_000, false),
+    ];
+    for (from, to, is_allowed) in cases {
+        let body = update(&list(from), &list(to));
+        thread::scope(|scope| {
+            for path in ["/mutate", "/validate", "/mutate", "/validate"] {
+                let (mut connection, body) = (server.connect(), &body);
+                scope.spawn(move || {
+                    let (status, answer) = connection.post(path, body.as_bytes()).unwrap();
+                    assert_eq!(status, 200, "{from} to {to}: {answer}");
+                    let allowed = &answer.parse::<Value>().unwrap()["response"]["allowed"];
+                    assert_eq!(*allowed, is_allowed || path == "/mutate", "{from} to {to}: {answer}");
+                });
+            }
+        });
+    }
+    server.assert_serves();
+}
+
 #[test]
 fn plain_http_is_told_to_use_https() {
     let mut server = Server::start();

@@ -1,7 +1,12 @@
 //! Pod templates, from the AWX or policy to the stored workloads.
 
+mod conflicts;
+mod dry_runs;
+mod image_rewriter;
 #[path = "../../src/overlay/tests/random.rs"]
 mod random;
+mod sizes;
+mod webhook;
 
 use std::fs;
 
@@ -64,13 +69,26 @@ fn template(plane: &ControlPlane, (kind, id): (Kind, &str)) -> Value {
     plane.api.get(kind, id)["spec"]["template"].take()
 }
 
-/// Waits until the API server takes the guard's fields, and creates the instance.
-fn install(plane: &ControlPlane, operator: &Operator) {
+/// Waits until the API server takes the guard's fields.
+fn await_extension(plane: &ControlPlane) {
     let path = Kind::Awx.collection("awx") + "?dryRun=All&fieldValidation=Strict";
     let probe = awx(AWX, json!({"task_pod_template": {}}));
     eventually("the CRD's extension", || plane.api.send(reqwest::Method::POST, &path, &probe).into_result());
+}
+
+fn install(plane: &ControlPlane, operator: &Operator) {
+    await_extension(plane);
     plane.api.apply(&awx(AWX, json!({}))).ok();
     operator.install(AWX);
+}
+
+/// An account whose writes the webhooks are not asked about, to store what an earlier guard has let through.
+fn unguarded(plane: &ControlPlane) -> Api {
+    Operator::with_account(plane, "2.19.1", "kube-system/earlier-controller").api
+}
+
+fn record(plane: &ControlPlane, (kind, id): (Kind, &str)) -> Value {
+    plane.api.get(kind, id)["metadata"]["annotations"]["awx-guard.dev/overlay"].clone()
 }
 
 /// Runs the operator again, which must write nothing: a change of the StatefulSet would take AWX down.

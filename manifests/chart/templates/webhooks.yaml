@@ -86,6 +86,9 @@ webhooks:
     {{- end }}
     clientConfig:
       service: {name: awx-guard, namespace: {{ quote $.Release.Namespace }}, port: 10250, path: /{{ $path }}}
+    {{- if eq $path "mutate" }}
+    reinvocationPolicy: IfNeeded
+    {{- end }}
     admissionReviewVersions: [v1]
     sideEffects: NoneOnDryRun
     timeoutSeconds: 10

@@ -18,6 +18,7 @@ mod overlay_outdated;
 mod pin_without_door;
 mod postgres_major_change;
 mod postgres_storage_change;
+mod postgres_template_conflict;
 mod projects_rwo;
 mod projects_storage_change;
 mod pull_policy_case;
@@ -74,6 +75,7 @@ pub const RULES: &[Rule] = &[
     ingress_host::RULE,
     projects_rwo::RULE,
     postgres_storage_change::RULE,
+    postgres_template_conflict::RULE,
     projects_storage_change::RULE,
     secret_key_change::RULE,
     postgres_major_change::RULE,
