@@ -9,12 +9,12 @@ use tokio_util::sync::CancellationToken;
 use super::{Outcome, decision_flags::DecisionFlags};
 use crate::{
     admission::Mode,
-    cluster::{Cache, Cluster, Contact, lease},
+    cluster::{Cache, Cluster, Contact, OwnCrds, lease},
     controller::{Clock, Controller},
     files::Objects,
     model,
     pki::CertificateArgs,
-    server::{Address, ENDPOINT_DELAY, Offline, Online, Server, Shutdown},
+    server::{Address, ENDPOINT_DELAY, Offline, Online, Server, Shutdown, Standby},
     telemetry::{LogArgs, Metrics},
 };
 
@@ -92,12 +92,14 @@ impl Serve {
             Controller::new(cluster.clone(), cache.clone(), clock.clone(), metrics.clone(), poll);
 
         let contact = Arc::new(Contact::default());
+        let (own_crds, rivalry) = (Arc::new(OwnCrds::default()), Arc::new(lease::Rivalry::default()));
         let watches = tokio::spawn({
             let (cache, cluster, contact) = (cache.clone(), cluster.clone(), contact.clone());
-            let (namespace, clock) = (self.namespace.clone(), clock.clone());
+            let (own_crds, namespace, clock) = (own_crds.clone(), self.namespace.clone(), clock.clone());
             async move {
                 tokio::select! {
                     () = cache.follow(&cluster) => {}
+                    () = own_crds.follow(&cluster) => {}
                     () = contact.keep(&cluster, &namespace, || clock.now()) => {}
                 }
             }
@@ -108,7 +110,10 @@ impl Serve {
             if controls && signal.run_until_cancelled(cache.synced()).await.is_some() {
                 let work =
                     || tokio_util::task::AbortOnDropHandle::new(tokio::spawn(controller.clone().run()));
-                if let Some(ended) = lease::lead(cluster.client(), &self.namespace, &signal, work).await {
+                // Under an older CRD the controller would lose a part of each status that it stores.
+                let may_lead = own_crds.subscribe();
+                let led = lease::lead(cluster.client(), &self.namespace, may_lead, &rivalry, &signal, work);
+                if let Some(ended) = led.await {
                     bail!("the controller has stopped: {ended:?}");
                 }
             }
@@ -122,6 +127,8 @@ impl Serve {
             clock,
             metrics: metrics.clone(),
         };
+        let webhook =
+            Standby { webhook, own_crds: own_crds.clone(), rivalry: controls.then(|| rivalry.clone()) };
         let shutdown = Shutdown { signal: signal.clone(), delay: ENDPOINT_DELAY };
         let serving = server.serve(Arc::new(webhook), certificates.resolver, metrics, shutdown);
         tokio::select! {

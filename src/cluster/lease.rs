@@ -4,6 +4,7 @@
 
 use std::{
     hash::{BuildHasher, RandomState},
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
     time::Duration,
 };
 
@@ -13,10 +14,15 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::MicroTime,
 };
 use kube::{Api, Client, api::PostParams};
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep, timeout, timeout_at},
+};
 use tokio_util::sync::CancellationToken;
 
 const NAME: &str = "awx-guard";
+/// The holder while `awx-guard uninstall` keeps the controller stopped. It answers no review.
+pub const UNINSTALL: &str = "awx-guard-uninstall";
 /// How long the others wait for a leader that has gone quiet.
 const DURATION_SECONDS: u16 = 15;
 /// How long a leader works on without a renewal. Shorter, so that it has stopped before another starts.
@@ -25,24 +31,43 @@ const INTERVAL: Duration = Duration::from_secs(2);
 /// Leaves time for a second try before the deadline, when a connection hangs.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(4);
 
+/// Whether another replica holds the Lease. One that has expired or been released is held by nobody.
+#[derive(Default)]
+pub struct Rivalry {
+    /// False until the first look, so that a new replica does not take an old one's place before it knows.
+    is_alone: AtomicBool,
+}
+
+impl Rivalry {
+    pub fn is_led_by_another(&self) -> bool {
+        !self.is_alone.load(Relaxed)
+    }
+}
+
 /// Runs `work()` whenever this process holds the Lease in `namespace`, and drops it when the Lease is lost.
+/// While `may_lead` is false it gives the Lease up, and only looks at it.
 ///
 /// Returns `None` on `shutdown`, or the work's result if it ends by itself, and releases the Lease first.
 pub async fn lead<F: Future>(
     client: Client,
     namespace: &str,
+    mut may_lead: watch::Receiver<bool>,
+    rivalry: &Rivalry,
     shutdown: &CancellationToken,
     mut work: impl FnMut() -> F,
 ) -> Option<F::Output> {
-    let mut candidate = Candidate::new(Api::namespaced(client, namespace));
+    let mut candidate = Candidate::new(Api::namespaced(client, namespace), rivalry);
     let terms = async {
         loop {
-            let acquired = candidate.acquire().await;
-            tracing::info!(identity = candidate.identity, "leading");
             tokio::select! {
                 biased;
-                () = candidate.keep(acquired) => tracing::warn!("lost the Lease; no longer leading"),
-                output = work() => return output,
+                () = becomes(&mut may_lead, true) => {}
+                () = candidate.stand_by() => {}
+            }
+            tokio::select! {
+                biased;
+                () = becomes(&mut may_lead, false) => tracing::warn!("not standing for the Lease for now"),
+                output = candidate.stand(&mut work) => return output,
             }
         }
     };
@@ -53,7 +78,15 @@ pub async fn lead<F: Future>(
     output
 }
 
-struct Candidate {
+async fn becomes(flag: &mut watch::Receiver<bool>, value: bool) {
+    // Without a sender it never changes again.
+    if flag.wait_for(|now| *now == value).await.is_err() {
+        std::future::pending().await
+    }
+}
+
+struct Candidate<'a> {
+    rivalry: &'a Rivalry,
     leases: Api<Lease>,
     identity: String,
     /// The Lease as last seen in another's hands, and since when it has looked so.
@@ -67,11 +100,46 @@ enum Attempt {
     Failed,
 }
 
-impl Candidate {
-    fn new(leases: Api<Lease>) -> Self {
+impl<'a> Candidate<'a> {
+    fn new(leases: Api<Lease>, rivalry: &'a Rivalry) -> Self {
         // The suffix tells a restarted container, or a second pod on the host's network, from this one.
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| NAME.to_owned());
-        Self { leases, identity: format!("{host}_{:016x}", RandomState::new().hash_one(())), rival: None }
+        Self {
+            rivalry,
+            leases,
+            identity: format!("{host}_{:016x}", RandomState::new().hash_one(())),
+            rival: None,
+        }
+    }
+
+    /// Leads whenever it can, until the work ends by itself.
+    async fn stand<F: Future>(&mut self, work: &mut impl FnMut() -> F) -> F::Output {
+        loop {
+            let acquired = self.acquire().await;
+            tracing::info!(identity = self.identity, "leading");
+            tokio::select! {
+                biased;
+                () = self.keep(acquired) => tracing::warn!("lost the Lease; no longer leading"),
+                output = work() => return output,
+            }
+        }
+    }
+
+    /// Follows who holds the Lease, for ever, and leaves it to them.
+    async fn stand_by(&mut self) {
+        loop {
+            if !matches!(timeout(REQUEST_TIMEOUT, self.release()).await, Ok(Ok(()))) {
+                tracing::warn!("cannot read or release the Lease");
+            }
+            self.report_rival();
+            sleep(INTERVAL).await;
+        }
+    }
+
+    fn report_rival(&self) {
+        let is_replica = |(spec, _): &(LeaseSpec, _)| spec.holder_identity.as_deref() != Some(UNINSTALL);
+        let is_led = self.rival_is_alive() && self.rival.as_ref().is_some_and(is_replica);
+        self.rivalry.is_alone.store(!is_led, Relaxed);
     }
 
     async fn acquire(&mut self) -> Instant {
@@ -100,7 +168,9 @@ impl Candidate {
 
     async fn attempt(&mut self) -> Attempt {
         let started = Instant::now();
-        let error = match timeout(REQUEST_TIMEOUT, self.claim()).await {
+        let claimed = timeout(REQUEST_TIMEOUT, self.claim()).await;
+        self.report_rival();
+        let error = match claimed {
             Ok(Ok(true)) => return Attempt::Held(started),
             Ok(Ok(false)) => return Attempt::Taken,
             // Another's write came first. The next look shows whose.
@@ -163,9 +233,11 @@ impl Candidate {
     }
 
     /// Lets the next replica take over without waiting.
-    async fn release(&self) -> kube::Result<()> {
+    async fn release(&mut self) -> kube::Result<()> {
         let Some(mut lease) = self.leases.get_opt(NAME).await? else { return Ok(()) };
-        if let Some(spec) = lease.spec.as_mut().filter(|spec| self.holds(spec)) {
+        let spec = lease.spec.get_or_insert_default();
+        self.observe(spec);
+        if self.holds(spec) {
             spec.holder_identity = None;
             self.leases.replace(NAME, &PostParams::default(), &lease).await?;
         }

@@ -4,6 +4,7 @@ mod api;
 mod cache;
 mod contact;
 pub mod lease;
+mod own_crds;
 mod read;
 mod store;
 mod write;
@@ -15,6 +16,7 @@ pub use api::{Error, FIELD_MANAGER, Kind, Result};
 pub use cache::{Cache, Changed};
 pub use contact::Contact;
 use kube::{Client, Config};
+pub use own_crds::OwnCrds;
 
 /// A connection to one cluster. Cheap to clone.
 #[derive(Clone)]

@@ -9,6 +9,7 @@ mod pool;
 mod replay;
 mod report;
 mod routes;
+mod standby;
 #[cfg(test)]
 mod tests;
 
@@ -20,6 +21,7 @@ pub use axum::body::Bytes;
 pub use offline::Offline;
 pub use online::Online;
 pub use replay::Replayed;
+pub use standby::Standby;
 use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;

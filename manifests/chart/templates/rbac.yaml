@@ -18,6 +18,10 @@ rules:
     resources: [customresourcedefinitions]
     resourceNames: [awxs.awx.ansible.com]
     verbs: [get, list, watch, patch]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [awxpolicies.awx-guard.dev, awxrollouts.awx-guard.dev]
+    verbs: [get, list, watch]
   {{- if not .Values.certManager.enabled }}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]

@@ -1,4 +1,4 @@
-//! The guard's own CRDs, when they are deleted.
+//! The guard's own CRDs, when they are deleted or too old.
 
 use super::*;
 
@@ -34,4 +34,54 @@ fn the_guards_own_crds_are_deleted_only_on_purpose() {
         eventually("the CRD to go", || api.find(CRD, crd).is_none());
     }
     install_manifests(&plane);
+}
+
+#[test]
+fn a_replica_whose_crds_are_too_old_answers_and_does_not_lead() {
+    let plane = ControlPlane::start();
+    let api = &plane.api;
+    install_manifests(&plane);
+    let field = "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/history/items/properties/result";
+    let cut_a_field = || {
+        let patch = json!([{"op": "remove", "path": field}]).to_string();
+        plane.kubectl(&["patch", "crd", ROLLOUTS, "--type=json", "-p", &patch]).ok();
+    };
+    let lease = "awx-guard/awx-guard";
+    let holder =
+        || api.find(Kind::Lease, lease).map_or(Value::Null, |lease| lease["spec"]["holderIdentity"].clone());
+    let hand_to = |holder: Value, seconds: u32| {
+        let spec = json!({"holderIdentity": holder, "leaseDurationSeconds": seconds});
+        api.patch(Kind::Lease, lease, json!({"spec": spec})).ok();
+    };
+
+    // Alone, it is ready, and pins hold.
+    cut_a_field();
+    let mut guard = Guard::stopped(&plane);
+    guard.start();
+    let is_ready = || guard.admin("/readyz").is_ok();
+    let operator = Operator::new(&plane, "2.18.0");
+    api.apply(&annotated(awx("awx/demo", json!({})), "pin", "defer")).ok();
+    operator.install("awx/demo");
+    assert_eq!((holder(), leads(&guard)), (Value::Null, false));
+    let log = guard.log();
+    assert!(log.contains("AWXRollout.status.history[].result") && log.contains("kubectl apply"), "{log}");
+
+    let mend: Vec<_> = log.split_once("kubectl ").unwrap().1.split_whitespace().take(5).collect();
+    plane.kubectl(&mend).ok();
+    eventually("it to lead", || leads(&guard));
+    await_phase(&plane, "awx/demo", "Current");
+
+    cut_a_field();
+    eventually("it to give up the Lease", || holder().is_null() && !leads(&guard));
+    assert!(is_ready());
+    operator.at("2.19.1").run("awx/demo").refused_at(Step::Door);
+
+    // The Lease is released, expires, and is taken by what is no replica.
+    for (next, seconds) in [(Value::Null, 3600), (json!("older"), 1), (json!("awx-guard-uninstall"), 3600)] {
+        hand_to("older".into(), 3600);
+        eventually("it to leave the work to the other replica", || !is_ready());
+        hand_to(next.clone(), seconds);
+        eventually("it to be ready again", is_ready);
+        assert_eq!(holder(), next);
+    }
 }
