@@ -116,6 +116,9 @@ fn migrate(write: &WorkloadWrite, job: &Json, instance: &Instance) -> Decision {
         {
             Decision::held(message::refused_migration(write, image, first))
         }
+        (_, Some(first)) if job.get("spec").get("template").is_unread() => {
+            Decision::held(message::refused_migration(write, "an image that is not known", first))
+        }
         _ => Decision::default(),
     }
 }

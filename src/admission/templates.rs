@@ -126,3 +126,33 @@ fn fit(
     };
     target.fit(layers, fleet, decision).map(|rendered| rendered.skipped)
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::{
+        admission::{Fleet, LastSeen, Mode, Options, Request, unchecked},
+        model::Route,
+    };
+
+    #[test]
+    fn a_new_template_is_refused_while_the_workloads_cannot_be_read() {
+        let refusal = |template| {
+            let request = json!({
+                "uid": "1",
+                "kind": {"group": "awx-guard.dev", "kind": "AWXPolicy"},
+                "operation": "CREATE",
+                "object": {"metadata": {"name": "site"}, "spec": {"podTemplates": {"web": template}}},
+            });
+            let review =
+                json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request});
+            let (body, fleet) = (review.to_string(), Fleet { has_controller: true, ..Fleet::default() });
+            let options = Options { mode: Mode::Enforce, operator_users: Vec::new(), ipv6_disabled: false };
+            let seen = LastSeen { fleet: &fleet, awx: None, cause: "too slow" };
+            unchecked(Route::Validate, &Request::parse(body.as_bytes()).unwrap(), &seen, &options).message()
+        };
+        assert!(refusal(json!({"spec": {"hostname": "a"}})).unwrap().contains("(too slow). Try again"));
+        assert_eq!(refusal(json!({})), None);
+    }
+}

@@ -6,7 +6,7 @@ use super::{
     directive::{DIRECTIVE, removes, replaces_list},
     path::shown,
     record::{Layer, Layers},
-    shape::{Keyed, Shape},
+    shape::{Keyed, Shape, items},
 };
 use crate::model::Object;
 
@@ -25,6 +25,21 @@ pub fn apply(template: &mut Value, layers: &Layers, instance: &str) -> Vec<Strin
         mirror_service_account(template, &account, layer.template());
     }
     skipped
+}
+
+/// Whether the merge fits in memory. Each container gets a copy of what `*` sets, so small inputs can multiply.
+pub fn is_affordable(template: &Value, layers: &Layers) -> bool {
+    /// Both are more than a stored workload can hold and still be read.
+    const MAX_MAPS: usize = 20_000;
+    const MAX_BYTES: usize = 2 << 20;
+    ["containers", "initContainers", "ephemeralContainers"].into_iter().all(|list| {
+        let entries = layers.templates().flat_map(|partial| items(partial["spec"].get(list)));
+        let (for_all, named): (Vec<_>, Vec<_>) = entries.partition(|entry| entry["name"] == EVERY_CONTAINER);
+        let copied: String = for_all.into_iter().map(Value::to_string).collect();
+        let copies = items(template["spec"].get(list)).len() + named.len();
+        copied.matches('{').count().saturating_mul(copies) <= MAX_MAPS
+            && copied.len().saturating_mul(copies) <= MAX_BYTES
+    })
 }
 
 struct Merge<'a> {

@@ -91,6 +91,9 @@ fn overlay(
     if layers.is_empty() {
         return Ok(Rendered { template: base.clone(), record: None, skipped: Vec::new() });
     }
+    if !merge::is_affordable(base, layers) {
+        return Err(vec![FieldError::new("spec", "is too large with what `*` sets in every container")]);
+    }
     let mut template = base.clone();
     let skipped = merge::apply(&mut template, layers, instance);
     pod::check_result(base, &template)?;
@@ -167,7 +170,9 @@ impl<'a> Previous<'a> {
 
     fn before_defaulting(&self, instance: &str) -> Value {
         let mut template = self.base(self.workload.template, None);
-        merge::apply(&mut template, &self.record.layers, instance);
+        if merge::is_affordable(&template, &self.record.layers) {
+            merge::apply(&mut template, &self.record.layers, instance);
+        }
         template
     }
 }

@@ -47,7 +47,12 @@ impl Server {
     fn with_open_files(open_files: usize) -> Self {
         let folder = TempDir::new().unwrap();
         let file = |name| folder.path().join(name);
-        fs::write(file("awx.yaml"), INSTANCE).unwrap();
+        let env: Value = (0..500).map(|n| json!({"name": format!("V{n}")})).collect();
+        let mut overlaid: Value = serde_saphyr::from_str(INSTANCE).unwrap();
+        overlaid["metadata"]["name"] = "overlaid".into();
+        overlaid["spec"] =
+            json!({"task_pod_template": {"spec": {"containers": [{"name": "*", "env": env}]}}});
+        fs::write(file("awx.yaml"), format!("{INSTANCE}\n---\n{overlaid}")).unwrap();
         let mut command = Command::new("sh");
         command
             .args(["-c", &format!(r#"ulimit -d {MEMORY_KIB} && ulimit -n {open_files} && exec "$@""#), "sh"])
@@ -256,6 +261,26 @@ fn an_object_of_any_size_may_stay_or_shrink_within_the_memory_cap() {
             }
         });
     }
+    server.assert_serves();
+}
+
+#[test]
+fn a_template_for_every_container_does_not_multiply_past_the_memory_cap() {
+    let mut server = Server::start();
+    let containers: Value = (0..3_000).map(|n| json!({"name": format!("c{n}"), "image": "a"})).collect();
+    let labels =
+        json!({"app.kubernetes.io/managed-by": "awx-operator", "app.kubernetes.io/part-of": "overlaid"});
+    let mut review: Value = review("1").parse().unwrap();
+    let request = &mut review["request"];
+    request["kind"] = json!({"group": "apps", "version": "v1", "kind": "Deployment"});
+    request["name"] = "overlaid-task".into();
+    request["object"] =
+        json!({"metadata": {"labels": labels}, "spec": {"template": {"spec": {"containers": containers}}}});
+    let (status, answer) = server.connect().post("/mutate", review.to_string().as_bytes()).unwrap();
+    assert!(
+        status == 200 && answer.contains(r#""allowed":true"#) && answer.contains("too large"),
+        "{answer:.300}"
+    );
     server.assert_serves();
 }
 

@@ -64,6 +64,17 @@ fn a_write_that_would_make_an_object_too_large_is_refused() {
     let long = json!({"spec": {"containers": [{"name": "redis", "args": ["x".repeat(35 << 10)]}]}});
     assert_too_large(api.apply(&awx(AWX, json!({"web_pod_template": long}))), "web_pod_template");
 
+    // An overlay that fits gives way when the operator needs the room.
+    let short = json!({"spec": {"containers": [{"name": "redis", "args": ["x".repeat(8 << 10)]}]}});
+    api.apply(&awx(AWX, json!({"web_pod_template": short}))).ok();
+    operator.install(AWX);
+    assert!(record(&plane, WEB).is_string());
+    let name = "kubectl.kubernetes.io/last-applied-configuration";
+    let declared = api.get(WEB.0, WEB.1)["metadata"]["annotations"][name].take();
+    let longer = " ".repeat(45 << 10) + declared.as_str().unwrap();
+    let written = operator.api.patch(WEB.0, WEB.1, json!({"metadata": {"annotations": {name: longer}}})).ok();
+    assert_eq!(written["metadata"]["annotations"]["awx-guard.dev/overlay"], Value::Null);
+
     // Close to each limit, everybody can still write.
     let mut spec = settings(2_900);
     spec["task_pod_template"] = for_every_container(990);
@@ -157,7 +168,7 @@ fn an_oversized_deployment_stays_writable_and_its_pin_holds() {
     // More than the guard reads.
     let with_args = |count| {
         let mut pod = plain.clone();
-        pod["spec"]["containers"][0]["args"] = json!(vec!["a"; count]);
+        pod["spec"]["containers"][0]["args"] = json!([",".repeat(count)]);
         json!({"spec": {"template": pod}})
     };
     earlier.patch(TASK.0, TASK.1, with_args(110_000)).ok();
@@ -165,6 +176,12 @@ fn an_oversized_deployment_stays_writable_and_its_pin_holds() {
     let annotated = api.patch(TASK.0, TASK.1, json!({"metadata": {"annotations": {"a": "b"}}})).ok();
     assert_eq!(annotated["spec"]["paused"], Value::Null);
     assert!(api.delete(TASK.0, TASK.1).refused().contains("is pinned"));
+    let mut job =
+        yaml("{apiVersion: batch/v1, kind: Job, metadata: {namespace: awx, name: awx-migration-25}}");
+    job["metadata"]["labels"] = annotated["metadata"]["labels"].clone();
+    let container = json!({"name": "migration-job", "image": "awx:25", "args": [",".repeat(110_000)]});
+    job["spec"] = json!({"template": {"spec": {"restartPolicy": "Never", "containers": [container]}}});
+    assert!(api.create(&job).refused().contains("would migrate the database"));
     assert_too_large(api.patch(TASK.0, TASK.1, with_args(110_001)), "spec");
     assert_eq!(api.patch(TASK.0, TASK.1, with_args(109_000)).ok()["spec"]["paused"], true);
     api.patch(Kind::Awx, AWX, json!({"metadata": {"annotations": {"awx-guard.dev/pin": null}}})).ok();
