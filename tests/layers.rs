@@ -24,7 +24,7 @@ const LAYERS: [&[&str]; 6] = [
     &["cli"],
 ];
 /// The modules whose files, at any depth, are held to an order among themselves too.
-const ORDERED: &[&str] = &["overlay"];
+const ORDERED: &[&str] = &["controller", "overlay", "rollout"];
 const PURE_LAYERS: usize = 3;
 const IMPURE: &[&str] = &[
     "async ",

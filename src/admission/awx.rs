@@ -7,7 +7,7 @@ use crate::{
     defaults,
     model::{FieldError, Level, OperatorVersion, Pin, RolloutId, annotation, operator},
     policy::Settings,
-    rollout::{Instance, Writer},
+    rollout::{self, Writer},
     rules,
 };
 
@@ -35,7 +35,7 @@ pub(super) fn mutate(write: &AwxWrite, context: &Context) -> Decision {
         && let Value::Object(annotations) = metadata.entry("annotations").or_insert(serde_json::json!({}))
     {
         let after = write.after(&stored.awx);
-        if Instance::after_write(stored, &after, &fleet.policies, fleet.now).needs_auto_upgrade() {
+        if rollout::needs_auto_upgrade(&rollout::after_write(stored, &after, &fleet.policies, fleet.now)) {
             annotations.insert(annotation::AUTO_UPGRADE_LIFTED.to_owned(), mark.into());
             object["spec"][operator::AUTO_UPGRADE] = true.into();
             decision.warnings.push(
@@ -56,16 +56,16 @@ pub(super) fn validate(write: &AwxWrite, context: &Context) -> Decision {
     let sets_version =
         version.is_some() && write.old.as_ref().is_some_and(|old| old.operator_version() != version);
     let after = write.after(&stored.awx);
-    let mut instance = Instance::after_write(stored, &after, &fleet.policies, fleet.now);
+    let mut instance = rollout::after_write(stored, &after, &fleet.policies, fleet.now);
     let [owners, old_owners] =
         [&write.objects.new, &write.objects.old].map(|awx| &awx["metadata"]["ownerReferences"]);
     // A restore changes the spec, and it and a mesh ingress change the owners.
     if context.is_operator(sets_version) && !write.changes_spec() && owners == old_owners {
         let version = version.or_else(|| instance.running_version().cloned()).unwrap_or_default();
         if !fleet.has_controller {
-            instance.release_if_approved(Some(&version));
+            instance = rollout::release_if_approved(instance, Some(&version));
         }
-        return message::at_the_door(instance.door(&version, &context.request.uid), &instance);
+        return message::at_the_door(rollout::door(&instance, &version, &context.request.uid), &instance);
     }
 
     let writer = if context.is_operator(false) { Writer::Operator } else { Writer::Other };
@@ -79,8 +79,8 @@ pub(super) fn validate(write: &AwxWrite, context: &Context) -> Decision {
     if write.old.is_none() {
         return Decision { needs_samples: false, ..checked };
     }
-    let before = Instance::new(stored, &fleet.policies, fleet.now);
-    let mut decision = message::for_edit(instance.edit(&before, writer), &instance);
+    let before = rollout::current(stored, &fleet.policies, fleet.now);
+    let mut decision = message::for_edit(rollout::edit(&instance, &before, writer), &instance);
     decision.warnings.extend(checked.warnings);
     decision.untried = checked.untried;
     decision.needs_samples = checked.needs_samples && writer == Writer::Other;

@@ -3,7 +3,7 @@
 use super::{Decision, workload::WorkloadWrite};
 use crate::{
     model::{InstanceKey, Pin, Role, annotation, summarize},
-    rollout::{Instance, Proposal, Ruling, Verdict},
+    rollout::{Hold, Instance, Ruling, Verdict},
 };
 
 /// The answer to the operator. Only its log shows this; users get an Event from the controller.
@@ -11,7 +11,7 @@ pub(super) fn at_the_door(ruling: Ruling, instance: &Instance) -> Decision {
     let decision = match ruling.verdict {
         Verdict::Pass | Verdict::Defer(_) => Decision::default(),
         Verdict::Refuse(held) => Decision::held(hold(&held, instance, "is held")),
-        Verdict::TurnBack => Decision::held(format!(
+        Verdict::RefuseStaleRun => Decision::held(format!(
             "AWX {} is pinned, and its spec has changed since this run may have read it. Nothing needs to be \
              done: the operator is woken, and its next run passes.",
             instance.settings.awx.key()
@@ -23,7 +23,7 @@ pub(super) fn at_the_door(ruling: Ruling, instance: &Instance) -> Decision {
 /// The answer to an edit of the AWX.
 pub(super) fn for_edit(ruling: Ruling, instance: &Instance) -> Decision {
     let decision = match ruling.verdict {
-        Verdict::Pass | Verdict::TurnBack => Decision::default(),
+        Verdict::Pass | Verdict::RefuseStaleRun => Decision::default(),
         Verdict::Defer(held) => {
             let warnings = vec![hold(&held, instance, "is stored and waits")];
             Decision { warnings, is_held: true, ..Decision::default() }
@@ -35,7 +35,7 @@ pub(super) fn for_edit(ruling: Ruling, instance: &Instance) -> Decision {
     Decision { record: ruling.record, ..decision }
 }
 
-fn hold(held: &Proposal, instance: &Instance, fate: &str) -> String {
+fn hold(Hold { proposal: held, is_approved }: &Hold, instance: &Instance, fate: &str) -> String {
     let key = instance.settings.awx.key();
     let what = format!("{}: rollout {} ({}) {fate}.", why(instance), held.id, summarize(&held.changes));
     if !instance.is_pinned() {
@@ -44,7 +44,7 @@ fn hold(held: &Proposal, instance: &Instance, fate: &str) -> String {
             held.command(&key)
         );
     }
-    if instance.is_approved(held) {
+    if *is_approved {
         return format!("{what} It is approved; to follow it: awx-guard status {}", arguments(&key));
     }
     format!("{what} To release it, run `{}`", held.command(&key))

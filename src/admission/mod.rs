@@ -70,7 +70,7 @@ pub struct Fleet {
     pub samples: Vec<Sample>,
     /// What the API server said of each [`Decision::untried`] template, by its digest.
     pub dry_runs: BTreeMap<Digest, Trial>,
-    /// Without one, nothing else would act on an approval, so it opens the gate at once.
+    /// Without one, nothing else would act on an approval, so it takes effect at once.
     pub has_controller: bool,
 }
 
@@ -97,7 +97,7 @@ pub fn decide(route: Route, request: &Request, fleet: &Fleet, options: &Options)
 
 /// Whether a rollout is released, or a run has passed the door.
 fn is_rolling(stored: &Stored) -> bool {
-    stored.status().is_some_and(|status| status.rolling.is_some()) || stored.new_entry().is_some()
+    stored.status().is_some_and(|status| status.rolling.is_some()) || stored.new_door_pass().is_some()
 }
 
 struct Context<'a> {

@@ -1,4 +1,4 @@
-//! Validates a write to a workload: refuses what a closed gate does not let through.
+//! Validates a write to a workload: refuses what a pin does not let through.
 
 use super::{
     Context, Decision, Mode,
@@ -9,7 +9,7 @@ use super::{
 use crate::{
     model::{Digest, NoticeReason, OperatorVersion, Pin, WorkloadKind, annotation, application_image},
     overlay::{self, Layers, Overlaid},
-    rollout::{Instance, Writer},
+    rollout::{self, Instance, Writer},
 };
 
 pub(super) fn validate(write: &WorkloadWrite, context: &Context) -> Decision {
@@ -25,7 +25,7 @@ pub(super) fn validate(write: &WorkloadWrite, context: &Context) -> Decision {
     let instance = write.instance(stored, context);
     let mut decision = match (write.kind, &write.new, &write.old) {
         (WorkloadKind::Deployment, None, _) => delete(write, &instance, writer, context),
-        _ if !is_change || instance.is_gate_open() => Decision::default(),
+        _ if !is_change || instance.lets_pods_restart() => Decision::default(),
         (WorkloadKind::Deployment, Some(new), Some(old)) => {
             update(write, [new, old], &instance, writer, context)
         }
@@ -42,7 +42,7 @@ pub(super) fn validate(write: &WorkloadWrite, context: &Context) -> Decision {
         && decision.record.is_none()
     {
         decision.record =
-            instance.operator_wrote(&write.name, write.version().as_ref(), &context.request.uid);
+            rollout::operator_wrote(&instance, &write.name, write.version().as_ref(), &context.request.uid);
     }
     decision.is_routine = !is_change && decision.record.is_none();
     decision
@@ -81,11 +81,11 @@ fn delete(write: &WorkloadWrite, instance: &Instance, writer: Writer, context: &
     // From 2.0.0 a run starts by deleting the single Deployment, so that is its door.
     if writer == Writer::Operator && write.outline().is_some_and(|deployment| deployment.precedes_split()) {
         return message::at_the_door(
-            instance.door(&OperatorVersion::split(), &context.request.uid),
+            rollout::door(instance, &OperatorVersion::split(), &context.request.uid),
             instance,
         );
     }
-    if instance.is_gate_open() || write.is_scaled_to_zero() {
+    if instance.lets_pods_restart() || write.is_scaled_to_zero() {
         return Decision::default();
     }
     refuse(write, Digest::of(&"deleted"), instance, writer)
@@ -94,7 +94,9 @@ fn delete(write: &WorkloadWrite, instance: &Instance, writer: Writer, context: &
 /// A person can try again. The operator needs an approval, so its write becomes a pending rollout.
 fn refuse(write: &WorkloadWrite, what: Digest, instance: &Instance, writer: Writer) -> Decision {
     match write.outline().filter(|_| writer == Writer::Operator) {
-        Some(deployment) => message::at_the_door(instance.refuse_operator(&deployment, what), instance),
+        Some(deployment) => {
+            message::at_the_door(rollout::refuse_operator(instance, &deployment, what), instance)
+        }
         None => Decision::held(message::refused_write(write, instance)),
     }
 }

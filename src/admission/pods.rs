@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{
     Context, Decision,
-    fit::Target,
+    fit::{Misfit, Target},
     json::Json,
     limits, message,
     workload::{Effect, WorkloadWrite, is_paused, template, template_value},
@@ -15,7 +15,7 @@ use crate::{
     model::{Digest, NoticeReason, Pin, WorkloadKind, annotation},
     overlay::{self, Layers, Overlaid, Rendered},
     policy::Settings,
-    rollout::Writer,
+    rollout::{self, TemplateProblem, Writer},
 };
 
 pub(super) fn mutate(write: &WorkloadWrite, context: &Context) -> Decision {
@@ -46,7 +46,10 @@ pub(super) fn mutate(write: &WorkloadWrite, context: &Context) -> Decision {
         record.is_some() || !wanted.is_empty() || !new.annotation(annotation::OVERLAY).is_null();
     // The operator's write may bring back an overlay that has just been removed, and the StatefulSet's must not fail.
     let may_hold_leftovers = write.kind == WorkloadKind::StatefulSet;
-    if !has_overlay && !is_marked && (!changes_template || !may_hold_leftovers && instance.is_gate_open()) {
+    if !has_overlay
+        && !is_marked
+        && (!changes_template || !may_hold_leftovers && instance.lets_pods_restart())
+    {
         return if changes_template { Decision::default() } else { leave_alone(new, old, writer) };
     }
     // Each run of the operator sends this, for every workload whose overlay only adds.
@@ -61,12 +64,12 @@ pub(super) fn mutate(write: &WorkloadWrite, context: &Context) -> Decision {
     }
     let takes_wanted = !is_current
         && match old {
-            None => record.is_none() || instance.takes_overlay(write.kind, writer),
+            None => record.is_none() || rollout::takes_overlay(&instance, write.kind, writer),
             // A Job's template cannot change, and old caches may want an overlay that has been replaced since.
             Some(_) => {
                 write.kind != WorkloadKind::Job
                     && !context.is_unchecked
-                    && instance.takes_overlay(write.kind, writer)
+                    && rollout::takes_overlay(&instance, write.kind, writer)
             }
         };
 
@@ -84,7 +87,15 @@ pub(super) fn mutate(write: &WorkloadWrite, context: &Context) -> Decision {
         annotations: limits::others_annotations(new),
         is_operators: writer == Writer::Operator,
     };
-    let rendered = render(write, &target, takes_wanted.then_some(&wanted), context, &mut decision);
+    let (rendered, misfit) = render(write, &target, takes_wanted.then_some(&wanted), context, &mut decision);
+    // The controller would otherwise wait for an overlay that never comes.
+    if takes_wanted && write.kind != WorkloadKind::Job {
+        let problem = misfit.map(|misfit| match misfit {
+            Misfit::Untried(_) => TemplateProblem::Untried(rejection(write, &misfit)),
+            _ => TemplateProblem::Invalid(rejection(write, &misfit)),
+        });
+        decision.record = rollout::tried_templates(&instance, &write.name, &wanted, problem);
+    }
     let is_as_stored = before.as_ref().is_some_and(|before| *before.template == rendered.template);
     if !is_as_stored || !is_current {
         decision.warnings.extend(rendered.skipped.iter().map(|entry| format!("{}: {entry}", write.name)));
@@ -93,7 +104,7 @@ pub(super) fn mutate(write: &WorkloadWrite, context: &Context) -> Decision {
     let mut serving = None;
     if let Some(before) = before.as_ref().filter(|_| write.kind == WorkloadKind::Deployment)
         && (!is_as_stored || is_marked)
-        && !instance.is_gate_open()
+        && !instance.lets_pods_restart()
         && let Effect::Restart { serving: digest } = write.effect(&rendered.template, &before.template, context)
         // Under `reject` the validating pass refuses it instead.
         && (instance.settings.pin() == Pin::Defer || write.paused_from().is_some())
@@ -103,6 +114,10 @@ pub(super) fn mutate(write: &WorkloadWrite, context: &Context) -> Decision {
             decision.is_held = true;
         }
         serving = Some(digest);
+    }
+    // A restore brings a paused Deployment back beside its old pods, and must not resume it.
+    if old.is_none() && is_marked && is_paused(new) && !instance.lets_pods_restart() {
+        serving = new.annotation(annotation::PAUSED).text().map(|digest| Digest::stored(&digest));
     }
 
     decision.patch_differences("/spec/template", &incoming.template, &rendered.template);
@@ -190,16 +205,17 @@ impl<'a> Parts<'a> {
 }
 
 /// The wanted overlay if it fits, else the one that the workload has, else none. The write itself must never fail
-/// for an overlay's sake: the operator would answer that by scaling AWX to zero.
+/// for an overlay's sake: the operator would answer that by scaling AWX to zero. Also returns why the wanted one
+/// does not fit.
 fn render(
     write: &WorkloadWrite,
     target: &Target,
     wanted: Option<&Layers>,
     context: &Context,
     decision: &mut Decision,
-) -> Rendered {
-    let reject = |why: &str, decision: &mut Decision| {
-        let text = format!("{} {} does not get its pod template: {why}", write.kind, write.name);
+) -> (Rendered, Option<Misfit>) {
+    let reject = |misfit: &Misfit, decision: &mut Decision| {
+        let text = rejection(write, misfit);
         decision.notices.push(NoticeReason::OverlayRejected.saying(&text));
         decision.warnings.push(text);
     };
@@ -211,18 +227,25 @@ fn render(
     let is_unread =
         |object: &Json| template(object).is_unread() || object.annotation(annotation::OVERLAY).is_unread();
     if write.new.iter().chain(&write.old).any(is_unread) {
-        if wanted.is_some() {
-            reject("it is too large for the guard to read", decision);
-        }
-        return as_written(target.incoming.record);
+        let misfit = wanted.map(|_| Misfit::TooLarge("it is too large for the guard to read".to_owned()));
+        misfit.iter().for_each(|misfit| reject(misfit, decision));
+        return (as_written(target.incoming.record), misfit);
     }
+    let mut first_misfit = None;
     for layers in wanted.into_iter().chain([target.kept]) {
         match target.fit(layers, context.fleet, decision) {
-            Ok(rendered) => return rendered,
-            Err(misfit) => reject(&misfit.explain(), decision),
+            Ok(rendered) => return (rendered, first_misfit),
+            Err(misfit) => {
+                reject(&misfit, decision);
+                first_misfit.get_or_insert(misfit);
+            }
         }
     }
-    target.render(&Layers::default()).unwrap_or_else(|_| as_written(None))
+    (target.render(&Layers::default()).unwrap_or_else(|_| as_written(None)), first_misfit)
+}
+
+fn rejection(write: &WorkloadWrite, misfit: &Misfit) -> String {
+    format!("{} {} does not get its pod template: {}", write.kind, write.name, misfit.explain())
 }
 
 /// What the guard keeps on a workload outside its pod template.

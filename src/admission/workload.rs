@@ -9,7 +9,7 @@ use crate::{
     model::{
         Digest, InstanceKey, OperatorVersion, Role, Stored, Workload, WorkloadKind, annotation, operator,
     },
-    rollout::{Instance, Writer},
+    rollout::{self, Instance, Writer},
 };
 
 pub struct WorkloadWrite<'a> {
@@ -66,14 +66,14 @@ impl<'a> WorkloadWrite<'a> {
     /// The instance as this write finds it.
     pub(super) fn instance<'b>(&self, stored: &'b Stored, context: &Context<'b>) -> Instance<'b> {
         let fleet = context.fleet;
-        let mut instance = Instance::new(stored, &fleet.policies, fleet.now);
+        let mut instance = rollout::current(stored, &fleet.policies, fleet.now);
         if !fleet.has_controller {
             let is_split = self.new.is_none() && self.writer(context) == Writer::Operator;
             let split = self
                 .outline()
                 .filter(|old| is_split && old.precedes_split())
                 .map(|_| OperatorVersion::split());
-            instance.release_if_approved(split.or_else(|| self.version()).as_ref());
+            instance = rollout::release_if_approved(instance, split.or_else(|| self.version()).as_ref());
         }
         instance
     }
@@ -94,7 +94,7 @@ impl<'a> WorkloadWrite<'a> {
         self.old.as_ref().is_some_and(|old| old.get("spec").get("replicas").parse() == Some(0))
     }
 
-    /// What storing the template `new` over `old` would do to a Deployment behind a closed gate.
+    /// What storing the template `new` over `old` would do to a Deployment whose pods must not restart.
     pub(super) fn effect(&self, new: &Value, old: &Value, context: &Context) -> Effect {
         let writer = self.writer(context);
         match self.paused_from() {

@@ -4,13 +4,12 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, bail};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio_util::sync::CancellationToken;
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::{Outcome, decision_flags::DecisionFlags};
 use crate::{
-    admission::Mode,
     cluster::{Cache, Cluster, Contact, OwnCrds, lease},
-    controller::{Clock, Controller},
+    controller::{self, Clock, Controller},
     files::Objects,
     model,
     pki::CertificateArgs,
@@ -88,8 +87,14 @@ impl Serve {
         let cache = Arc::new(Cache::new(self.watch_namespaces));
         let clock = Clock(self.clock_file.map(Arc::from));
         let poll = Duration::from_secs(self.drain_poll_interval.as_secs().unsigned_abs());
-        let controller =
-            Controller::new(cluster.clone(), cache.clone(), clock.clone(), metrics.clone(), poll);
+        let controller = Controller::new(
+            cluster.clone(),
+            cache.clone(),
+            clock.clone(),
+            metrics.clone(),
+            options.mode,
+            poll,
+        );
 
         let contact = Arc::new(Contact::default());
         let (own_crds, rivalry) = (Arc::new(OwnCrds::default()), Arc::new(lease::Rivalry::default()));
@@ -104,12 +109,9 @@ impl Serve {
                 }
             }
         });
-        // In warn mode nothing is changed, so there is nothing to control.
-        let controls = options.mode == Mode::Enforce;
         let leading = async {
-            if controls && signal.run_until_cancelled(cache.synced()).await.is_some() {
-                let work =
-                    || tokio_util::task::AbortOnDropHandle::new(tokio::spawn(controller.clone().run()));
+            if signal.run_until_cancelled(cache.synced()).await.is_some() {
+                let work = || AbortOnDropHandle::new(tokio::spawn(controller::run(controller.clone())));
                 // Under an older CRD the controller would lose a part of each status that it stores.
                 let may_lead = own_crds.subscribe();
                 let led = lease::lead(cluster.client(), &self.namespace, may_lead, &rivalry, &signal, work);

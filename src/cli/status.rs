@@ -11,6 +11,7 @@ use crate::{
     ops::{
         Target,
         explain::explain,
+        health::Health,
         overview::{self, Layout},
     },
 };
@@ -41,6 +42,12 @@ pub async fn run(Args { output, instances }: Args) -> anyhow::Result<Outcome> {
         all => overview::list(all),
     };
     let is_singled_out = !instances.names.is_empty() || found.len() == 1 && !instances.is_a_search();
+    let is_explained = output.is_none() && is_singled_out && !found.is_empty();
+    let health = Health::check(&cluster, &found).await;
+    // An explanation has a line for it. Any other output keeps its shape.
+    if let Some(warning) = health.warning().filter(|_| !is_explained) {
+        anstream::eprintln!("Warning: {}", printable(&warning));
+    }
     let lines = match output {
         Some(Format::Json) => vec![serde_json::to_string_pretty(&data())?],
         Some(Format::Yaml) => vec![serde_saphyr::to_string(&data())?.trim_end().to_owned()],
@@ -51,10 +58,10 @@ pub async fn run(Args { output, instances }: Args) -> anyhow::Result<Outcome> {
             anstream::eprintln!("{}", printable(&instances.none_found(&cluster)));
             Vec::new()
         }
-        None if is_singled_out => {
+        None if is_explained => {
             let mut pages = Vec::new();
             for target in Target::read_all(&cluster, found).await? {
-                pages.push(explain(&cluster, &target).await);
+                pages.push(explain(&cluster, &target, &health).await);
             }
             pages.join(&String::new())
         }

@@ -5,8 +5,9 @@ use std::time::Duration;
 use serde_json::json;
 use tokio::{sync::broadcast::error::TryRecvError, time::sleep};
 
-use super::Controller;
+use super::shared::Controller;
 use crate::{
+    admission::Mode,
     cluster::Kind,
     model::{DrainStage, PolicyStatus, Stored, operator},
     policy::{Policies, Settings},
@@ -17,57 +18,55 @@ use crate::{
 const INTERVAL: Duration = Duration::from_secs(1);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 
-impl Controller {
-    /// A CRD that was there before the guard has not been through the webhook. An empty patch sends it there.
-    pub(super) async fn keep_crd_extended(&self) {
-        let mut pause = INTERVAL;
-        loop {
-            if self.cache.is_crd_extended() {
-                pause = INTERVAL;
-            } else {
-                if let Err(error) =
-                    self.cluster.api(Kind::Crd, None).patch(operator::CRD_NAME, &json!({})).await
-                {
-                    tracing::warn!(%error, "the AWX CRD is not extended yet");
-                }
-                pause = (pause + INTERVAL).min(LONGEST_BACKOFF);
-            }
-            sleep(pause).await;
-        }
-    }
-
-    /// The fleet's gauges and the policies' statuses.
-    pub(super) async fn keep_summaries(&self) {
-        let (mut changes, mut is_due) = (self.cache.subscribe(), true);
-        loop {
-            while !matches!(changes.try_recv(), Err(TryRecvError::Empty | TryRecvError::Closed)) {
-                is_due = true;
-            }
-            if is_due {
-                let (policies, fleet) = (self.cache.policies(), self.cached_fleet());
-                let gauges: Vec<_> = fleet.iter().filter_map(|stored| gauges(stored, &policies)).collect();
-                self.metrics.set_fleet(&gauges);
-                is_due = !self.store_policy_statuses(&policies, &Waves::new(&policies, &fleet)).await;
-            }
-            sleep(INTERVAL).await;
-        }
-    }
-
-    /// False if one has to be tried again.
-    async fn store_policy_statuses(&self, policies: &Policies, waves: &Waves) -> bool {
-        let mut are_stored = true;
-        for policy in policies.iter() {
-            let error = Schedule::error_in(policy, self.clock.now()).map(|error| error.to_string());
-            let status = PolicyStatus { instances: waves.size(&policy.name), error };
-            if policy.status.as_ref() != Some(&status)
-                && let Err(error) = self.cluster.store_policy_status(&policy.name, &status).await
+/// A CRD that was there before the guard has not been through the webhook. An empty patch sends it there.
+pub async fn keep_crd_extended(controller: &Controller) {
+    let mut pause = INTERVAL;
+    while controller.mode == Mode::Enforce {
+        if controller.cache.is_crd_extended() {
+            pause = INTERVAL;
+        } else {
+            if let Err(error) =
+                controller.cluster.api(Kind::Crd, None).patch(operator::CRD_NAME, &json!({})).await
             {
-                tracing::warn!(%error, "a policy's status was not written");
-                are_stored = false;
+                tracing::warn!(%error, "the AWX CRD is not extended yet");
             }
+            pause = (pause + INTERVAL).min(LONGEST_BACKOFF);
         }
-        are_stored
+        sleep(pause).await;
     }
+}
+
+/// The fleet's gauges and the policies' statuses.
+pub async fn keep_summaries(controller: &Controller) {
+    let (mut changes, mut is_due) = (controller.cache.subscribe(), true);
+    loop {
+        while !matches!(changes.try_recv(), Err(TryRecvError::Empty | TryRecvError::Closed)) {
+            is_due = true;
+        }
+        if is_due {
+            let (policies, fleet) = (controller.cache.policies(), controller.cached_fleet());
+            let gauges: Vec<_> = fleet.iter().filter_map(|stored| gauges(stored, &policies)).collect();
+            controller.metrics.set_fleet(&gauges);
+            is_due = !store_policy_statuses(controller, &policies, &Waves::new(&policies, &fleet)).await;
+        }
+        sleep(INTERVAL).await;
+    }
+}
+
+/// False if one has to be tried again.
+async fn store_policy_statuses(controller: &Controller, policies: &Policies, waves: &Waves) -> bool {
+    let mut are_stored = true;
+    for policy in policies.iter() {
+        let error = Schedule::error_in(policy, controller.clock.now()).map(|error| error.to_string());
+        let status = PolicyStatus { instances: waves.size(&policy.name), error };
+        if policy.status.as_ref() != Some(&status)
+            && let Err(error) = controller.cluster.store_policy_status(&policy.name, &status).await
+        {
+            tracing::warn!(%error, "a policy's status was not written");
+            are_stored = false;
+        }
+    }
+    are_stored
 }
 
 fn gauges(stored: &Stored, policies: &Policies) -> Option<InstanceMetrics> {

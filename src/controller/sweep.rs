@@ -12,13 +12,12 @@ use tokio::{
     time::{Instant, MissedTickBehavior},
 };
 
-use super::{Controller, execute::Progress};
-use crate::{
-    cluster::Changed,
-    model::{InstanceKey, Phase, Stored},
-    policy::Settings,
-    rollout::{Step, Waves},
+use super::{
+    progress::Progress,
+    reconcile::reconcile,
+    shared::{Controller, is_ours},
 };
+use crate::{cluster::Changed, model::InstanceKey, policy::Settings, rollout::Waves};
 
 /// How often instances that wait for a time or for others are looked at.
 const TICK: Duration = Duration::from_secs(1);
@@ -115,37 +114,29 @@ impl Sweeper {
                 Some(status) if !is_dirty => status.findings.clone(),
                 _ => controller.findings(stored, &policies),
             };
-            let step = controller.step(stored, &policies, &waves, findings);
-            if step.wants_slot() {
+            let next = controller.next_move(stored, &policies, &waves, findings);
+            if next.wants_slot() {
                 // Otherwise everyone who waits would go for the one that has come free.
                 waves.reserve(&Settings::new(&stored.awx, &policies, &stored.namespace_labels));
             }
-            let is_new = stored.status() != Some(&step.status);
-            let has_work = is_new || !step.actions.is_empty() || step.drain_to_work_on(stored).is_some();
+            let is_new = next.changes_status(stored);
+            let has_work =
+                is_new || next.errand.is_some() || !next.actions.is_empty() || !next.notices.is_empty();
             let pace = pace.unwrap_or(Pace { next: Instant::now(), idle_tries: 0 });
             if busy.contains(&key) {
                 self.dirty.extend(is_dirty.then(|| key.clone()));
             } else if has_work && (is_dirty && is_new || pace.next <= Instant::now()) {
                 due.push(key.clone());
             }
-            if has_work || busy.contains(&key) || !is_at_rest(&step) {
+            if has_work || busy.contains(&key) || !next.comes_to_rest() {
                 self.active
                     .insert(key, if has_work { pace } else { Pace { next: Instant::now(), idle_tries: 0 } });
             }
         }
         let waves = Arc::new(waves);
         for key in due {
-            let task = self.tasks.spawn(controller.clone().reconcile(key.clone(), waves.clone()));
+            let task = self.tasks.spawn(reconcile(controller.clone(), key.clone(), waves.clone()));
             self.busy.insert(task.id(), key);
         }
     }
-}
-
-/// The `AWXRollout` of an earlier instance of the same name is the garbage collector's.
-pub(super) fn is_ours(stored: &Stored) -> bool {
-    !stored.awx.is_being_deleted() && stored.rollout.is_some() == stored.own_rollout().is_some()
-}
-
-fn is_at_rest(step: &Step) -> bool {
-    step.status.phase == Some(Phase::Current) && step.status.observed.turned_back.is_none()
 }

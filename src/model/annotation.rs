@@ -9,7 +9,7 @@ pub const API_SECRET: &str = "awx-guard.dev/api-secret";
 /// Set by users, on the AWX CRD or on one of the guard's.
 pub const ALLOW_DELETE: &str = "awx-guard.dev/allow-delete";
 
-/// On an AWX: a copy of the [`Ledger`](super::Ledger) in its `AWXRollout`'s status.
+/// On an AWX: a copy of those parts of its `AWXRollout`'s status that nothing else can tell.
 pub const RUNNING: &str = "awx-guard.dev/running";
 /// On an AWX whose `auto_upgrade: false` the guard has set to true for one rollout.
 pub const AUTO_UPGRADE_LIFTED: &str = "awx-guard.dev/auto-upgrade-lifted";

@@ -7,9 +7,12 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta};
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Awx, Change, Digest, Drain, Finding, OperatorVersion, Pin, Revision, RolloutId, SuccessMark};
+use super::{
+    ApprovedEdits, Awx, Change, Digest, DoorPass, Drain, Finding, Observed, OperatorVersion, Pin, Revision,
+    RolloutId, StepStatus, SuccessMark,
+};
 
 /// Approvals for the AWX instance of the same name, as the CLI gives them.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -27,7 +30,7 @@ use super::{Awx, Change, Digest, Drain, Finding, OperatorVersion, Pin, Revision,
     printcolumn = r#"{"name": "Running", "type": "string", "jsonPath": ".status.running.operatorVersion"}"#,
     printcolumn = r#"{"name": "Pending", "type": "string", "jsonPath": ".status.pending.operatorVersion"}"#,
     printcolumn = r#"{"name": "Id", "type": "string", "jsonPath": ".status.pending.id"}"#,
-    printcolumn = r#"{"name": "Waits For", "type": "string", "jsonPath": ".status.pending.reason"}"#,
+    printcolumn = r#"{"name": "Waits For", "type": "string", "jsonPath": ".status.pending.waitsFor"}"#,
     printcolumn = r#"{"name": "Next Window", "type": "string", "jsonPath": ".status.pending.nextWindow"}"#,
     printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#
 )]
@@ -39,7 +42,6 @@ pub struct RolloutSpec {
 }
 
 impl AwxRollout {
-    /// A part that does not parse reads as absent: the instance's mirror annotation then stands in for it.
     pub fn read(object: &Value) -> Self {
         Self {
             metadata: ObjectMeta {
@@ -47,7 +49,7 @@ impl AwxRollout {
                 ..Deserialize::deserialize(&object["metadata"]).unwrap_or_default()
             },
             spec: Deserialize::deserialize(&object["spec"]).unwrap_or_default(),
-            status: Deserialize::deserialize(&object["status"]).unwrap_or_default(),
+            status: RolloutStatus::read(&object["status"]),
         }
     }
 
@@ -100,14 +102,20 @@ pub struct RolloutStatus {
     pub rolling: Option<Rolling>,
     /// The wait for running jobs.
     pub drain: Option<Drain>,
+    /// The steps of the rollout that is under way, else of the pending one, else of the last.
+    pub steps: Vec<StepStatus>,
+    /// What a rollout that failed has left behind. The instance is not healthy meanwhile.
+    pub unfinished: Option<Unfinished>,
     /// Since when every workload has been ready, with no rollout under way.
     pub healthy_since: Option<Timestamp>,
     /// Part of every id, so that an old approval never names a new rollout.
     pub counter: u64,
     /// The edits that were waiting when the pending operator version was approved.
-    pub covered: Option<Covered>,
+    #[serde(rename = "covered")]
+    pub approved_edits: Option<ApprovedEdits>,
     /// The `request` of the last `observed.entry` that the controller has taken in.
-    pub last_entry: Option<String>,
+    #[serde(rename = "lastEntry")]
+    pub last_door_pass: Option<String>,
     /// Pod template entries that match no container.
     pub skipped: Vec<String>,
     /// What the validation rules find in the stored AWX.
@@ -120,6 +128,28 @@ pub struct RolloutStatus {
     pub observed_generation: Option<i64>,
     /// What the webhook has seen. It writes nothing else, and nothing else writes this.
     pub observed: Observed,
+    /// The stored fields that this release cannot read, and has left at their defaults.
+    #[serde(skip)]
+    pub unreadable: Vec<String>,
+}
+
+impl RolloutStatus {
+    /// Field by field, so that a value from a later release costs one field and not the pin.
+    pub fn read(status: &Value) -> Option<Self> {
+        let mut fields = match Self::deserialize(status) {
+            Ok(whole) => return Some(whole),
+            Err(_) => status.as_object()?.clone(),
+        };
+        let is_unreadable = |name: &String| Self::deserialize(json!({name: fields[name]})).is_err();
+        let unreadable: Vec<_> = fields.keys().filter(|name| is_unreadable(name)).cloned().collect();
+        fields.retain(|name, _| !unreadable.contains(name));
+        Some(Self { unreadable, ..Self::deserialize(Value::Object(fields)).ok()? })
+    }
+
+    /// The run that has passed the door since the controller last looked.
+    pub fn new_door_pass(&self) -> Option<&DoorPass> {
+        self.observed.door_pass.as_ref().filter(|pass| Some(&pass.request) != self.last_door_pass.as_ref())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, strum::Display)]
@@ -148,7 +178,10 @@ pub struct Pending {
     pub operator_version: Option<OperatorVersion>,
     /// What it changes.
     pub changes: Vec<Change>,
-    /// What it waits for.
+    /// What it waits for. Later releases add values.
+    #[serde(default)]
+    pub waits_for: String,
+    /// The nearest to `waitsFor` in a list that never grows.
     pub reason: WaitReason,
     /// Why it waits, in words.
     pub message: String,
@@ -193,7 +226,7 @@ pub struct Rolling {
     pub run: Run,
     /// The operator's Successful condition when the run passed the door.
     pub success_mark: Option<SuccessMark>,
-    /// How many steps are done: the door, the operator's success, and each rolled workload.
+    /// How much is done: the door, the operator's success, and each rolled workload.
     pub progress: u32,
     /// When `progress` last grew.
     pub progress_at: Timestamp,
@@ -204,12 +237,16 @@ pub struct Rolling {
     pub held_back: Option<Digest>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum ReleasedBy {
     Cli,
     Annotation,
     Policy,
     Unpinned,
+    // From another release, and kept as it is.
+    #[serde(untagged)]
+    #[schemars(skip)]
+    Other(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -220,14 +257,15 @@ pub enum Run {
     Succeeded,
 }
 
-/// Ties the approval of an operator version to the edits that were waiting then.
+/// What a rollout that began and did not complete has left behind.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Covered {
-    /// The approved version.
-    pub operator_version: OperatorVersion,
-    /// The hash of the fields and paused pod templates that the approval covers.
-    pub fields: Digest,
+pub struct Unfinished {
+    /// Its target. The pods may have any part of it.
+    pub revision: Revision,
+    /// Whether the rollout that is on its way took over from it, and so starts from there.
+    #[serde(default)]
+    pub is_being_replaced: bool,
 }
 
 /// A rollout that has ended.
@@ -248,63 +286,19 @@ pub struct PastRollout {
     pub ended_at: Timestamp,
     /// How it ended.
     pub result: RolloutResult,
+    /// Its steps, as they were then.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<StepStatus>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
 pub enum RolloutResult {
     Completed,
     Cancelled,
     Superseded,
-}
-
-/// What the webhook has seen.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Observed {
-    /// What was running when the webhook had something to record before the controller had.
-    pub baseline: Option<Revision>,
-    /// The version of the operator that last tried a run.
-    pub operator_version: Option<OperatorVersion>,
-    /// The last run that passed the door with something new.
-    pub entry: Option<Entry>,
-    /// The operator's refused writes to Deployments: a hash of each, by name.
-    pub refused: BTreeMap<String, Digest>,
-    /// A run that read the spec before this generation may be on its way: the next door is refused.
-    pub stale_before: Option<i64>,
-    /// The generation at which a run was refused for that reason alone. The operator is woken for another.
-    pub turned_back: Option<i64>,
-    /// A hash of the operator's conditions during that run, by which it is known if it comes again.
-    pub turned_back_run: Option<Digest>,
-    /// An approved version that the operator turned out not to have, while `auto_upgrade: false` hid it.
-    pub not_installed: Option<OperatorVersion>,
-    /// The edits that were waiting when an edit followed the approval of an operator version.
-    pub covered: Option<Covered>,
-}
-
-/// A run that passed the door.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Entry {
-    /// The uid of the admission request.
-    pub request: String,
-    /// The revision that the run applies.
-    pub revision: Revision,
-    /// The operator's Successful condition at that moment.
-    pub success_mark: Option<SuccessMark>,
-}
-
-/// The part of the status that nothing else can tell. It is mirrored as JSON in an annotation of the AWX: backup
-/// tools drop a status, and an `AWXRollout` can be deleted.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Ledger {
-    pub counter: u64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub running: Option<Revision>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub rolling: Option<Rolling>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub drain: Option<Drain>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub covered: Option<Covered>,
+    // From another release, and kept as it is.
+    #[serde(untagged)]
+    #[schemars(skip)]
+    #[strum(transparent)]
+    Other(String),
 }

@@ -19,8 +19,18 @@ pub struct Drain {
     pub jobs: Option<u64>,
     /// Since when every look has found no job.
     pub idle_since: Option<Timestamp>,
+    /// How many checks in a row have found no ready web pod.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checks_without_web: Option<u32>,
     /// Why the last request to AWX failed.
     pub error: Option<String>,
+}
+
+impl Drain {
+    /// Without what the last look at AWX found.
+    pub fn without_last_look(self) -> Self {
+        Self { jobs: None, idle_since: None, checks_without_web: None, error: None, ..self }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]

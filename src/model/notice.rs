@@ -21,6 +21,7 @@ pub enum NoticeReason {
     CredentialsRotated,
     OverlayRejected,
     Unprotected,
+    StatusUnreadable,
 }
 
 impl NoticeReason {
@@ -36,6 +37,7 @@ impl NoticeReason {
                 | Self::DrainTimedOut
                 | Self::OverlayRejected
                 | Self::Unprotected
+                | Self::StatusUnreadable
         )
     }
 }

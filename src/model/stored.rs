@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Awx, AwxRollout, Entry, RolloutStatus, StringMap, Workload};
+use super::{Awx, AwxRollout, DoorPass, OperatorVersion, RolloutStatus, StringMap, Workload};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Stored {
@@ -23,13 +23,33 @@ impl Stored {
         self.own_rollout()?.status.as_ref()
     }
 
-    /// The run that has passed the door since the controller last looked.
-    pub fn new_entry(&self) -> Option<&Entry> {
-        let status = self.status()?;
-        status.observed.entry.as_ref().filter(|entry| Some(&entry.request) != status.last_entry.as_ref())
+    pub fn new_door_pass(&self) -> Option<&DoorPass> {
+        self.status()?.new_door_pass()
     }
 
     pub fn deployments(&self) -> impl Iterator<Item = &Workload> {
         self.workloads.iter().map(Arc::as_ref).filter(|workload| workload.is_deployment())
+    }
+
+    /// The Deployments whose pods answer AWX's API.
+    pub fn web_deployments(&self) -> impl Iterator<Item = &Workload> {
+        self.deployments().filter(|deployment| deployment.serves_api())
+    }
+
+    /// The version of the operator that wrote the serving pods. `None` if there is no sign of an install.
+    pub fn deployed_version(&self) -> Option<OperatorVersion> {
+        if self.deployments().next().is_none() && self.awx.status.version.is_none() {
+            return None;
+        }
+        let serving = self.deployments().filter(|deployment| !deployment.holds_a_template());
+        let versions = serving.filter_map(|deployment| deployment.operator_version.clone());
+        let oldest = versions.reduce(|oldest, next| if next.is_older_than(&oldest) { next } else { oldest });
+        Some(oldest.or_else(|| self.awx.operator_version()).unwrap_or_default())
+    }
+
+    /// The AWX image that runs and the one that a paused Deployment holds, if they differ.
+    pub fn held_image<'a>(&'a self, paused: &'a Workload) -> Option<(&'a str, &'a str)> {
+        let images = self.awx.status.image.as_deref().zip(paused.image.as_deref());
+        images.filter(|(running, held)| paused.holds_a_template() && running != held)
     }
 }

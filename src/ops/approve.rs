@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{Declined, Target, announce, follow::Followed, words, written};
 use crate::{
     cluster::{Cluster, Kind},
-    model::{Approval, Change, Digest, Pending, RolloutId, RolloutStatus},
+    model::{Approval, Change, Digest, OperatorVersion, Pending, RolloutId, RolloutStatus},
     rollout,
 };
 
@@ -115,8 +115,11 @@ pub(super) fn flags_needed(status: &RolloutStatus, pending: &Pending) -> String 
 }
 
 fn is_downgrade(status: &RolloutStatus, pending: &Pending) -> bool {
-    let versions = pending.operator_version.as_ref().zip(status.running.as_ref());
-    versions.is_some_and(|(new, running)| new.is_older_than(&running.operator_version))
+    // The pods can be newer than `running`, during a rollout or after one that failed.
+    let change = pending.changes.iter().find(|change| change.field == "operator");
+    let from = change.and_then(|change| change.from.as_deref()).map(OperatorVersion::new);
+    let from = from.or_else(|| Some(status.running.as_ref()?.operator_version.clone()));
+    pending.operator_version.as_ref().zip(from).is_some_and(|(to, from)| to.is_older_than(&from))
 }
 
 /// Someone who approves an edit must not move the operator by accident.
@@ -158,7 +161,7 @@ fn hidden_upgrade(target: &Target, now: Timestamp) -> anyhow::Result<Option<Roll
         ));
     }
     let policies = target.policies.clone().unwrap_or_default();
-    Ok(rollout::Instance::new(&target.stored, &policies, now).blind_upgrade_id())
+    Ok(rollout::blind_upgrade_id(&rollout::current(&target.stored, &policies, now)))
 }
 
 fn paused_deployments(
@@ -193,7 +196,10 @@ fn conditions(target: &Target, request: &Request) -> Vec<String> {
     let scheduled: Vec<_> = scheduled.into_iter().flatten().collect();
     let schedule = (!request.now && !scheduled.is_empty())
         .then(|| format!("Its policy also makes it wait for: {}. --now skips that.", scheduled.join(", ")));
-    let drain = settings.drain_timeout().filter(|_| !request.no_drain && !request.workloads_only);
+    // A paused template with another AWX image is an upgrade too.
+    let may_upgrade =
+        !request.workloads_only || target.stored.deployments().any(|d| target.stored.held_image(d).is_some());
+    let drain = settings.drain_timeout().filter(|_| !request.no_drain && may_upgrade);
     let drain =
         drain.map(|timeout| format!("An upgrade waits up to {timeout} for jobs. --no-drain skips that."));
     schedule.into_iter().chain(drain).collect()

@@ -7,25 +7,33 @@ use super::{Declined, Target, announce, words, written};
 use crate::{
     cluster::{self, Cluster, Kind},
     model::{Cancellation, InstanceKey, RolloutId, RolloutStatus, Run, annotation},
-    policy::Settings,
 };
+
+/// A drain stores each look at AWX, so the status can well change between a read and a write.
+const ATTEMPTS: usize = 10;
 
 /// Returns whether there was anything to cancel.
 pub async fn cancel(cluster: &Cluster, target: &Target, dry_run: bool) -> anyhow::Result<bool> {
-    let key = target.key();
-    let Some(status) = &target.rollout()?.status else { return Ok(false) };
-    let Some((id, mut notes)) = cancellable(&key, status)? else { return Ok(false) };
-    if let Err(reason) = &target.policies {
-        return Err(anyhow!(
-            "{reason}\nA policy's approval would release {id} again, so nothing was cancelled."
-        ));
+    let (key, mut target) = (target.key(), target.clone());
+    for _ in 0..ATTEMPTS {
+        let Some(status) = &target.rollout()?.status else { return Ok(false) };
+        let Some((id, mut notes)) = cancellable(&key, status)? else { return Ok(false) };
+        if let Err(reason) = &target.policies {
+            return Err(anyhow!(
+                "{reason}\nA policy's approval would release {id} again, so nothing was cancelled."
+            ));
+        }
+        let stored = if dry_run { Ok(()) } else { store(cluster, &target, id).await };
+        if stored.as_ref().is_err_and(cluster::Error::is_conflict) {
+            target = target.read_again(cluster).await?;
+            continue;
+        }
+        written(stored)?;
+        notes.push(format!("It waits for a new approval: {}", words::command("status", &key, "")));
+        announce(&format!("{key} cancelled: {id}"), &notes, dry_run);
+        return Ok(true);
     }
-    if !dry_run {
-        written(store(cluster, &target.settings_for(&target.stored.awx), id).await)?;
-    }
-    notes.push(format!("It waits for a new approval: {}", words::command("status", &key, "")));
-    announce(&format!("{key} cancelled: {id}"), &notes, dry_run);
-    Ok(true)
+    Err(anyhow!("the AWXRollout of {key} keeps changing, so nothing was cancelled. Try again"))
 }
 
 /// The rollout that a cancellation would name, and what it would end.
@@ -33,6 +41,9 @@ pub(super) fn cancellable<'a>(
     key: &InstanceKey,
     status: &'a RolloutStatus,
 ) -> Result<Option<(&'a RolloutId, Vec<String>)>, Declined> {
+    if status.new_door_pass().is_some() {
+        return Err(too_late(key, "a run that has just passed the door"));
+    }
     let mut notes = Vec::new();
     let id = match (&status.rolling, &status.pending) {
         (Some(rolling), _) if rolling.stalled => {
@@ -44,13 +55,7 @@ pub(super) fn cancellable<'a>(
             notes.push(format!("{} is under way, and will finish.", rolling.id));
             &pending.id
         }
-        (Some(rolling), None) => {
-            return Err(Declined(format!(
-                "{key} is in the middle of {}, which cannot be cancelled: stopping now could leave AWX down.\n\
-                 It can be cancelled if it stalls.",
-                rolling.id
-            )));
-        }
+        (Some(rolling), None) => return Err(too_late(key, rolling.id.as_str())),
         (None, Some(pending)) => &pending.id,
         (None, None) => return Ok(None),
     };
@@ -60,11 +65,23 @@ pub(super) fn cancellable<'a>(
     Ok(Some((id, notes)))
 }
 
-pub(super) async fn store(cluster: &Cluster, settings: &Settings<'_>, id: &RolloutId) -> cluster::Result<()> {
+fn too_late(key: &InstanceKey, what: &str) -> Declined {
+    Declined(format!(
+        "{key} is in the middle of {what}, which cannot be cancelled: stopping now could leave AWX down.\n\
+         It can be cancelled if it stalls."
+    ))
+}
+
+/// A conflict if the `AWXRollout` has changed since it was read. The webhook records a door under the same
+/// condition, so of the two only the first succeeds.
+pub(super) async fn store(cluster: &Cluster, target: &Target, id: &RolloutId) -> cluster::Result<()> {
+    let (key, settings) = (target.key(), target.settings_for(&target.stored.awx));
     let standing = [settings.awx.annotation(annotation::APPROVE), settings.policy_approval()];
     let withdrawn = standing.into_iter().flatten().map(str::to_owned).collect();
-    let patch =
-        json!({"spec": {"approval": null, "cancellation": Cancellation { id: id.clone(), withdrawn }}});
-    let key = settings.awx.key();
+    let version = target.stored.own_rollout().map(|rollout| &rollout.metadata.resource_version);
+    let patch = json!({
+        "metadata": {"resourceVersion": version},
+        "spec": {"approval": null, "cancellation": Cancellation { id: id.clone(), withdrawn }},
+    });
     cluster.api(Kind::Rollout, Some(&key.namespace)).patch(&key.name, &patch).await.map(drop)
 }

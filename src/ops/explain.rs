@@ -2,13 +2,13 @@
 
 use jiff::Timestamp;
 
-use super::{Target, approve, overview, words};
+use super::{Target, approve, health::Health, overview, words};
 use crate::{
     awx_api,
     cluster::Cluster,
     model::{
-        Change, Drain, DrainStage, PastRollout, Pending, Pin, ReleasedBy, Rolling, RolloutStatus, WaitReason,
-        annotation, printable, summarize,
+        Change, Drain, DrainStage, PastRollout, Pending, Pin, ReleasedBy, Rolling, RolloutStatus, Run,
+        StepState, StepStatus, WaitReason, annotation, printable, summarize,
     },
     rollout,
 };
@@ -16,14 +16,28 @@ use crate::{
 const LABEL_WIDTH: usize = 14;
 
 /// Explains an instance. If it has a drain timeout, this tries the drain's credentials on its AWX.
-pub async fn explain(cluster: &Cluster, target: &Target) -> Vec<String> {
+pub async fn explain(cluster: &Cluster, target: &Target, health: &Health) -> Vec<String> {
     let has_drain = target.stored.status().is_some_and(|status| status.drain.is_some())
         || target.settings_for(&target.stored.awx).drain_timeout().is_some();
     let credentials = match has_drain {
         true => Some(check_credentials(cluster, target).await),
         false => None,
     };
-    describe(target, credentials, Timestamp::now())
+    let mut page = Page::default();
+    page.add("Guard", guard(health));
+    [page.lines, describe(target, credentials, Timestamp::now())].concat()
+}
+
+fn guard(health: &Health) -> Option<String> {
+    match health {
+        // The instance's own status says so.
+        Health::OnlyWarning(_) => None,
+        Health::Unknown(error) if error.is_forbidden() => {
+            Some("unknown: you may not read its Lease".to_owned())
+        }
+        Health::Unknown(error) => Some(format!("unknown: {error}")),
+        _ => health.warning(),
+    }
 }
 
 async fn check_credentials(cluster: &Cluster, target: &Target) -> String {
@@ -46,8 +60,13 @@ pub(super) fn describe(target: &Target, credentials: Option<String>, now: Timest
     page.add("Pin", pin(target, status));
     page.add("Policies", policies(target));
     page.add("Running", running(target, status));
+    let failed = status.unfinished.as_ref().map(|unfinished| &unfinished.revision.operator_version);
+    page.add(
+        "Unfinished",
+        failed.map(|version| format!("the pods may have parts of a rollout under operator {version}")),
+    );
     if let Some(rolling) = &status.rolling {
-        page.add_rolling(rolling, now);
+        page.add_rolling(rolling, &status.steps, now);
     }
     if let Some(pending) = &status.pending {
         page.add_pending(pending, now);
@@ -56,6 +75,7 @@ pub(super) fn describe(target: &Target, credentials: Option<String>, now: Timest
     page.add("Credentials", credentials);
     page.add("Paused", paused(target));
     page.add("Unprotected", rollout::unprotected(status).map(str::to_owned));
+    page.add("Unreadable", rollout::unreadable(status));
     page.add("Skipped", status.skipped.iter().cloned());
     let findings = status.findings.iter();
     page.add("Findings", findings.map(|f| format!("{} {}: {}: {}", f.level, f.rule, f.field, f.message)));
@@ -78,11 +98,21 @@ impl Page {
         }
     }
 
-    fn add_rolling(&mut self, rolling: &Rolling, now: Timestamp) {
-        let (by, at) = (releaser(rolling.released_by), words::moment(rolling.started_at));
+    fn add_rolling(&mut self, rolling: &Rolling, steps: &[StepStatus], now: Timestamp) {
+        let (by, at) = (releaser(&rolling.released_by), words::moment(rolling.started_at));
         self.add("Rolling", [format!("{}, released {by} on {at}", rolling.id)]);
         self.add("  Changes", rolling.changes.iter().map(Change::to_string));
-        self.add("  Waits for", [words::next_stage(rolling).to_owned()]);
+        let open = steps.iter().filter(|step| matches!(step.state, StepState::Running | StepState::Failed));
+        // Only with pods is there more to say than the stage does.
+        let details = open
+            .filter(|_| matches!(rolling.run, Run::NotNeeded | Run::Succeeded))
+            .map(|step| step.message.clone());
+        self.add(
+            "  Waits for",
+            [words::next_stage(rolling).to_owned()]
+                .into_iter()
+                .chain(details.filter(|text| !text.is_empty())),
+        );
         let quiet = words::span(rolling.progress_at, now);
         self.add("  Stalled", rolling.stalled.then(|| format!("no progress for {quiet}; it keeps its slot")));
     }
@@ -166,17 +196,18 @@ fn past(rollout: &PastRollout) -> [String; 5] {
         words::moment(rollout.ended_at),
         rollout.id.to_string(),
         rollout.result.to_string(),
-        releaser(rollout.released_by).to_owned(),
+        releaser(&rollout.released_by).to_owned(),
         summarize(&rollout.changes),
     ]
 }
 
-fn releaser(by: ReleasedBy) -> &'static str {
+fn releaser(by: &ReleasedBy) -> &str {
     match by {
         ReleasedBy::Cli => "by command",
         ReleasedBy::Annotation => "by annotation",
         ReleasedBy::Policy => "by policy",
         ReleasedBy::Unpinned => "unpinned",
+        ReleasedBy::Other(by) => by,
     }
 }
 

@@ -9,8 +9,8 @@ use super::{Declined, say, words};
 use crate::{
     cluster::Cluster,
     model::{
-        AwxRollout, Duration, InstanceKey, PastRollout, RolloutId, RolloutResult, RolloutStatus, Stored,
-        WaitReason, printable,
+        AwxRollout, Duration, InstanceKey, PastRollout, RolloutId, RolloutResult, RolloutStatus, StepState,
+        Stored, WaitReason, printable,
     },
 };
 
@@ -57,9 +57,17 @@ impl Followed {
         let Some(rollout) = rollout else { return failed("is gone: its AWXRollout was deleted") };
         let Some(status) = &rollout.status else { return waiting("awx-guard") };
         if let Some(end) = last_end(status, &self.id).filter(|end| Some(*end) != self.ended_before.as_ref()) {
-            return match end.result {
+            return match &end.result {
                 RolloutResult::Completed => Progress::Completed,
-                RolloutResult::Cancelled => failed("was cancelled"),
+                RolloutResult::Cancelled => {
+                    match end.steps.iter().find(|step| step.state == StepState::Failed) {
+                        Some(step) => {
+                            failed(&format!("was cancelled, as {} failed: {}", step.name, step.message))
+                        }
+                        None => failed("was cancelled"),
+                    }
+                }
+                RolloutResult::Other(result) => failed(&format!("has ended as {result}")),
                 RolloutResult::Superseded => failed("was superseded by a later rollout"),
             };
         }

@@ -4,6 +4,7 @@ pub mod approve;
 pub mod cancel;
 pub mod explain;
 pub mod follow;
+pub mod health;
 pub mod overview;
 pub mod pin;
 pub mod preview;

@@ -14,7 +14,7 @@ use crate::{
     cluster::{self, Cluster, Kind},
     model::{Awx, AwxRollout, InstanceKey, Stored},
     policy::{Policies, Settings},
-    rollout::Instance,
+    rollout::{self, Proposal},
 };
 
 /// How many instances are read at once.
@@ -102,14 +102,18 @@ impl Target {
     /// The instance once its status has taken in the last write, as in `kubectl apply && awx-guard approve`.
     /// If that takes more than a few seconds, the status is taken as it is.
     pub async fn caught_up(&self, cluster: &Cluster) -> anyhow::Result<Self> {
-        let InstanceKey { namespace, name } = self.key();
-        let itself = Selection { namespace: Some(namespace), names: vec![name], labels: String::new() };
         let (mut target, start) = (self.clone(), Instant::now());
         while target.is_status_behind(Timestamp::now()) && start.elapsed() < CONTROLLER_LAG {
             tokio::time::sleep(CONTROLLER_LAG / 20).await;
-            target = Self::read_all(cluster, itself.find(cluster).await?).await?.pop().unwrap_or(target);
+            target = target.read_again(cluster).await?;
         }
         Ok(target)
+    }
+
+    pub async fn read_again(&self, cluster: &Cluster) -> anyhow::Result<Self> {
+        let InstanceKey { namespace, name } = self.key();
+        let itself = Selection { namespace: Some(namespace), names: vec![name], labels: String::new() };
+        Self::read_all(cluster, itself.find(cluster).await?).await?.pop().context("the instance is gone")
     }
 
     pub(super) fn is_status_behind(&self, now: Timestamp) -> bool {
@@ -118,7 +122,7 @@ impl Target {
         else {
             return false;
         };
-        let proposal = Instance::new(&self.stored, policies, now).proposal();
+        let proposal = Proposal::pending_on(&rollout::current(&self.stored, policies, now));
         proposal.map(|proposal| proposal.id).as_ref() != status.pending.as_ref().map(|pending| &pending.id)
     }
 

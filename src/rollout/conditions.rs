@@ -2,11 +2,12 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
-use super::Instance;
+use super::instance::Instance;
 use crate::model::{Phase, RolloutStatus, summarize};
 
 const PROTECTED: &str = "Protected";
 const NO_DOOR: &str = "NoDoor";
+const WARN_MODE: &str = "WarnMode";
 
 pub(super) fn conditions(
     instance: &Instance,
@@ -33,6 +34,11 @@ pub(super) fn conditions(
         (None, None) => "Nothing is pending.".to_owned(),
     };
     let (is_protected, protection, why) = match &instance.settings {
+        _ if !instance.is_enforced => (
+            false,
+            WARN_MODE,
+            "Nothing is enforced: awx-guard runs with --mode warn, so no pin or drain applies.",
+        ),
         settings if settings.is_unprotected() => (
             false,
             NO_DOOR,
@@ -56,6 +62,16 @@ pub(super) fn conditions(
 
 /// Why a pin or a drain that was asked for does not apply.
 pub fn unprotected(status: &RolloutStatus) -> Option<&str> {
-    let condition = status.conditions.iter().find(|c| c.type_ == PROTECTED && c.reason == NO_DOOR)?;
-    Some(&condition.message)
+    protection(status, &[NO_DOOR, WARN_MODE])
+}
+
+/// Why no instance's pin or drain applies.
+pub fn unenforced(status: &RolloutStatus) -> Option<&str> {
+    protection(status, &[WARN_MODE])
+}
+
+fn protection<'a>(status: &'a RolloutStatus, reasons: &[&str]) -> Option<&'a str> {
+    let is_it =
+        |condition: &&Condition| condition.type_ == PROTECTED && reasons.contains(&condition.reason.as_str());
+    Some(&status.conditions.iter().find(is_it)?.message)
 }

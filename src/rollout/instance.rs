@@ -1,13 +1,20 @@
-//! One instance at one moment: what it runs, what is on its way, and what it is meant to run.
+//! One instance at one moment: its objects, its settings and its record.
 
 use std::sync::LazyLock;
 
 use jiff::Timestamp;
+use serde::Serialize;
 
+use super::{
+    released::Released,
+    state::{Event, Record, State, transition},
+    stored,
+    undo::Undo,
+};
 use crate::{
     model::{
-        Awx, Digest, Entry, Ledger, Observed, OperatorVersion, PastRollout, Pin, ReleasedBy, Revision,
-        Rolling, RolloutResult, Run, Stored,
+        Approval, Awx, Cancellation, ControlNode, Digest, Observed, OperatorVersion, Pin, ReleasedBy,
+        Revision, RolloutId, Run, Stored, Workload,
     },
     policy::{Policies, Settings},
 };
@@ -17,47 +24,65 @@ pub struct Instance<'a> {
     pub settings: Settings<'a>,
     pub stored: &'a Stored,
     pub(super) now: Timestamp,
-    /// As the controller will store it: what has happened since it last looked is taken in already.
-    pub(super) ledger: Ledger,
-    /// Whether `ledger.running` is written down anywhere.
+    /// False under `--mode warn`.
+    pub(super) is_enforced: bool,
+    /// Whether what it runs is written down anywhere.
     pub(super) is_remembered: bool,
-    /// The rollouts that have ended since the controller last looked.
-    pub(super) ended: Vec<PastRollout>,
+    record: Record,
     /// The settings' part of a revision.
     spec: Revision,
+    base: Option<Revision>,
 }
 
 impl<'a> Instance<'a> {
-    pub fn new(stored: &'a Stored, policies: &'a Policies, now: Timestamp) -> Self {
-        Self::after_write(stored, &stored.awx, policies, now)
+    /// With its record as it is stored, and with `awx` in place of the stored AWX.
+    pub(super) fn view(stored: &'a Stored, awx: &'a Awx, policies: &'a Policies, now: Timestamp) -> Self {
+        let (record, settings) =
+            (stored::read(stored), Settings::new(awx, policies, &stored.namespace_labels));
+        let spec = Revision::of(&settings, &OperatorVersion::default());
+        let is_remembered = record.running.is_some();
+        Self { settings, stored, now, is_enforced: true, is_remembered, record, spec, base: None }.measured()
     }
 
-    /// The instance as it will be once `written` has replaced the stored AWX.
-    pub fn after_write(stored: &'a Stored, written: &'a Awx, policies: &'a Policies, now: Timestamp) -> Self {
-        let mut ledger = Ledger::remembered(stored);
-        let is_remembered = ledger.running.is_some();
-        ledger.running =
-            ledger.running_in(stored, &Settings::new(&stored.awx, policies, &stored.namespace_labels));
-        let settings = Settings::new(written, policies, &stored.namespace_labels);
-        let spec = Revision::of(&settings, &OperatorVersion::default());
-        let mut instance = Self { settings, stored, now, ledger, is_remembered, ended: Vec::new(), spec };
-        if let Some(entry) = stored.new_entry() {
-            instance.take_in(entry);
-        }
-        instance.revise_rolling();
-        instance
+    pub(super) fn after(self, event: Event) -> Self {
+        Self { record: transition(self.record, event, self.now), ..self }.measured()
+    }
+
+    /// As it stands toward the operator of that version.
+    pub(super) fn facing(&self, operator: &OperatorVersion) -> Self {
+        Self { base: base_of(&self.record, self.stored, Some(operator)), ..self.clone() }
+    }
+
+    fn measured(self) -> Self {
+        Self { base: base_of(&self.record, self.stored, self.observed().operator_version.as_ref()), ..self }
     }
 
     pub fn is_pinned(&self) -> bool {
-        self.settings.pin() != Pin::Off
+        self.is_enforced && self.settings.pin() != Pin::Off
+    }
+
+    /// Whether pod templates may change, Deployments be deleted and migrations run.
+    pub fn lets_pods_restart(&self) -> bool {
+        !self.is_pinned() || self.record.running.is_none() || self.released().is_some()
     }
 
     pub fn running_version(&self) -> Option<&OperatorVersion> {
         self.base().map(|base| &base.operator_version)
     }
 
-    pub fn ledger(&self) -> &Ledger {
-        &self.ledger
+    pub fn released(&self) -> Option<&Released> {
+        self.record.released()
+    }
+
+    /// The control nodes that a drain may have disabled.
+    pub fn drained_nodes(&self) -> Vec<ControlNode> {
+        let drain = self.record.steps().and_then(|steps| steps.preparations.drain.0.as_ref());
+        let left = self.record.undo.iter().filter_map(Undo::drain);
+        drain.into_iter().chain(left).flat_map(|drain| drain.nodes.clone()).collect()
+    }
+
+    pub(super) fn record(&self) -> &Record {
+        &self.record
     }
 
     pub(super) fn observed(&self) -> &'a Observed {
@@ -65,20 +90,27 @@ impl<'a> Instance<'a> {
         self.stored.status().map_or(&NOTHING, |status| &status.observed)
     }
 
-    /// The rollout that has begun to change things, and so cannot be taken back.
-    pub(super) fn begun(&self) -> Option<&Rolling> {
-        self.ledger.rolling.as_ref().filter(|rolling| rolling.run != Run::Awaited)
+    /// The rollout that has begun to change things.
+    pub(super) fn begun(&self) -> Option<&Released> {
+        self.released().filter(|rollout| rollout.has_begun())
     }
 
-    /// The rollout that is released and waits for the operator to come to the door.
-    pub(super) fn awaited(&self) -> Option<&Rolling> {
-        self.ledger.rolling.as_ref().filter(|rolling| rolling.run == Run::Awaited)
+    /// The rollout that is released, and waits for the operator to come to the door.
+    pub(super) fn awaited(&self) -> Option<&Released> {
+        self.released().filter(|rollout| !rollout.has_begun())
+    }
+
+    pub(super) fn is_stalled(&self) -> bool {
+        matches!(self.record.state, State::Stalled(..))
     }
 
     /// What a change is measured against. `None` during a first install.
     pub(super) fn base(&self) -> Option<&Revision> {
-        let running = self.ledger.running.as_ref()?;
-        Some(self.begun().map_or(running, |rolling| &rolling.target))
+        self.base.as_ref()
+    }
+
+    pub(super) fn spec(&self) -> &Revision {
+        &self.spec
     }
 
     /// What a run of the operator at `version` would apply.
@@ -86,116 +118,73 @@ impl<'a> Instance<'a> {
         self.spec.clone().at(version)
     }
 
-    pub(super) fn spec(&self) -> &Revision {
-        &self.spec
-    }
-
     /// The operator version that has come to the door, unless it is the one that runs.
     pub(super) fn seen_version(&self) -> Option<&'a OperatorVersion> {
-        let base = &self.base()?.operator_version;
-        self.observed().operator_version.as_ref().filter(|seen| !seen.overlaps(base))
+        let running = self.running_version()?;
+        self.observed().operator_version.as_ref().filter(|seen| !seen.overlaps(running))
     }
 
-    /// What the operator's next run would apply. `None` during a first install.
-    pub(super) fn desired(&self) -> Option<Revision> {
-        let base = &self.base()?.operator_version;
-        let awaited = self.awaited().map(|rolling| &rolling.target.operator_version);
-        let version = match (self.seen_version(), awaited) {
-            (Some(seen), Some(awaited)) if seen.overlaps(awaited) && !seen.is_exact() => awaited.clone(),
-            (Some(seen), _) => seen.clone(),
-            (None, _) => self.hidden_version().unwrap_or_else(|| base.clone()),
-        };
-        Some(self.spec_at(&version))
+    /// The Deployments whose stored template is kept from their pods.
+    pub(super) fn paused(&self) -> impl Iterator<Item = &Workload> {
+        self.stored.deployments().filter(|deployment| self.is_pinned() && deployment.holds_a_template())
     }
 
-    /// A run has passed the door: it is the rollout now, whatever was released.
-    fn take_in(&mut self, entry: &Entry) {
-        if self.ledger.rolling.is_none() {
-            // Its own id, so that the cancellation of an earlier attempt does not end it.
-            self.ledger.counter = self.ledger.counter.wrapping_add(1);
-            let proposal = self.propose(entry.revision.clone());
-            self.start(proposal, ReleasedBy::Unpinned);
-        }
-        self.retarget(entry.revision.clone());
-        if let Some(rolling) = &mut self.ledger.rolling {
-            rolling.run = Run::Entered;
-            rolling.success_mark.clone_from(&entry.success_mark);
+    pub(super) fn paused_templates(&self) -> Vec<&Digest> {
+        let mut templates: Vec<_> = self.paused().map(|deployment| &deployment.template).collect();
+        templates.sort();
+        templates
+    }
+
+    /// Paused templates go out with a new revision, so an approval must name them too.
+    pub(super) fn id_of_move(&self, target: &Revision) -> RolloutId {
+        match self.paused_templates().as_slice() {
+            [] => self.id_of(&(&target.operator_version, &target.fields)),
+            paused => self.id_of(&(&target.operator_version, &target.fields, paused)),
         }
     }
 
-    /// What can happen to a released rollout between two looks of the controller:
-    ///
-    /// | rollout | event | result |
-    /// |---|---|---|
-    /// | awaits its run, or is stalled | `cancel` | ends, and its id waits again |
-    /// | is stalled | an edit | takes it in |
-    /// | awaits its run | an edit, another operator, or a first pin | ends, as that is not what was released |
-    fn revise_rolling(&mut self) {
-        let (Some(rolling), Some(desired)) = (&self.ledger.rolling, self.desired()) else { return };
-        let target = &rolling.target;
-        let is_awaited = rolling.run == Run::Awaited;
-        if (is_awaited || rolling.stalled) && self.is_cancelled(rolling) {
-            self.ledger.counter = rolling.counter;
-            self.end(RolloutResult::Cancelled);
-        } else if rolling.stalled && target.operator_version.overlaps(&desired.operator_version) {
-            if self.is_repair(rolling, &desired) {
-                self.repair(desired);
-            }
-        } else if is_awaited
-            && (!target.matches(&desired)
-                || !self.settings.awx.can_be_held()
-                || rolling.released_by == ReleasedBy::Unpinned && self.is_pinned())
-        {
-            self.end(RolloutResult::Superseded);
-        }
+    pub(super) fn id_of(&self, what: &impl Serialize) -> RolloutId {
+        let metadata = &self.settings.awx.metadata;
+        RolloutId::new(&Digest::of(&(&metadata.namespace, &metadata.name, self.record.counter, what)))
     }
 
-    /// A stall alone releases nothing. And a rollout of workloads only was meant to leave the spec held.
-    fn is_repair(&self, stalled: &Rolling, desired: &Revision) -> bool {
-        let moves_spec =
-            self.ledger.running.as_ref().is_some_and(|running| !running.is_same(&stalled.target));
-        stalled.target.fields != desired.fields
-            && stalled
-                .held_back
-                .as_ref()
-                .is_none_or(|held| moves_spec && *held != Digest::of(&desired.fields))
+    /// The annotation and the policy's `approve`, less what a cancellation has withdrawn.
+    pub(super) fn standing_approvals(
+        &self,
+        cancellation: Option<&'a Cancellation>,
+    ) -> impl Iterator<Item = (ReleasedBy, &'a str)> + use<'a> {
+        let own = self.settings.own_approval().map(|value| (ReleasedBy::Annotation, value));
+        let policy = self.settings.policy_approval().map(|value| (ReleasedBy::Policy, value));
+        let withdrawn = cancellation.map_or(&[][..], |cancellation| &cancellation.withdrawn);
+        own.into_iter()
+            .chain(policy)
+            .filter(|(_, value)| !value.is_empty() && !withdrawn.iter().any(|w| w == value))
     }
 
-    fn repair(&mut self, desired: Revision) {
-        if let Some(rolling) = &mut self.ledger.rolling
-            && rolling.run != Run::Awaited
-            && !rolling.target.differs_only_in_templates(&desired)
-        {
-            rolling.run = Run::Entered;
-            rolling.success_mark = self.stored.awx.status.success_mark();
-        }
-        self.retarget(desired);
+    pub(super) fn cli_approval(&self, id: &RolloutId) -> Option<&'a Approval> {
+        self.stored.own_rollout()?.spec.approval.as_ref().filter(|approval| approval.id == *id)
     }
 
-    fn retarget(&mut self, target: Revision) {
-        let Some(rolling) = &mut self.ledger.rolling else { return };
-        if rolling.target.is_same(&target) {
-            return;
-        }
-        if let Some(running) = &self.ledger.running {
-            rolling.changes = running.changes_to(&target);
-        }
-        (rolling.target, rolling.progress, rolling.held_back) = (target, 0, None);
+    pub(super) fn cancellation(&self, id: &RolloutId) -> Option<&'a Cancellation> {
+        self.stored.own_rollout()?.spec.cancellation.as_ref().filter(|cancellation| cancellation.id == *id)
     }
+}
 
-    pub(super) fn end(&mut self, result: RolloutResult) {
-        let Some(rolling) = self.ledger.rolling.take() else { return };
-        // A first install is no rollout to look back on.
-        if self.ledger.running.is_some() {
-            self.ended.push(PastRollout {
-                id: rolling.id,
-                operator_version: rolling.target.operator_version,
-                changes: rolling.changes,
-                released_by: rolling.released_by,
-                started_at: rolling.started_at,
-                ended_at: self.now,
-                result,
-            });
-        }
+fn base_of(record: &Record, stored: &Stored, operator: Option<&OperatorVersion>) -> Option<Revision> {
+    let running = record.running.as_ref()?;
+    let base = match (record.released().filter(|rollout| rollout.has_begun()), &record.unfinished) {
+        (Some(rollout), _) if rollout.apply.run != Run::NotNeeded => return Some(rollout.target.clone()),
+        (Some(rollout), _) => rollout.target.clone(),
+        (None, Some(unfinished)) if unfinished.is_being_replaced => unfinished.revision.clone(),
+        (None, _) => running.clone(),
+    };
+    // A rollout that failed can leave newer pods than `running` says. The old operator is then a downgrade.
+    let is_newer = |deployed: &OperatorVersion| {
+        base.operator_version.is_older_than(deployed)
+            && operator.is_some_and(|old| old.is_older_than(deployed))
+    };
+    match record.unfinished.as_ref().and_then(|_| stored.deployed_version()).filter(is_newer) {
+        Some(deployed) => Some(base.at(&deployed)),
+        None => Some(base),
     }
 }

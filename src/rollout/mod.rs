@@ -1,30 +1,62 @@
-//! What may restart, and when.
+//! What may restart, and when. Start with `state.rs`, which has the whole life of a rollout.
 //!
-//! [`Instance`] is one instance at one moment. The webhook asks it about a write (`door`, `gate`), and the controller
-//! asks [`next_step`] what to store and do. Both read the same state the same way, so they cannot disagree.
+//! The webhook asks about a write ([`door`], [`edit`]), and the controller asks [`next_move`] what to store and
+//! do. Both start from [`current`].
 
-mod actions;
+// The state machine, and how it is stored.
+mod released;
+mod state;
+mod steps;
+mod stored;
+mod undo;
+
+// What is true of an instance.
 mod approval;
-mod conditions;
-mod door;
-mod gate;
+mod auto_upgrade;
 mod instance;
-mod ledger;
 mod proposal;
-mod release;
 mod revision;
-mod step;
-#[cfg(test)]
-mod tests;
+mod wait;
 mod waves;
 mod window;
+mod workloads;
+
+// Which events have happened.
+mod catch_up;
+mod follow;
+mod release;
+
+// The webhook's decisions.
+mod door;
+mod ruling;
+mod writes;
+
+// The controller's decision.
+mod actions;
+mod conditions;
+mod errand;
+mod next_move;
+mod notices;
+mod status;
+
+#[cfg(test)]
+mod tests;
 
 pub use actions::Action;
 pub use approval::AUTOMATIC;
-pub use conditions::unprotected;
-pub use gate::{Ruling, Verdict, Writer};
+pub use auto_upgrade::{blind_upgrade_id, needs_auto_upgrade};
+pub use catch_up::{after_write, current};
+pub use conditions::{unenforced, unprotected};
+pub use door::door;
+pub use errand::Errand;
 pub use instance::Instance;
+pub use next_move::{Move, next_move, next_move_unenforced, unreadable};
 pub use proposal::Proposal;
-pub use step::{Step, next_step};
+pub use release::release_if_approved;
+pub use ruling::{Hold, Ruling, Verdict};
+pub use steps::{DrainStep, Preparations};
+pub use undo::Undo;
 pub use waves::Waves;
 pub use window::Schedule;
+pub use workloads::{Writer, takes_overlay};
+pub use writes::{TemplateProblem, edit, operator_wrote, refuse_operator, tried_templates};

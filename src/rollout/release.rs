@@ -1,189 +1,180 @@
-//! What a pending rollout waits for, in order: approval, the policies, its wave, a window, a slot, the drain.
+//! What a pending rollout waits for, in order: valid templates, approval, the policies, its wave, a window, a
+//! slot, and its steps before the door.
 
-use super::{Instance, Proposal, Schedule, Waves, approval::Grant};
-use crate::model::{Drain, DrainStage, Duration, Notice, NoticeReason, Run, WaitReason};
+use jiff::Timestamp;
 
-/// AWX can still place a job on a node just after it is disabled.
-const QUIET: Duration = Duration::from_secs(30);
+use super::{
+    approval::{Grant, grant},
+    instance::Instance,
+    proposal::{Proposal, desired},
+    released::Released,
+    state::{Event, State},
+    steps::{
+        Context, Steps,
+        apply::{self, Apply},
+    },
+    wait::Wait,
+    waves::Waves,
+    window::Schedule,
+    workloads::rejected_templates,
+};
+use crate::model::{Notice, OperatorVersion, Pending, ReleasedBy, Run, StepState, WaitReason};
 
-#[derive(Debug)]
-pub(super) struct Wait {
-    pub reason: WaitReason,
-    pub message: String,
-}
-
-impl WaitReason {
-    pub(super) fn saying(self, message: impl Into<String>) -> Wait {
-        Wait { reason: self, message: message.into() }
+/// What becomes of the pending change now.
+pub fn next_event(instance: &Instance, waves: &Waves, notices: &mut Vec<Notice>) -> Event {
+    let Some(whole) = Proposal::pending_on(instance) else { return Event::NothingWaits };
+    let grant = grant(instance, &whole);
+    let proposal = match &grant {
+        Some(grant) if grant.workloads_only => whole.workloads_only(instance),
+        _ => whole.clone(),
+    };
+    // Steps belong to one id. Another rollout starts over, from the approval on.
+    let mut steps = match &instance.record().state {
+        State::Preparing(pending, steps) if pending.id == proposal.id => steps.clone(),
+        _ => Steps::default(),
+    };
+    let context = Context {
+        settings: &instance.settings,
+        stored: instance.stored,
+        now: instance.now,
+        id: &whole.id,
+        is_upgrade: proposal.is_upgrade && proposal.is_held_on(instance),
+        no_drain: grant.as_ref().is_some_and(|grant| grant.no_drain),
+        last_message: instance.record().pending().map_or("", |pending| &pending.message),
+    };
+    let by = match check_turn(instance, &proposal, grant, steps.have_begun(), waves) {
+        Ok(by) => by,
+        Err(wait) => return Event::Waits(pending(instance, &whole, wait), Steps::planned(&context)),
+    };
+    match steps.prepare(&context, notices) {
+        Ok(()) => released(instance, proposal, by, steps),
+        Err(wait) => Event::Prepares(pending(instance, &whole, wait), steps),
     }
 }
 
-impl Instance<'_> {
-    /// Starts the rollout, or moves its drain on and says what it waits for.
-    pub(super) fn release(
-        &mut self,
-        proposal: &Proposal,
-        waves: &Waves,
-        notices: &mut Vec<Notice>,
-    ) -> Result<(), Wait> {
-        let grant = self.grant(proposal).ok_or_else(|| WaitReason::Approval.saying("waits for approval"))?;
-        let mut proposal = proposal.clone();
-        if grant.workloads_only {
-            let base = self.base().cloned().unwrap_or_default();
-            proposal = Proposal { id: proposal.id, needs_run: false, ..self.propose(base) };
-        }
-        self.check_earlier_rollout()?;
-        if self.holds(&proposal) {
-            // A window bounds the start only.
-            if !grant.now && !self.has_disabled_nodes() {
-                self.check_policies()?;
-                waves.check_order(&self.settings, &proposal.target.operator_version, self.now)?;
-                self.check_window()?;
-                waves.check_slot(&self.settings)?;
-            }
-            self.drain_for(&proposal, grant, notices)?;
-        } else if !proposal.needs_run
-            && !grant.now
-            && self.base().is_some_and(|base| base.differs_only_in_policy_templates(&proposal.target))
+pub fn released(instance: &Instance, proposal: Proposal, by: ReleasedBy, mut steps: Steps) -> Event {
+    // Only a run that succeeds makes up for one that failed.
+    let needs_run = proposal.needs_run || instance.released().is_some_and(Released::is_half_done);
+    let apply = Apply::new(if needs_run { Run::Awaited } else { Run::NotNeeded }, instance.now);
+    steps.checklist.note(apply::NAME, StepState::Running, "", instance.now);
+    Event::Released(Released {
+        id: proposal.id,
+        counter: instance.record().counter,
+        target: proposal.target,
+        changes: proposal.changes,
+        by,
+        started_at: instance.now,
+        steps,
+        apply,
+        next: None,
+    })
+}
+
+/// Stands in for the controller where there is none: an approved move to `version` is released at once.
+pub fn release_if_approved<'a>(instance: Instance<'a>, version: Option<&OperatorVersion>) -> Instance<'a> {
+    let target = version.map(|version| instance.spec_at(version)).or_else(|| desired(&instance));
+    if let Some(proposal) = target.map(|target| Proposal::to(target, &instance))
+        && instance.base().is_some()
+        && let Some(grant) = grant(&instance, &proposal).filter(|grant| grant.by != ReleasedBy::Unpinned)
+    {
+        let event =
+            released(&instance, Proposal { needs_run: false, ..proposal }, grant.by, Steps::default());
+        return instance.after(event);
+    }
+    instance
+}
+
+/// Returns what releases it, if it is its turn.
+fn check_turn(
+    instance: &Instance,
+    proposal: &Proposal,
+    grant: Option<Grant>,
+    has_begun: bool,
+    waves: &Waves,
+) -> Result<ReleasedBy, Wait> {
+    // A window bounds the start only.
+    let skips_the_queue = has_begun || grant.as_ref().is_some_and(|grant| grant.now);
+    if !skips_the_queue && !proposal.needs_run && instance.paused().next().is_none() {
+        check_templates(instance)?;
+    }
+    let grant = grant.ok_or_else(|| WaitReason::Approval.saying("waits for approval"))?;
+    check_earlier_rollout(instance)?;
+    let settings = &instance.settings;
+    if skips_the_queue {
+        return Ok(grant.by);
+    }
+    if proposal.is_held_on(instance) {
+        check_policies(instance)?;
+        waves.check_order(settings, &proposal.target.operator_version, instance.now)?;
+        check_window(instance)?;
+        waves.check_slot(settings)?;
+    } else if !proposal.needs_run
+        && instance.base().is_some_and(|base| base.differs_only_in_policy_templates(&proposal.target))
+    {
+        // The operator would not make this change by itself, so even without a pin it can wait.
+        check_policies(instance)?;
+        waves.check_slot(settings)?;
+    }
+    Ok(grant.by)
+}
+
+/// Pod templates that have failed on a workload would fail again, unless a run changes that workload.
+fn check_templates(instance: &Instance) -> Result<(), Wait> {
+    let mut rejected =
+        instance.stored.workloads.iter().filter_map(|workload| rejected_templates(instance, workload));
+    match rejected.find(|rejected| rejected.invalid) {
+        Some(invalid) => Err(WaitReason::InvalidPolicy.saying(&invalid.message)),
+        None => Ok(()),
+    }
+}
+
+/// A run that has passed the door is not pulled from under the operator. One that has failed can be replaced.
+fn check_earlier_rollout(instance: &Instance) -> Result<(), Wait> {
+    match &instance.record().state {
+        State::Applying(earlier)
+            if earlier.is_half_done() && instance.stored.awx.status.is_run_under_way() =>
         {
-            // The operator would not make this change by itself, so even without a pin it can wait.
-            self.check_policies()?;
-            waves.check_slot(&self.settings)?;
+            Err(WaitReason::EarlierRollout.saying(format!("waits for the run of rollout {}", earlier.id)))
         }
-        self.start(proposal, grant.by);
-        Ok(())
-    }
-
-    pub(super) fn next_window(&self) -> Option<jiff::Timestamp> {
-        Schedule::parse(self.settings.windows(), self.now).ok()?.next_opening(self.now)
-    }
-
-    /// A run that has passed the door is not pulled from under the operator. One that has failed can be replaced.
-    fn check_earlier_rollout(&self) -> Result<(), Wait> {
-        match self.begun() {
-            Some(earlier)
-                if earlier.run == Run::Entered
-                    && !earlier.stalled
-                    && self.stored.awx.status.is_run_under_way() =>
-            {
-                Err(WaitReason::EarlierRollout.saying(format!("waits for the run of rollout {}", earlier.id)))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// A setting that cannot be read may be the very window or order that should hold this.
-    fn check_policies(&self) -> Result<(), Wait> {
-        for policy in self.settings.policies() {
-            if let Some(error) = Schedule::error_in(policy, self.now) {
-                return Err(
-                    WaitReason::InvalidPolicy.saying(format!("policy {} is invalid: {error}", policy.name))
-                );
-            }
-        }
-        Ok(())
-    }
-
-    fn check_window(&self) -> Result<(), Wait> {
-        match self.next_window() {
-            Some(next) => {
-                Err(WaitReason::Window.saying(format!("waits for the window that opens at {next}")))
-            }
-            None => Ok(()),
-        }
-    }
-
-    /// Whether the pending rollout's drain has started. A finished one serves until new pods come up.
-    fn has_disabled_nodes(&self) -> bool {
-        match self.ledger.drain.as_ref().map(|drain| drain.stage) {
-            Some(DrainStage::Finished) => self.begun().is_none(),
-            stage => stage == Some(DrainStage::Waiting),
-        }
-    }
-
-    /// The stages that talk to AWX are moved on by the executor; the rest is decided here.
-    fn drain_for(
-        &mut self,
-        proposal: &Proposal,
-        grant: Grant,
-        notices: &mut Vec<Notice>,
-    ) -> Result<(), Wait> {
-        let is_wanted =
-            proposal.is_upgrade && !grant.no_drain && (self.answers_api() || self.has_disabled_nodes());
-        let Some(timeout) = self.settings.drain_timeout().filter(|_| is_wanted) else {
-            return Ok(());
-        };
-        let (now, is_pinned, deadline) = (self.now, self.is_pinned(), timeout.after(self.now));
-        let is_spent = !self.has_disabled_nodes();
-        let fresh = |nodes| Drain {
-            stage: DrainStage::Checking,
-            deadline,
-            nodes,
-            jobs: None,
-            idle_since: None,
-            error: None,
-        };
-        let drain = self.ledger.drain.get_or_insert_with(|| fresh(Vec::new()));
-        drain.deadline = drain.deadline.min(deadline);
-        let id = &proposal.id;
-        match drain.stage {
-            DrainStage::Finished | DrainStage::Restoring if is_spent => {
-                *drain = fresh(std::mem::take(&mut drain.nodes))
-            }
-            DrainStage::Checking if !is_pinned && now >= drain.deadline => {
-                let message =
-                    format!("Rollout {id} goes on without a drain, which could not start in {timeout}.");
-                notices.push(NoticeReason::DrainTimedOut.saying(message));
-                drain.stage = DrainStage::Finished;
-            }
-            DrainStage::Checking => {
-                let failure = drain.error.iter().map(|error| format!("Rollout {id} cannot drain: {error}"));
-                let was_known =
-                    self.stored.status().and_then(|status| status.pending.as_ref()).is_some_and(|pending| {
-                        drain.error.as_ref().is_some_and(|error| pending.message.ends_with(error))
-                    });
-                notices.extend(
-                    failure.filter(|_| !was_known).map(|text| NoticeReason::DrainFailed.saying(text)),
-                );
-            }
-            DrainStage::Ready => {
-                (drain.stage, drain.deadline) = (DrainStage::Waiting, deadline);
-                let message =
-                    format!("Rollout {id} stops new jobs and waits up to {timeout} for the running ones.");
-                notices.push(NoticeReason::DrainStarted.saying(message));
-            }
-            DrainStage::Waiting if drain.idle_since.is_some_and(|since| now >= QUIET.after(since)) => {
-                drain.stage = DrainStage::Finished;
-            }
-            DrainStage::Waiting if now >= drain.deadline => {
-                let jobs = drain.jobs.map_or("an unknown number of".to_owned(), |jobs| jobs.to_string());
-                let message =
-                    format!("Rollout {id} goes on at the drain's deadline, with {jobs} jobs still running.");
-                notices.push(NoticeReason::DrainTimedOut.saying(message));
-                drain.stage = DrainStage::Finished;
-            }
-            DrainStage::Waiting | DrainStage::Finished | DrainStage::Restoring => {}
-        }
-        match (drain.stage, &drain.error) {
-            (DrainStage::Finished, _) => Ok(()),
-            (DrainStage::Waiting, _) => {
-                Err(WaitReason::Jobs.saying(format!("waits for running jobs until {:.0}", drain.deadline)))
-            }
-            (_, Some(error)) => Err(WaitReason::DrainCheck.saying(format!("cannot drain: {error}"))),
-            (_, None) => Err(WaitReason::DrainCheck.saying("checks that it can drain")),
-        }
+        _ => Ok(()),
     }
 }
 
-impl Drain {
-    /// What is left to do once no rollout needs this drain.
-    pub(super) fn abandoned(self) -> Option<Self> {
-        match self.stage {
-            DrainStage::Restoring => Some(self),
-            _ if self.nodes.is_empty() => None,
-            _ => {
-                Some(Self { stage: DrainStage::Restoring, jobs: None, idle_since: None, error: None, ..self })
-            }
+/// A setting that cannot be read may be the very window or order that should hold this.
+fn check_policies(instance: &Instance) -> Result<(), Wait> {
+    for policy in instance.settings.policies() {
+        if let Some(error) = Schedule::error_in(policy, instance.now) {
+            return Err(
+                WaitReason::InvalidPolicy.saying(format!("policy {} is invalid: {error}", policy.name))
+            );
         }
+    }
+    Ok(())
+}
+
+fn check_window(instance: &Instance) -> Result<(), Wait> {
+    match next_window(instance) {
+        Some(next) => Err(WaitReason::Window.saying(format!("waits for the window that opens at {next}"))),
+        None => Ok(()),
+    }
+}
+
+fn next_window(instance: &Instance) -> Option<Timestamp> {
+    Schedule::parse(instance.settings.windows(), instance.now).ok()?.next_opening(instance.now)
+}
+
+fn pending(instance: &Instance, proposal: &Proposal, wait: Wait) -> Pending {
+    let is_held = proposal.is_held_on(instance);
+    Pending {
+        id: proposal.id.clone(),
+        operator_version: proposal.operator_version.clone(),
+        changes: proposal.changes.clone(),
+        waits_for: wait.reason.to_string(),
+        reason: wait.reason,
+        message: wait.message,
+        next_window: next_window(instance).filter(|_| is_held),
+        since: instance.record().pending().map_or(instance.now, |pending| pending.since),
+        operator_locked_out: is_held
+            && instance.base().is_some_and(|base| !base.is_same(&proposal.target) || proposal.needs_run),
     }
 }

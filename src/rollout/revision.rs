@@ -43,6 +43,22 @@ impl Revision {
         Self { operator_version: OperatorVersion::default(), revision: None, fields, images }.at(version)
     }
 
+    /// A stored revision, less the fields that this release would have left out of it.
+    pub(super) fn by_todays_rules(mut self) -> Self {
+        let counts = |name: &str, value: &Digest| {
+            operator::restarts_pods(name)
+                && operator::schema_default(name).is_none_or(|default| Digest::of(&default) != *value)
+        };
+        let stored = self.fields.len();
+        self.fields.retain(|field, value| field.strip_prefix("spec.").is_none_or(|name| counts(name, value)));
+        if self.fields.len() == stored {
+            return self;
+        }
+        self.images.retain(|field, _| self.fields.contains_key(field));
+        let version = self.operator_version.clone();
+        self.at(&version)
+    }
+
     /// The same settings under another operator.
     pub(super) fn at(self, version: &OperatorVersion) -> Self {
         let revision = Some(Digest::of(&(version, &self.fields)));

@@ -1,4 +1,4 @@
-//! What the simulation's one instance cannot show: order among many, failed runs, and the stored formats.
+//! What the simulation does not show: order among many, failed runs, and the stored formats.
 
 use std::sync::Arc;
 
@@ -39,7 +39,7 @@ fn policies(rollouts: &[(&str, Value)]) -> Policies {
 
 fn status_of(first: &Stored, others: &[Stored], policies: &Policies) -> RolloutStatus {
     let waves = Waves::new(policies, others.iter().chain([first]));
-    next_step(Instance::new(first, policies, NOW.parse().unwrap()), &waves, Vec::new()).status
+    next_move(current(first, policies, NOW.parse().unwrap()), &waves, Vec::new()).status
 }
 
 fn wait_of(others: &[Stored], policies: &Policies) -> Option<(WaitReason, String)> {
@@ -143,8 +143,11 @@ fn rolling_to(version: &str, run: &str, progress_at: &str) -> Value {
 }
 
 fn door(stored: &Stored, version: &str) -> Ruling {
-    Instance::new(stored, &Policies::default(), NOW.parse().unwrap())
-        .door(&OperatorVersion::new(version), "1")
+    super::door(
+        &current(stored, &Policies::default(), NOW.parse().unwrap()),
+        &OperatorVersion::new(version),
+        "1",
+    )
 }
 
 #[test]
@@ -171,17 +174,17 @@ fn a_stall_releases_only_edits_that_come_after_it_and_none_after_workloads_only(
 
 #[test]
 fn the_old_operator_is_a_downgrade_after_a_cancelled_rollout_that_got_as_far_as_the_pods() {
-    let entry = json!({"request": "0", "revision": {"operatorVersion": "2.19.1"}});
-    let observed = json!({"operatorVersion": "2.19.1", "entry": entry});
+    let pass = json!({"request": "0", "revision": {"operatorVersion": "2.19.1"}});
+    let observed = json!({"operatorVersion": "2.19.1", "entry": pass});
     let mut status =
         json!({"running": {"operatorVersion": "2.18.0"}, "lastEntry": "0", "observed": observed});
     let ruling = door(&pinned(json!({}), status.clone(), "2.19.1", 1), "2.18.0");
     let Verdict::Refuse(refused) = ruling.verdict else { panic!("the downgrade passed") };
-    assert!(refused.is_downgrade);
+    assert!(refused.proposal.is_downgrade);
 
     status["observed"] = json!(ruling.record);
     let pending = status_of(&pinned(json!({}), status, "2.19.1", 1), &[], &Policies::default()).pending;
-    assert_eq!(pending.unwrap().id, refused.id);
+    assert_eq!(pending.unwrap().id, refused.proposal.id);
 }
 
 #[test]
@@ -198,7 +201,7 @@ fn a_template_that_is_paused_after_an_approval_needs_a_new_one() {
 }
 
 #[test]
-fn a_run_that_is_turned_back_stays_so_when_the_api_server_repeats_its_patch() {
+fn a_stale_run_stays_refused_when_the_api_server_repeats_its_patch() {
     let in_run = |observed: Value, since: &str| {
         let mut stored = pinned(json!({}), json!({"observed": observed}), "2.18.0", 1);
         let running =
@@ -207,7 +210,7 @@ fn a_run_that_is_turned_back_stays_so_when_the_api_server_repeats_its_patch() {
         door(&stored, "2.18.0")
     };
     let first = in_run(json!({"staleBefore": 0}), "first");
-    assert_eq!(first.verdict, Verdict::TurnBack);
-    assert_eq!(in_run(json!(first.record), "first").verdict, Verdict::TurnBack);
+    assert_eq!(first.verdict, Verdict::RefuseStaleRun);
+    assert_eq!(in_run(json!(first.record), "first").verdict, Verdict::RefuseStaleRun);
     assert_eq!(in_run(json!(first.record), "second").verdict, Verdict::Pass);
 }

@@ -6,9 +6,9 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use jiff::Timestamp;
 
-use super::release::Wait;
+use super::{stored, wait::Wait};
 use crate::{
-    model::{DrainStage, InstanceKey, Ledger, OperatorVersion, Stored, WaitReason},
+    model::{InstanceKey, OperatorVersion, Stored, WaitReason},
     policy::{Policies, Settings},
 };
 
@@ -130,6 +130,6 @@ fn takes_a_slot(stored: &Stored) -> bool {
     {
         return phase.takes_a_slot() && status.running.is_some();
     }
-    let Ledger { running, rolling, drain, .. } = Ledger::remembered(stored);
-    running.is_some() && (rolling.is_some() || drain.is_some_and(|drain| drain.stage == DrainStage::Waiting))
+    let record = stored::read(stored);
+    record.running.is_some() && stored::phase(&record.state).takes_a_slot()
 }

@@ -14,8 +14,7 @@ use crate::{
     controller::Clock,
     model::{Route, Stored, WorkloadKind},
     policy::Policy,
-    rollout::Instance,
-    rules,
+    rollout, rules,
     schema::{self, Schema},
     telemetry::Metrics,
 };
@@ -222,11 +221,11 @@ fn must_be_recorded(request: &Request, fleet: &Fleet) -> bool {
     let Some(stored) = &fleet.stored else { return false };
     match &request.subject {
         Subject::Awx(write) if write.old.is_some() => {
-            let instance = Instance::after_write(stored, &write.new, &fleet.policies, fleet.now);
+            let instance = rollout::after_write(stored, &write.new, &fleet.policies, fleet.now);
             instance.is_pinned() && instance.running_version().is_some()
         }
         Subject::Workload(write) if write.kind != WorkloadKind::StatefulSet => {
-            !Instance::new(stored, &fleet.policies, fleet.now).is_gate_open()
+            !rollout::current(stored, &fleet.policies, fleet.now).lets_pods_restart()
         }
         _ => false,
     }

@@ -27,7 +27,7 @@ spec:
     - jsonPath: .status.pending.id
       name: Id
       type: string
-    - jsonPath: .status.pending.reason
+    - jsonPath: .status.pending.waitsFor
       name: Waits For
       type: string
     - jsonPath: .status.pending.nextWindow
@@ -149,7 +149,7 @@ spec:
                 nullable: true
                 properties:
                   fields:
-                    description: The hash of the fields and paused pod templates that the approval covers.
+                    description: The hash of the fields and paused pod templates that the approval includes.
                     type: string
                   operatorVersion:
                     description: The approved version.
@@ -162,6 +162,11 @@ spec:
                 description: The wait for running jobs.
                 nullable: true
                 properties:
+                  checksWithoutWeb:
+                    description: How many checks in a row have found no ready web pod.
+                    minimum: 0
+                    nullable: true
+                    type: integer
                   deadline:
                     description: When the upgrade goes on, with or without jobs.
                     format: date-time
@@ -302,6 +307,41 @@ spec:
                       description: When it was released.
                       format: date-time
                       type: string
+                    steps:
+                      description: Its steps, as they were then.
+                      items:
+                        description: One step of a rollout.
+                        properties:
+                          finishedAt:
+                            description: When it ended.
+                            format: date-time
+                            nullable: true
+                            type: string
+                          message:
+                            description: What it waits for, or how it ended.
+                            type: string
+                          name:
+                            description: Drain or Apply. Later releases add steps.
+                            type: string
+                          startedAt:
+                            description: When it started.
+                            format: date-time
+                            nullable: true
+                            type: string
+                          state:
+                            description: Pending, Running, Passed, Failed or Skipped.
+                            enum:
+                            - Pending
+                            - Running
+                            - Passed
+                            - Failed
+                            - Skipped
+                            type: string
+                        required:
+                        - name
+                        - state
+                        type: object
+                      type: array
                   required:
                   - changes
                   - endedAt
@@ -351,7 +391,7 @@ spec:
                     nullable: true
                     properties:
                       fields:
-                        description: The hash of the fields and paused pod templates that the approval covers.
+                        description: The hash of the fields and paused pod templates that the approval includes.
                         type: string
                       operatorVersion:
                         description: The approved version.
@@ -421,6 +461,32 @@ spec:
                       type: string
                     description: "The operator's refused writes to Deployments: a hash of each, by name."
                     type: object
+                  rejectedTemplates:
+                    additionalProperties:
+                      description: Pod templates that a workload did not get.
+                      properties:
+                        invalid:
+                          description: >-
+                            Whether they are invalid. Otherwise they could not be checked, and are tried
+                            again.
+                          type: boolean
+                        message:
+                          description: What is wrong.
+                          type: string
+                        rollout:
+                          description: The rollout that tried them.
+                          nullable: true
+                          type: string
+                        templates:
+                          description: A hash of the templates.
+                          type: string
+                      required:
+                      - invalid
+                      - message
+                      - templates
+                      type: object
+                    description: The workloads that did not get their pod templates, by name.
+                    type: object
                   staleBefore:
                     description: "A run that read the spec before this generation may be on its way: the next door is refused."
                     nullable: true
@@ -485,7 +551,7 @@ spec:
                     nullable: true
                     type: string
                   reason:
-                    description: What it waits for.
+                    description: The nearest to `waitsFor` in a list that never grows.
                     enum:
                     - Approval
                     - InvalidPolicy
@@ -500,6 +566,9 @@ spec:
                   since:
                     description: Since when something has been pending.
                     format: date-time
+                    type: string
+                  waitsFor:
+                    description: What it waits for. Later releases add values.
                     type: string
                 required:
                 - changes
@@ -563,7 +632,7 @@ spec:
                     description: Its id.
                     type: string
                   progress:
-                    description: "How many steps are done: the door, the operator's success, and each rolled workload."
+                    description: "How much is done: the door, the operator's success, and each rolled workload."
                     minimum: 0
                     type: integer
                   progressAt:
@@ -668,6 +737,79 @@ spec:
                 items:
                   type: string
                 type: array
+              steps:
+                description: >-
+                  The steps of the rollout that is under way, else of the pending one, else of
+                  the last.
+                items:
+                  description: One step of a rollout.
+                  properties:
+                    finishedAt:
+                      description: When it ended.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    message:
+                      description: What it waits for, or how it ended.
+                      type: string
+                    name:
+                      description: Drain or Apply. Later releases add steps.
+                      type: string
+                    startedAt:
+                      description: When it started.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    state:
+                      description: Pending, Running, Passed, Failed or Skipped.
+                      enum:
+                      - Pending
+                      - Running
+                      - Passed
+                      - Failed
+                      - Skipped
+                      type: string
+                  required:
+                  - name
+                  - state
+                  type: object
+                type: array
+              unfinished:
+                description: >-
+                  What a rollout that failed has left behind. The instance is not healthy
+                  meanwhile.
+                nullable: true
+                properties:
+                  isBeingReplaced:
+                    description: >-
+                      Whether the rollout that is on its way took over from it, and so starts from
+                      there.
+                    type: boolean
+                  revision:
+                    description: Its target. The pods may have any part of it.
+                    properties:
+                      fields:
+                        additionalProperties:
+                          description: The first 64 bits of the SHA-256 of compact JSON with sorted keys, in hex.
+                          type: string
+                        description: A hash per field that is set to something other than its default.
+                        type: object
+                      images:
+                        additionalProperties:
+                          type: string
+                        description: The values of the image and version fields.
+                        type: object
+                      operatorVersion:
+                        description: The version of awx-operator.
+                        type: string
+                      revision:
+                        description: A hash of the operator version and all fields.
+                        nullable: true
+                        type: string
+                    type: object
+                required:
+                - revision
+                type: object
             type: object
         required:
         - spec

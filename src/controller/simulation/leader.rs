@@ -6,16 +6,16 @@ use serde_json::{Value, json};
 
 use super::api::{Api, GUARD};
 use crate::{
-    controller::execute::patch_for,
+    controller::actions::patch_for,
     model::{ControlNode, Drain, DrainStage, Stored},
     policy::Policies,
-    rollout::{Action, Instance, Step, Waves, next_step},
+    rollout::{self, Action, Errand, Move, Waves, next_move},
 };
 
 #[derive(Default)]
 pub struct Leader {
     /// A step, the AWX that it was made from, and how often the `AWXRollout` had been written by then.
-    decided: Option<(Step, Value, u64)>,
+    decided: Option<(Move, Value, u64)>,
     actions: VecDeque<Action>,
 }
 
@@ -37,7 +37,7 @@ impl Leader {
                     "  status {:?} {:?} {:?}",
                     status.phase,
                     pending.map(|pending| (pending.id.as_str(), pending.reason)),
-                    rolling.map(|rolling| (rolling.id.as_str(), rolling.run, rolling.released_by)),
+                    rolling.map(|rolling| (rolling.id.as_str(), rolling.run, &rolling.released_by)),
                 ));
                 api.update_rollout(|rollout| rollout.status = Some(step.status));
                 api.objects.awx_in_status = awx;
@@ -52,13 +52,20 @@ impl Leader {
     fn decide(&mut self, api: &mut Api) -> bool {
         let (stored, policies) = (api.stored(), Policies::default());
         let step =
-            next_step(Instance::new(&stored, &policies, api.now), &Waves::new(&policies, []), Vec::new());
-        if let Some(drain) = step.drain_to_work_on(&stored)
-            && let next = look(drain, api)
-            && next.as_ref() != Some(drain)
-        {
-            api.update_rollout(|rollout| rollout.status.get_or_insert_default().drain = next);
-            return true;
+            next_move(rollout::current(&stored, &policies, api.now), &Waves::new(&policies, []), Vec::new());
+        if let Some(mut errand) = step.errand.clone() {
+            match &mut errand {
+                Errand::Prepare(steps) => {
+                    let drain = &mut steps.preparations.drain.0;
+                    *drain = drain.as_ref().and_then(|drain| look(drain, api));
+                }
+                Errand::Undo(list) => list.clear(),
+            }
+            let status = errand.into_status(&stored, api.now);
+            if status.as_ref() != stored.status() {
+                api.update_rollout(|rollout| rollout.status = status);
+                return true;
+            }
         }
         if stored.status() != Some(&step.status) || !step.actions.is_empty() {
             self.decided = Some((step, api.objects.awx.clone(), api.objects.rollout_writes));

@@ -151,7 +151,7 @@ impl Owner {
         }
         if !is_pinned
             || status.rolling.is_some()
-            || status.observed.entry.map(|e| e.request) != status.last_entry
+            || status.observed.door_pass.map(|e| e.request) != status.last_door_pass
         {
             self.restarts_allowed = self.restarts;
         }
@@ -159,7 +159,7 @@ impl Owner {
         let approved = awx.annotation(annotation::APPROVE);
         let known = approved.filter(|version| !self.auto_upgrade || operator.seen == Some(version));
         if let Some(version) = known {
-            if self.spent.as_deref() != known || status.covered.is_none() {
+            if self.spent.as_deref() != known || status.approved_edits.is_none() {
                 self.allowed.insert(now(version));
             }
             let earlier: Vec<_> =

@@ -117,7 +117,12 @@ impl Uninstall<'_> {
         // Otherwise a controller that comes back would take it up where it was.
         if let Some(id) = &remains.approved {
             if !self.dry_run {
-                cancel::store(self.cluster, &target.settings_for(&target.stored.awx), id).await?;
+                match cancel::store(self.cluster, target, id).await {
+                    Err(error) if error.is_conflict() => {
+                        return Ok(Some(format!("{key}: its rollout has moved on")));
+                    }
+                    stored => stored?,
+                }
             }
             self.did(format!("{key}: cancelled {id}"));
         }

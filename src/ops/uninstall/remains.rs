@@ -4,10 +4,10 @@ use jiff::Timestamp;
 
 use super::guard::Guard;
 use crate::{
-    model::{ControlNode, OperatorVersion, RolloutId, Run, WaitReason, operator, summarize},
+    model::{ControlNode, OperatorVersion, RolloutId, WaitReason, operator, summarize},
     ops::Target,
     overlay::Layers,
-    rollout::Instance,
+    rollout,
 };
 
 /// The first operator that knows `auto_upgrade`.
@@ -34,12 +34,11 @@ pub struct Remains {
 impl Remains {
     pub fn of(target: &Target, now: Timestamp) -> Self {
         let (stored, policies) = (&target.stored, target.policies.clone().unwrap_or_default());
-        let instance = Instance::new(stored, &policies, now);
-        let ledger = instance.ledger();
+        let instance = rollout::current(stored, &policies, now);
         let pending = stored.status().and_then(|status| status.pending.as_ref());
-        let is_half_done = ledger.rolling.as_ref().is_some_and(|rolling| {
-            rolling.run == Run::Entered
-                && !stored.awx.status.has_succeeded_since(rolling.success_mark.as_ref())
+        let is_half_done = instance.released().is_some_and(|rollout| {
+            rollout.is_half_done()
+                && !stored.awx.status.has_succeeded_since(rollout.apply.success_mark.as_ref())
         });
         let fate = match () {
             () if !instance.is_pinned() => Fate::Unpinned,
@@ -48,9 +47,9 @@ impl Remains {
             () if is_half_done && pending.is_none() => Fate::ToFinish,
             () => Fate::ToFreeze,
         };
-        let awaited = ledger.rolling.as_ref().filter(|rolling| rolling.run == Run::Awaited);
+        let awaited = instance.released().filter(|rollout| !rollout.has_begun());
         let approved = pending.filter(|pending| pending.reason != WaitReason::Approval);
-        let approved = awaited.map(|rolling| &rolling.id).or(approved.map(|pending| &pending.id));
+        let approved = awaited.map(|rollout| &rollout.id).or(approved.map(|pending| &pending.id));
         let is_uncancelled = |id: &&RolloutId| {
             let cancellation = stored.own_rollout().map(|rollout| &rollout.spec.cancellation);
             cancellation.is_some_and(|cancellation| cancellation.as_ref().is_none_or(|c| c.id != **id))
@@ -58,7 +57,7 @@ impl Remains {
         Self {
             fate,
             approved: approved.filter(is_uncancelled).cloned(),
-            nodes: ledger.drain.iter().flat_map(|drain| drain.nodes.clone()).collect(),
+            nodes: instance.drained_nodes(),
             is_half_done,
         }
     }

@@ -3,6 +3,7 @@
 mod commands;
 mod endings;
 mod errors;
+mod turns;
 mod waiting;
 
 use jiff::{SignedDuration, Timestamp};

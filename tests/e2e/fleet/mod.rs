@@ -4,10 +4,14 @@ mod accounts;
 mod approvals;
 mod commands;
 mod failover;
+mod failures;
 mod held;
+mod other_releases;
 mod pins;
 mod policies;
+mod restore;
 mod uninstall;
+mod warn_mode;
 mod waves;
 
 use std::collections::BTreeSet;

@@ -1,0 +1,63 @@
+//! Carries out the actions of a move.
+
+use serde_json::{Value, json};
+
+use crate::{
+    cluster::{Cluster, Kind, Result},
+    model::{Awx, WorkloadKind, annotation, operator},
+    rollout::Action,
+};
+
+/// One that fails comes again with the next move.
+pub async fn carry_out(cluster: &Cluster, awx: &Awx, actions: &[Action]) {
+    for action in actions {
+        if let Err(error) = act(cluster, awx, action).await {
+            tracing::warn!(instance = %awx.key(), %error, "an action failed and will be retried");
+            // The operator must not be woken while the StatefulSet lacks its overlay.
+            if matches!(action, Action::Refresh(WorkloadKind::StatefulSet, _)) {
+                break;
+            }
+        }
+    }
+}
+
+async fn act(cluster: &Cluster, awx: &Awx, action: &Action) -> Result<()> {
+    let key = awx.key();
+    if matches!(action, Action::Scale { .. }) && cluster.is_being_restored(&key).await? {
+        return Ok(());
+    }
+    let (kind, name, patch) = patch_for(action, awx);
+    cluster.api(kind, Some(&key.namespace)).patch(name, &patch).await?;
+    if !matches!(action, Action::Mirror(_)) {
+        tracing::info!(instance = %key, ?action, "acted");
+    }
+    Ok(())
+}
+
+/// Every action is one merge patch, which takes over no field but those it names.
+pub fn patch_for<'a>(action: &'a Action, awx: &'a Awx) -> (Kind, &'a str, Value) {
+    let (instance, deployment) = (awx.metadata.name.as_str(), Kind::Workload(WorkloadKind::Deployment));
+    let annotate = |name: &str, value: Value| json!({"metadata": {"annotations": {name: value}}});
+    let set_auto_upgrade = |is_on: bool| {
+        let mut patch = annotate(annotation::AUTO_UPGRADE_LIFTED, is_on.then_some("true").into());
+        patch["spec"] = json!({operator::AUTO_UPGRADE: is_on});
+        patch
+    };
+    match action {
+        Action::Mirror(text) => (Kind::Awx, instance, annotate(annotation::RUNNING, text.as_str().into())),
+        Action::Refresh(kind, name) => (Kind::Workload(*kind), name, json!({})),
+        Action::Resume(name) => {
+            let mut patch = annotate(annotation::PAUSED, Value::Null);
+            patch["spec"] = json!({"paused": null});
+            (deployment, name, patch)
+        }
+        Action::LiftAutoUpgrade => (Kind::Awx, instance, set_auto_upgrade(true)),
+        Action::RestoreAutoUpgrade => (Kind::Awx, instance, set_auto_upgrade(false)),
+        Action::Wake { deployment: name, wake } => {
+            (deployment, name, annotate(annotation::WAKE, wake.to_string().into()))
+        }
+        Action::Scale { deployment: name, replicas } => {
+            (deployment, name, json!({"spec": {"replicas": replicas}}))
+        }
+    }
+}

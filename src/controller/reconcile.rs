@@ -1,0 +1,100 @@
+//! One instance's task: reads it live, stores its next status, and then acts.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::{
+    actions,
+    progress::Progress,
+    shared::{Controller, is_ours},
+    steps,
+};
+use crate::{
+    cluster::Result,
+    model::{InstanceKey, Stored, printable},
+    policy::{Policies, Settings},
+    rollout::{Errand, Move, Waves},
+};
+
+pub async fn reconcile(controller: Arc<Controller>, key: InstanceKey, waves: Arc<Waves>) -> Progress {
+    try_reconcile(&controller, &key, &waves).await.unwrap_or_else(|error| {
+        if !error.is_conflict() {
+            tracing::warn!(instance = %key, %error, "a step failed and will be retried");
+        }
+        Progress::None
+    })
+}
+
+async fn try_reconcile(controller: &Controller, key: &InstanceKey, waves: &Waves) -> Result<Progress> {
+    let mut turn = controller.turns.acquire().await;
+    let Some((mut stored, mut policies)) = read(controller, key).await? else { return Ok(Progress::None) };
+    let mut progress = Progress::None;
+    if let Some(errand) = controller.next_move(&stored, &policies, waves, Vec::new()).errand {
+        // An AWX that hangs must not keep other instances from their turn.
+        drop(turn);
+        progress = run_errand(controller, &stored, errand).await?;
+        turn = controller.turns.acquire().await;
+        let Some(fresh) = read(controller, key).await? else { return Ok(Progress::None) };
+        (stored, policies) = fresh;
+    }
+    let next = store_next(controller, &stored, &policies, waves).await?;
+    actions::carry_out(&controller.cluster, &stored.awx, &next.actions).await;
+    drop(turn);
+    Ok(if next.changes_status(&stored) { Progress::Made } else { progress })
+}
+
+async fn read(controller: &Controller, key: &InstanceKey) -> Result<Option<(Stored, Policies)>> {
+    // The cache is consulted first: it must not know of a success that is later than the rest.
+    let (cached, cluster) = (controller.cache.awx(key), &controller.cluster);
+    let (stored, policies) = futures::try_join!(cluster.stored(key), cluster.policies())?;
+    Ok(stored.filter(is_ours).map(|mut stored| {
+        Arc::make_mut(&mut stored.awx).status.remember_success(cached.as_ref().map(|awx| &awx.status));
+        (stored, policies)
+    }))
+}
+
+async fn run_errand(controller: &Controller, stored: &Stored, mut errand: Errand) -> Result<Progress> {
+    let now = controller.clock.now();
+    let progress = steps::work(&controller.cluster, stored, &mut errand, now).await;
+    if let Some(status) = errand.into_status(stored, now).filter(|status| stored.status() != Some(status)) {
+        controller.cluster.store_status(stored, &status).await?;
+    }
+    Ok(progress)
+}
+
+async fn store_next(
+    controller: &Controller,
+    stored: &Stored,
+    policies: &Policies,
+    waves: &Waves,
+) -> Result<Move> {
+    let findings = controller.findings(stored, policies);
+    let mut next = controller.next_move(stored, policies, waves, findings.clone());
+    let settings = Settings::new(&stored.awx, policies, &stored.namespace_labels);
+    let mut counting = None;
+    if next.claims_slot(stored) && (settings.max_concurrent().is_some() || settings.after().is_some()) {
+        counting = Some(controller.slots.lock().await);
+        next = controller.next_move(stored, policies, &live_waves(controller, policies).await?, findings);
+    }
+    if next.changes_status(stored) {
+        controller.cluster.store_status(stored, &next.status).await?;
+    }
+    drop(counting);
+    for notice in &next.notices {
+        let message = printable(&notice.message);
+        tracing::info!(instance = %stored.awx.key(), reason = %notice.reason, "{message}");
+        controller.cluster.publish(&stored.awx, notice).await;
+    }
+    Ok(next)
+}
+
+async fn live_waves(controller: &Controller, policies: &Policies) -> Result<Waves> {
+    let mut rollouts = BTreeMap::new();
+    for scope in controller.cache.scopes() {
+        rollouts.extend(controller.cluster.rollouts(scope).await?);
+    }
+    let mut fleet = controller.cached_fleet();
+    for stored in &mut fleet {
+        stored.rollout = rollouts.remove(&stored.awx.key()).map(Arc::new);
+    }
+    Ok(Waves::new(policies, &fleet))
+}

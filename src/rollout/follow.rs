@@ -1,0 +1,106 @@
+//! Follows a released rollout to its end, and clears up after one.
+
+use super::{
+    actions::owes_wake,
+    instance::Instance,
+    released::{News, Released},
+    state::{Event, State},
+    steps::apply::{self, Outcome, Pods},
+    workloads::{failed_templates, is_left_at_zero, needs_refresh, rejected_templates, title},
+};
+use crate::model::{Digest, Revision, Run, StepState, Workload};
+
+pub fn follow(mut instance: Instance) -> Instance {
+    let operator = &instance.stored.awx.status;
+    if instance.released().is_some_and(|rollout| {
+        rollout.is_half_done() && operator.has_succeeded_since(rollout.apply.success_mark.as_ref())
+    }) {
+        instance = instance.after(Event::Moved(News::OperatorSucceeded));
+    }
+    match instance.released().map(|rollout| progress(&instance, rollout)) {
+        Some((news, event)) => instance.after(Event::Moved(news)).after(event),
+        None => instance,
+    }
+}
+
+fn progress(instance: &Instance, rollout: &Released) -> (News, Event) {
+    let context = apply::Context {
+        workloads: instance.stored.workloads.iter().map(|workload| pods(instance, workload)).collect(),
+        owes_wake: owes_wake(instance),
+        stall_timeout: instance.settings.stall_timeout(),
+        now: instance.now,
+    };
+    let mut apply = rollout.apply.clone();
+    let outcome = match apply.advance(&context) {
+        _ if instance.base().is_none() && is_installed(instance, &context) => Outcome::Passed(String::new()),
+        outcome => outcome,
+    };
+    let (state, message, event) = match outcome {
+        Outcome::Waits(message) => (StepState::Running, message, Event::GoesOn),
+        Outcome::Stalled(message) => {
+            let held_back = Some(&instance.spec().fields).filter(|fields| **fields != rollout.target.fields);
+            (StepState::Failed, message, Event::Stalls(held_back.map(Digest::of)))
+        }
+        Outcome::Passed(message) => {
+            (StepState::Passed, message, Event::Completed(reached(instance, rollout)))
+        }
+        Outcome::Failed(message) => (StepState::Failed, message, Event::Failed),
+    };
+    let mut checklist = rollout.steps.checklist.clone();
+    checklist.note(apply::NAME, state, &message, instance.now);
+    (News::Looked(apply, checklist), event)
+}
+
+fn pods(instance: &Instance, workload: &Workload) -> Pods {
+    let title = title(workload);
+    if needs_refresh(instance, workload) {
+        let untried = rejected_templates(instance, workload).map(|rejected| rejected.message.clone());
+        Pods::Awaited(untried.unwrap_or_else(|| format!("waits for {title} to get its pod template")))
+    } else if is_left_at_zero(instance.settings.awx, workload) {
+        Pods::Awaited(format!("waits for {title}, which is scaled to zero"))
+    } else if !workload.is_rolled {
+        Pods::Awaited(format!("waits for the pods of {title}"))
+    } else {
+        failed_templates(instance, workload)
+            .map_or(Pods::Rolled, |failed| Pods::WithoutTemplates(failed.message.clone()))
+    }
+}
+
+/// Until its first install is complete an instance has no pin, so any sign of that will do.
+fn is_installed(instance: &Instance, context: &apply::Context) -> bool {
+    let (stored, operator) = (instance.stored, &instance.stored.awx.status);
+    let is_up = context.workloads.iter().all(|pods| !matches!(pods, Pods::Awaited(_)))
+        && stored.web_deployments().any(|web| web.ready_replicas > 0)
+        && !operator.is_run_under_way();
+    let has_succeeded = instance.released().is_some_and(|rollout| rollout.apply.run == Run::Succeeded);
+    is_up || has_succeeded || operator.version.is_some()
+}
+
+/// Its target, with the operator's exact version.
+fn reached(instance: &Instance, rollout: &Released) -> Revision {
+    let target = rollout.target.clone();
+    match instance.stored.deployed_version().filter(|_| !target.operator_version.is_exact()) {
+        Some(deployed) => target.at(&deployed),
+        None => target,
+    }
+}
+
+/// Drops what no rollout needs any more.
+pub fn clear_up(mut instance: Instance) -> Instance {
+    if instance.settings.drain_timeout().is_none() || !instance.is_enforced {
+        instance = instance.after(Event::StepsGivenUp);
+        // With its nodes enabled only the health check is left, and there is no drain any more to check for.
+        let mut undo = instance.record().undo.clone();
+        undo.retain(|undo| undo.drain().is_none_or(|drain| !drain.nodes.is_empty()));
+        instance = instance.after(Event::LeftToUndo(undo));
+    }
+    let record = instance.record();
+    let running = record.running.as_ref().map(|running| &running.operator_version);
+    let deployed = instance.stored.deployed_version();
+    if record.state == State::Current
+        && running.zip(deployed).is_some_and(|(running, pods)| !running.is_older_than(&pods))
+    {
+        instance = instance.after(Event::Recovered);
+    }
+    instance
+}

@@ -1,0 +1,108 @@
+//! The controller's one decision: from what is stored and the time, the next status and what to do.
+
+use super::{
+    actions::{Action, actions},
+    approval::approved_edits,
+    errand::Errand,
+    follow::{clear_up, follow},
+    instance::Instance,
+    notices::news,
+    release,
+    state::Event,
+    status::status,
+    stored,
+    waves::Waves,
+};
+use crate::model::{Finding, Notice, NoticeReason, Phase, RolloutStatus, Run, Stored, WaitReason};
+
+/// The status is the intent, and is stored first. The actions follow from it, and come again in every move
+/// until their effect is seen, so a crash anywhere loses nothing.
+#[derive(Debug)]
+pub struct Move {
+    /// To be done first. The move is then decided again.
+    pub errand: Option<Errand>,
+    pub status: RolloutStatus,
+    pub actions: Vec<Action>,
+    pub notices: Vec<Notice>,
+}
+
+pub fn next_move(instance: Instance, waves: &Waves, findings: Vec<Finding>) -> Move {
+    let instance = follow(instance);
+    let edits = approved_edits(&instance);
+    let instance = instance.after(Event::EditsApproved(edits));
+    let mut notices = Vec::new();
+    let event = release::next_event(&instance, waves, &mut notices);
+    Move::to(instance.after(event), findings, notices)
+}
+
+/// The move under `--mode warn`: nothing is held or started, and whatever the guard has changed is put back.
+pub fn next_move_unenforced(mut instance: Instance, findings: Vec<Finding>) -> Move {
+    instance.is_enforced = false;
+    // A run that is through the door finishes. Any other rollout needs a webhook that acts.
+    if instance.released().is_some_and(|rollout| matches!(rollout.apply.run, Run::Awaited | Run::NotNeeded)) {
+        instance = instance.after(Event::Cancelled).after(Event::IdSpent);
+    }
+    instance = follow(instance).after(Event::NothingWaits);
+    // No door is recorded, so only the operator's success tells that the spec has reached the pods.
+    let Stored { awx, workloads, .. } = instance.stored;
+    if let Some(deployed) = instance.stored.deployed_version()
+        && instance.released().is_none()
+        && awx.runs_operator()
+        && awx.status.success_mark().is_some_and(|mark| mark.successful)
+        && workloads.iter().all(|workload| workload.is_rolled)
+    {
+        let running = instance.spec_at(&deployed);
+        instance = instance.after(Event::Found(running));
+    }
+    Move::to(instance, findings, Vec::new())
+}
+
+impl Move {
+    fn to(instance: Instance, findings: Vec<Finding>, mut notices: Vec<Notice>) -> Self {
+        let earlier = instance.stored.status().cloned().unwrap_or_default();
+        if let Some(why) = unreadable(&earlier) {
+            let notices = vec![NoticeReason::StatusUnreadable.saying(why)];
+            return Self { errand: None, status: earlier, actions: Vec::new(), notices };
+        }
+        let instance = clear_up(instance);
+        let status = status(&instance, &earlier, findings);
+        notices.extend(news(&instance, &earlier, &status));
+        let errand = Errand::due(instance.stored, instance.record());
+        Self { errand, status, actions: actions(&instance), notices }
+    }
+
+    pub fn changes_status(&self, stored: &Stored) -> bool {
+        stored.status() != Some(&self.status)
+    }
+
+    /// Whether it takes a slot that was free, and could as well wait.
+    pub fn claims_slot(&self, stored: &Stored) -> bool {
+        let takes_one = |status: &RolloutStatus| status.phase.is_some_and(Phase::takes_a_slot);
+        takes_one(&self.status)
+            && !stored.status().is_some_and(takes_one)
+            && self.status.rolling.as_ref().is_none_or(|rolling| rolling.run != Run::Entered)
+    }
+
+    /// Whether it takes a slot, or is about to.
+    pub fn wants_slot(&self) -> bool {
+        let is_checking =
+            self.status.pending.as_ref().is_some_and(|pending| pending.reason == WaitReason::DrainCheck)
+                && self.status.drain.as_ref().is_some_and(|drain| drain.error.is_none());
+        self.status.running.is_some() && (self.status.phase.is_some_and(Phase::takes_a_slot) || is_checking)
+    }
+
+    /// Whether only a change to its objects can give the instance something to do.
+    pub fn comes_to_rest(&self) -> bool {
+        self.status.phase == Some(Phase::Current) && self.status.observed.stale_run_generation.is_none()
+    }
+}
+
+/// Why the controller leaves a status as it is.
+pub fn unreadable(status: &RolloutStatus) -> Option<String> {
+    stored::unreadable(status).map(|field| {
+        format!(
+            "This release cannot read status.{field} of the AWXRollout, so it releases nothing and leaves the status \
+             as it is. Run the release of awx-guard that wrote it."
+        )
+    })
+}

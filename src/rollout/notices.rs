@@ -1,0 +1,60 @@
+//! Users never see the operator's refusals, so each turn that a rollout takes is an Event.
+
+use super::{conditions::unprotected, instance::Instance, proposal::Proposal};
+use crate::model::{
+    InstanceKey, Notice, NoticeReason, PastRollout, Rolling, RolloutResult, RolloutStatus, StepState,
+    WaitReason, summarize,
+};
+
+pub fn news(instance: &Instance, old: &RolloutStatus, new: &RolloutStatus) -> Vec<Notice> {
+    let key = instance.settings.awx.key();
+    let mut notices: Vec<_> = instance.record().ended.iter().map(ended).collect();
+    if let Some(pending) = &new.pending
+        && old.pending.as_ref().is_none_or(|old| old.id != pending.id)
+    {
+        let (id, changes) = (&pending.id, summarize(&pending.changes));
+        let mut message = format!("Rollout {id} ({changes}) is held: {}.", pending.message);
+        if let Some(proposal) =
+            Proposal::pending_on(instance).filter(|_| pending.reason == WaitReason::Approval)
+        {
+            message = format!("{message} Release it with: {}", proposal.command(&key));
+        }
+        notices.push(NoticeReason::RolloutHeld.saying(message));
+    }
+    if let Some(rolling) = new.rolling.as_ref().filter(|_| new.running.is_some()) {
+        notices.extend(under_way(rolling, old.rolling.as_ref().filter(|old| old.id == rolling.id), &key));
+    }
+    // In warn mode an instance that asks for nothing has lost nothing.
+    let has_asked = instance.is_enforced || old.pin > new.pin;
+    let newly = unprotected(new).filter(|_| has_asked && unprotected(old).is_none());
+    notices.extend(newly.map(|message| NoticeReason::Unprotected.saying(message)));
+    notices
+}
+
+fn ended(past: &PastRollout) -> Notice {
+    let (reason, how) = match past.result {
+        RolloutResult::Completed => (NoticeReason::RolloutCompleted, "is complete"),
+        RolloutResult::Superseded => (NoticeReason::RolloutSuperseded, "gave way to a later change"),
+        RolloutResult::Cancelled | RolloutResult::Other(_) => {
+            (NoticeReason::RolloutCancelled, "is cancelled")
+        }
+    };
+    let failed = past.steps.iter().find(|step| step.state == StepState::Failed);
+    let why = failed.map(|step| format!(" {} failed: {}.", step.name, step.message)).unwrap_or_default();
+    reason.saying(format!("Rollout {} {how}.{why}", past.id))
+}
+
+fn under_way(rolling: &Rolling, earlier: Option<&Rolling>, key: &InstanceKey) -> Option<Notice> {
+    let id = &rolling.id;
+    let Some(earlier) = earlier else {
+        let message = format!("Rollout {id} ({}) has started.", summarize(&rolling.changes));
+        return Some(NoticeReason::RolloutStarted.saying(message));
+    };
+    (rolling.stalled && !earlier.stalled).then(|| {
+        NoticeReason::RolloutStalled.saying(format!(
+            "Rollout {id} has made no progress since {:.0} and keeps its slot. Repair the spec, or free the \
+             slot with: awx-guard cancel {} -n {}",
+            rolling.progress_at, key.name, key.namespace
+        ))
+    })
+}

@@ -1,0 +1,247 @@
+//! The life of a rollout. [`transition`] is the only place where it moves on.
+//!
+//! ```text
+//!           Waits        Prepares             Released            Completed
+//! Current ────────▶ Held ───────▶ Preparing ──────────▶ Applying ──────────▶ Current
+//!    ▲              │  ▲              │                  │  ▲  │
+//!    └ NothingWaits ┘  ├─── Waits ────┘                  │  │  │ Stalls
+//!                      ├─── Cancelled, Outdated, Failed ─┘  │  ▼
+//!                      └─── Cancelled ───────────────────── Stalled
+//! ```
+//!
+//! Whether an event has happened is for `catch_up`, `release` and `follow` to say.
+
+use std::mem::take;
+
+use jiff::Timestamp;
+
+use super::{
+    released::{News, Released},
+    steps::{Checklist, Steps},
+    undo::Undo,
+};
+use crate::model::{ApprovedEdits, Digest, PastRollout, Pending, Revision, RolloutResult, Run, Unfinished};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum State {
+    /// Nothing waits, and nothing is under way.
+    #[default]
+    Current,
+    /// A change waits for its approval or its turn. The list has the steps that it will take.
+    Held(Pending, Checklist),
+    /// It has its turn, and takes the steps before the door.
+    Preparing(Pending, Steps),
+    /// The door is open for it.
+    Applying(Released),
+    /// It makes no progress, and keeps its slot. The hash is of the edits that waited behind it then, which are
+    /// no repair.
+    Stalled(Released, Option<Digest>),
+}
+
+/// The state of an instance's rollout, and what outlasts each rollout.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Record {
+    pub state: State,
+    /// What the pods run. `None` until the first install is complete.
+    pub running: Option<Revision>,
+    /// What a rollout that failed has left on top of that.
+    pub unfinished: Option<Unfinished>,
+    /// Part of every id, so that an old approval never names a new rollout.
+    pub counter: u64,
+    pub approved_edits: Option<ApprovedEdits>,
+    pub undo: Vec<Undo>,
+    /// The rollouts that have ended since this was stored.
+    pub ended: Vec<PastRollout>,
+}
+
+pub enum Event {
+    /// A change has to wait.
+    Waits(Pending, Checklist),
+    NothingWaits,
+    /// A change has its turn, and its steps have come this far.
+    Prepares(Pending, Steps),
+    /// Its steps before the door are done.
+    Released(Released),
+    /// Something has happened to it on its way, which does not by itself end a stall.
+    Moved(News),
+    /// It is within its stall timeout.
+    GoesOn,
+    Stalls(Option<Digest>),
+    /// Its pods are rolled, and run this.
+    Completed(Revision),
+    /// It cannot be carried out.
+    Failed,
+    Cancelled,
+    /// What would come through the door is no longer what was released.
+    Outdated,
+    /// What its steps before the door have changed is not wanted any more.
+    StepsGivenUp,
+    /// The guard first meets the instance, or it has changed where the guard could not see.
+    Found(Revision),
+    /// Nothing is left of the rollout that failed.
+    Recovered,
+    /// The next rollout must not get the id that one would get now.
+    IdSpent,
+    EditsApproved(Option<ApprovedEdits>),
+    LeftToUndo(Vec<Undo>),
+}
+
+pub fn transition(mut record: Record, event: Event, now: Timestamp) -> Record {
+    use State::{Applying, Current, Held, Preparing, Stalled};
+    record.state = match (take(&mut record.state), event) {
+        // A change comes, and goes.
+        (Current | Held(..), Event::Waits(pending, planned)) => Held(pending, planned),
+        (Held(..), Event::NothingWaits) => record.forget(Steps::default()),
+
+        // It takes its turn, and may lose it.
+        (before, Event::Prepares(pending, steps)) => Preparing(pending, record.make_way(before, steps, now)),
+        (Preparing(_, steps), Event::Waits(pending, planned)) => {
+            record.give_up(steps);
+            Held(pending, planned)
+        }
+        (Preparing(_, steps), Event::NothingWaits) => record.forget(steps),
+
+        // The door opens.
+        (before, Event::Released(rollout)) => {
+            record.spend_id();
+            Applying(Released { steps: record.make_way(before, rollout.steps, now), ..rollout })
+        }
+        (Applying(rollout), Event::Moved(news)) => Applying(rollout.after(news, record.running.as_ref())),
+        (Applying(mut rollout), Event::StepsGivenUp) => {
+            record.undo.extend(rollout.steps.give_up());
+            Applying(rollout)
+        }
+
+        // It stalls, and may be repaired.
+        (Applying(mut rollout) | Stalled(mut rollout, _), Event::Stalls(held_back)) => {
+            // Jobs must not wait for a person.
+            record.undo.extend(rollout.steps.give_up());
+            Stalled(rollout, held_back)
+        }
+        (Stalled(rollout, held_back), Event::Moved(news)) => {
+            let is_repaired = matches!(news, News::Repaired(..));
+            Stalled(rollout.after(news, record.running.as_ref()), held_back.filter(|_| !is_repaired))
+        }
+        (Stalled(rollout, _), Event::GoesOn) => Applying(rollout),
+
+        // It ends.
+        (Applying(rollout) | Stalled(rollout, _), Event::Completed(revision)) => {
+            // Resuming paused Deployments mends no upgrade.
+            let is_new = record.running.as_ref().is_none_or(|before| !before.is_same(&revision));
+            record.unfinished.take_if(|_| is_new || rollout.apply.run == Run::Succeeded);
+            let next = record.end(rollout, RolloutResult::Completed, now);
+            record.running = Some(revision);
+            next
+        }
+        (Applying(rollout) | Stalled(rollout, _), Event::Cancelled) => {
+            // The same id waits again.
+            record.counter = rollout.counter;
+            record.end(rollout, RolloutResult::Cancelled, now)
+        }
+        (Applying(rollout) | Stalled(rollout, _), Event::Failed) => {
+            record.end(rollout, RolloutResult::Cancelled, now)
+        }
+        (Applying(rollout) | Stalled(rollout, _), Event::Outdated) => {
+            record.end(rollout, RolloutResult::Superseded, now)
+        }
+
+        // A later change waits behind it.
+        (state, Event::Waits(pending, _)) => state.with_next(Some(pending)),
+        (state, Event::NothingWaits) => state.with_next(None),
+
+        // The rest is about the instance, and leaves its rollout where it is.
+        (state, event) => {
+            match event {
+                Event::Found(revision) => record.running = Some(revision),
+                Event::Recovered => record.unfinished = None,
+                Event::IdSpent => record.spend_id(),
+                Event::EditsApproved(edits) => record.approved_edits = edits,
+                Event::LeftToUndo(left) => record.undo = left,
+                _ => {}
+            }
+            state
+        }
+    };
+    record
+}
+
+impl State {
+    fn with_next(mut self, next: Option<Pending>) -> Self {
+        if let Self::Applying(rollout) | Self::Stalled(rollout, _) = &mut self {
+            rollout.next = next;
+        }
+        self
+    }
+}
+
+impl Record {
+    /// The change that has not been released.
+    pub fn pending(&self) -> Option<&Pending> {
+        match &self.state {
+            State::Held(pending, _) | State::Preparing(pending, _) => Some(pending),
+            _ => self.released()?.next.as_ref(),
+        }
+    }
+
+    /// The rollout that the door is open for.
+    pub fn released(&self) -> Option<&Released> {
+        match &self.state {
+            State::Applying(rollout) | State::Stalled(rollout, _) => Some(rollout),
+            State::Current | State::Held(..) | State::Preparing(..) => None,
+        }
+    }
+
+    /// The steps of the rollout that has its turn.
+    pub fn steps(&self) -> Option<&Steps> {
+        match &self.state {
+            State::Preparing(_, steps) => Some(steps),
+            _ => self.released().map(|rollout| &rollout.steps),
+        }
+    }
+
+    /// A change was undone. Should it come back, it needs a new approval.
+    fn forget(&mut self, steps: Steps) -> State {
+        self.give_up(steps);
+        self.spend_id();
+        State::Current
+    }
+
+    /// A rollout has lost its turn. Its steps end, and it no longer stands in for one that failed.
+    fn give_up(&mut self, mut steps: Steps) {
+        self.undo.extend(steps.give_up());
+        self.unfinished.iter_mut().for_each(|unfinished| unfinished.is_being_replaced = false);
+    }
+
+    /// A rollout with these steps takes the turn from whichever had it.
+    fn make_way(&mut self, before: State, mut steps: Steps, now: Timestamp) -> Steps {
+        match before {
+            State::Current | State::Held(..) => {}
+            State::Preparing(_, mut earlier) => self.undo.extend(earlier.give_up()),
+            State::Applying(earlier) | State::Stalled(earlier, _) => {
+                let has_begun = earlier.has_begun();
+                self.end(earlier, RolloutResult::Superseded, now);
+                self.unfinished.iter_mut().for_each(|unfinished| unfinished.is_being_replaced = has_begun);
+            }
+        }
+        steps.take_over(&mut self.undo);
+        steps
+    }
+
+    /// Returns the state after it: held, if a change has waited behind it.
+    fn end(&mut self, rollout: Released, result: RolloutResult, now: Timestamp) -> State {
+        // A first install is no rollout to look back on.
+        if self.running.is_some() {
+            if rollout.has_begun() && result != RolloutResult::Completed {
+                self.unfinished =
+                    Some(Unfinished { revision: rollout.target.clone(), is_being_replaced: false });
+            }
+            self.ended.push(rollout.as_past(result, now));
+        }
+        self.give_up(rollout.steps);
+        rollout.next.map_or(State::Current, |pending| State::Held(pending, Checklist::default()))
+    }
+
+    fn spend_id(&mut self) {
+        self.counter = self.counter.wrapping_add(1);
+    }
+}

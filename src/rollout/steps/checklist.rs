@@ -1,0 +1,53 @@
+//! `status.steps`: how each step of one rollout stands, and since when.
+
+use jiff::Timestamp;
+
+use crate::model::{StepState, StepStatus};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Checklist(pub Vec<StepStatus>);
+
+impl Checklist {
+    pub fn of(names: impl IntoIterator<Item = &'static str>) -> Self {
+        Self(names.into_iter().map(pending).collect())
+    }
+
+    /// These steps, each as far as it had come in `earlier`.
+    pub fn carrying_on(self, earlier: &Self) -> Self {
+        Self(self.0.into_iter().map(|step| earlier.get(&step.name).cloned().unwrap_or(step)).collect())
+    }
+
+    pub fn is_over(&self, name: &str) -> bool {
+        self.get(name).is_some_and(|step| step.state.is_over())
+    }
+
+    pub fn note(&mut self, name: &'static str, state: StepState, message: &str, now: Timestamp) {
+        if self.get(name).is_none() {
+            self.0.push(pending(name));
+        }
+        for step in self.0.iter_mut().filter(|step| step.name == name) {
+            step.started_at.get_or_insert(now);
+            let unchanged = step.finished_at.filter(|_| step.state == state);
+            step.finished_at = state.is_over().then(|| unchanged.unwrap_or(now));
+            (step.state, step.message) = (state.clone(), message.to_owned());
+        }
+    }
+
+    /// The list of a rollout that has ended: what is not over will not happen any more.
+    pub fn closed(mut self, now: Timestamp) -> Vec<StepStatus> {
+        for step in self.0.iter_mut().filter(|step| !step.state.is_over()) {
+            (step.state, step.finished_at) = (StepState::Skipped, Some(now));
+            "the rollout ended first".clone_into(&mut step.message);
+        }
+        self.0
+    }
+
+    fn get(&self, name: &str) -> Option<&StepStatus> {
+        self.0.iter().find(|step| step.name == name)
+    }
+}
+
+fn pending(name: &str) -> StepStatus {
+    let (name, state) = (name.to_owned(), StepState::Pending);
+    StepStatus { name, state, message: String::new(), started_at: None, finished_at: None }
+}

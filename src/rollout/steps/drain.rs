@@ -1,0 +1,132 @@
+//! `Drain`: before an upgrade, stops new jobs and waits for the running ones.
+
+use super::preparation::{Context, Outcome, Preparation};
+use crate::{
+    model::{Drain, DrainStage, Duration, Notice, NoticeReason, Pin, WaitReason},
+    rollout::undo::Undo,
+};
+
+/// AWX can still place a job on a node just after it is disabled.
+const QUIET: Duration = Duration::from_secs(30);
+/// Two minutes' worth, which outlasts a web pod's restart. Time in which the guard did not look proves nothing.
+const CHECKS_WITHOUT_WEB: u32 = 24;
+
+/// Empty until the rollout has its turn.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct DrainStep(pub Option<Drain>);
+
+impl Preparation for DrainStep {
+    fn name(&self) -> &'static str {
+        "Drain"
+    }
+
+    fn is_needed(&self, context: &Context) -> bool {
+        context.is_upgrade && context.settings.drain_timeout().is_some()
+    }
+
+    fn advance(&mut self, context: &Context, notices: &mut Vec<Notice>) -> Outcome {
+        let is_stopped = context.stored.web_deployments().all(|web| web.replicas == 0);
+        if context.no_drain || is_stopped && !self.has_begun() {
+            self.0 = None;
+            let why = if context.no_drain { "approved with --no-drain" } else { "AWX has no web pod" };
+            return Outcome::Skipped(why.to_owned());
+        }
+        let timeout = context.settings.drain_timeout().unwrap_or_default();
+        let deadline = timeout.after(context.now);
+        let drain = self.0.get_or_insert(Drain {
+            stage: DrainStage::Checking,
+            deadline,
+            nodes: Vec::new(),
+            jobs: None,
+            idle_since: None,
+            checks_without_web: None,
+            error: None,
+        });
+        drain.deadline = drain.deadline.min(deadline);
+        let outcome = match drain.stage {
+            DrainStage::Checking => check(drain, timeout, context, notices),
+            DrainStage::Ready => {
+                (drain.stage, drain.deadline) = (DrainStage::Waiting, deadline);
+                let id = context.id;
+                let message =
+                    format!("Rollout {id} stops new jobs and waits up to {timeout} for the running ones.");
+                notices.push(NoticeReason::DrainStarted.saying(message));
+                wait_for_jobs(drain, context, notices)
+            }
+            DrainStage::Waiting => wait_for_jobs(drain, context, notices),
+            DrainStage::Finished | DrainStage::Restoring => Outcome::Passed(String::new()),
+        };
+        if !matches!(outcome, Outcome::Waits(_)) {
+            drain.stage = DrainStage::Finished;
+        }
+        outcome
+    }
+
+    fn has_begun(&self) -> bool {
+        matches!(self.stage(), Some(DrainStage::Waiting | DrainStage::Finished))
+    }
+
+    fn needs_work(&self) -> bool {
+        matches!(self.stage(), Some(DrainStage::Checking | DrainStage::Waiting))
+    }
+
+    fn give_up(&mut self) -> Option<Undo> {
+        let drain = self.0.take().filter(|drain| !drain.nodes.is_empty())?;
+        Some(Undo::EnableNodes(Drain { stage: DrainStage::Restoring, ..drain.without_last_look() }))
+    }
+
+    /// The nodes alone: enabled for a moment, they would take new jobs.
+    fn take_over(&mut self, undo: &mut Vec<Undo>) {
+        let Some(drain) = &mut self.0 else { return };
+        for node in undo.iter().filter_map(Undo::drain).flat_map(|earlier| &earlier.nodes) {
+            if drain.nodes.iter().all(|own| own.hostname != node.hostname) {
+                drain.nodes.push(node.clone());
+            }
+        }
+        undo.retain(|undo| undo.drain().is_none());
+    }
+}
+
+impl DrainStep {
+    fn stage(&self) -> Option<DrainStage> {
+        self.0.as_ref().map(|drain| drain.stage)
+    }
+}
+
+/// The controller moves the drain on to `Ready` once AWX has accepted its credentials.
+fn check(drain: &Drain, timeout: Duration, context: &Context, notices: &mut Vec<Notice>) -> Outcome {
+    let id = context.id;
+    if drain.checks_without_web >= Some(CHECKS_WITHOUT_WEB) {
+        // The upgrade may be what mends it.
+        let message = format!("Rollout {id} goes on without a drain, as no web pod has become ready.");
+        notices.push(NoticeReason::DrainFailed.saying(message));
+        return Outcome::Skipped("no web pod has become ready".to_owned());
+    }
+    if context.settings.pin() == Pin::Off && context.now >= drain.deadline {
+        let message = format!("Rollout {id} goes on without a drain, which could not start in {timeout}.");
+        notices.push(NoticeReason::DrainTimedOut.saying(message));
+        return Outcome::Skipped(format!("could not start in {timeout}"));
+    }
+    let Some(error) = &drain.error else {
+        return Outcome::Waits(WaitReason::DrainCheck.saying("checks that it can drain"));
+    };
+    let message = format!("cannot drain: {error}");
+    if message != context.last_message {
+        notices.push(NoticeReason::DrainFailed.saying(format!("Rollout {id} {message}")));
+    }
+    Outcome::Waits(WaitReason::DrainCheck.saying(message))
+}
+
+fn wait_for_jobs(drain: &Drain, context: &Context, notices: &mut Vec<Notice>) -> Outcome {
+    if drain.idle_since.is_some_and(|since| context.now >= QUIET.after(since)) {
+        return Outcome::Passed("no job is running".to_owned());
+    }
+    if context.now < drain.deadline {
+        let message = format!("waits for running jobs until {:.0}", drain.deadline);
+        return Outcome::Waits(WaitReason::Jobs.saying(message));
+    }
+    let jobs = drain.jobs.map_or("an unknown number of".to_owned(), |jobs| jobs.to_string());
+    let how = format!("at the drain's deadline, with {jobs} jobs still running");
+    notices.push(NoticeReason::DrainTimedOut.saying(format!("Rollout {} goes on {how}.", context.id)));
+    Outcome::Passed(format!("ended {how}"))
+}

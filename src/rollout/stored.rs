@@ -1,0 +1,195 @@
+//! Between a [`Record`] and what the cluster stores of it. Only this file knows the stored formats.
+//!
+//! The record is in the `AWXRollout`'s status. Backup tools drop a status and the object can be deleted, so the
+//! fields that nothing else can tell are mirrored in an annotation of the AWX, under the same names.
+
+use serde_json::{Value, json};
+
+use super::{
+    released::Released,
+    state::{Record, State},
+    steps::{Checklist, DrainStep, Preparations, Steps, apply::Apply},
+    undo::Undo,
+};
+use crate::model::{
+    Drain, DrainStage, Pending, Phase, Revision, Rolling, RolloutStatus, Stored, Unfinished, annotation,
+};
+
+const HISTORY: usize = 10;
+
+/// The status fields that each decision writes anew, so that nothing is lost with one that cannot be read.
+const DERIVED: [&str; 7] = ["phase", "pin", "pending", "steps", "skipped", "findings", "conditions"];
+
+/// Empty for an instance that the guard has not met.
+pub fn read(stored: &Stored) -> Record {
+    let mirrored =
+        || RolloutStatus::read(&serde_json::from_str(stored.awx.annotation(annotation::RUNNING)?).ok()?);
+    let mut record = match own_status(stored) {
+        Some(status) => from_status(status),
+        None => from_status(&mirrored().unwrap_or_default()),
+    };
+    if record.running.is_none() && record.released().is_none() {
+        let baseline = stored.status().and_then(|status| status.observed.baseline.clone());
+        record.running = baseline.map(Revision::by_todays_rules);
+    }
+    record.undo.extend(stored.awx.is_auto_upgrade_lifted().then_some(Undo::RestoreAutoUpgrade));
+    record
+}
+
+/// The status, unless only the webhook has written to it.
+pub fn own_status(stored: &Stored) -> Option<&RolloutStatus> {
+    stored.status().filter(|status| status.phase.is_some() || status.running.is_some())
+}
+
+/// A field that this release cannot read, and would lose by writing the status.
+pub fn unreadable(status: &RolloutStatus) -> Option<&str> {
+    status.unreadable.iter().map(String::as_str).find(|field| !DERIVED.contains(field))
+}
+
+fn from_status(status: &RolloutStatus) -> Record {
+    // One stored field serves a rollout's drain, and the nodes that one has left.
+    let (own_drain, left) = match (status.drain.clone(), &status.rolling) {
+        (Some(drain), Some(rolling)) if drain.stage == DrainStage::Finished && !rolling.stalled => {
+            (Some(drain), None)
+        }
+        (Some(drain), None) if drain.stage != DrainStage::Restoring && status.pending.is_some() => {
+            (Some(drain), None)
+        }
+        (drain, _) => (None, drain.and_then(leftover)),
+    };
+    let steps = Steps {
+        preparations: Preparations { drain: DrainStep(own_drain) },
+        checklist: Checklist(status.steps.clone()),
+    };
+    let state = match (&status.rolling, status.pending.clone()) {
+        (Some(rolling), next) if rolling.stalled => {
+            State::Stalled(released(rolling, steps, next), rolling.held_back.clone())
+        }
+        (Some(rolling), next) => State::Applying(released(rolling, steps, next)),
+        (None, Some(pending)) if steps.is_at_work() => State::Preparing(pending, steps),
+        (None, Some(pending)) => State::Held(pending, steps.checklist),
+        (None, None) => State::Current,
+    };
+    let unfinished = status.unfinished.clone().or_else(|| unfinished_in_0_1(status));
+    Record {
+        state,
+        running: status.running.clone().map(Revision::by_todays_rules),
+        unfinished: unfinished.map(|left| Unfinished { revision: left.revision.by_todays_rules(), ..left }),
+        counter: status.counter,
+        approved_edits: status.approved_edits.clone(),
+        undo: Vec::from_iter(left.map(Undo::EnableNodes)),
+        ended: Vec::new(),
+    }
+}
+
+fn leftover(drain: Drain) -> Option<Drain> {
+    match drain.stage {
+        DrainStage::Restoring => Some(drain),
+        _ if drain.nodes.is_empty() => None,
+        _ => Some(Drain { stage: DrainStage::Restoring, ..drain.without_last_look() }),
+    }
+}
+
+fn released(rolling: &Rolling, steps: Steps, next: Option<Pending>) -> Released {
+    let Rolling {
+        id,
+        counter,
+        target,
+        changes,
+        released_by,
+        started_at,
+        run,
+        success_mark,
+        progress,
+        progress_at,
+        ..
+    } = rolling.clone();
+    let (target, apply) = (target.by_todays_rules(), Apply { run, success_mark, progress, progress_at });
+    Released { id, counter, target, changes, by: released_by, started_at, steps, apply, next }
+}
+
+/// Release 0.1, which stored no steps, shows a cancelled upgrade only by the run that passed the door for it.
+fn unfinished_in_0_1(status: &RolloutStatus) -> Option<Unfinished> {
+    let (running, pass) = (status.running.as_ref()?, status.observed.door_pass.as_ref()?);
+    let is_over = status.steps.is_empty() && status.rolling.is_none() && status.new_door_pass().is_none();
+    (is_over && running.operator_version.is_older_than(&pass.revision.operator_version))
+        .then(|| Unfinished { revision: pass.revision.clone(), is_being_replaced: false })
+}
+
+/// No stored enum gains a value, as older releases could not read it. So states share phases.
+pub fn phase(state: &State) -> Phase {
+    match state {
+        State::Current => Phase::Current,
+        State::Preparing(_, steps) if steps.have_begun() => Phase::Draining,
+        State::Held(..) | State::Preparing(..) => Phase::Held,
+        State::Applying(_) => Phase::Rolling,
+        State::Stalled(..) => Phase::Stalled,
+    }
+}
+
+/// The `earlier` status, with the record in it.
+pub fn write(record: &Record, earlier: &RolloutStatus) -> RolloutStatus {
+    let history: Vec<_> = record.ended.iter().rev().chain(&earlier.history).take(HISTORY).cloned().collect();
+    let steps = match (&record.state, record.steps()) {
+        (_, Some(steps)) => steps.checklist.0.clone(),
+        (State::Held(_, planned), _) => planned.0.clone(),
+        _ => history.first().map(|last| last.steps.clone()).unwrap_or_default(),
+    };
+    let drain = record.steps().and_then(|steps| steps.preparations.drain.0.as_ref());
+    RolloutStatus {
+        phase: Some(phase(&record.state)),
+        running: record.running.clone(),
+        pending: record.pending().cloned(),
+        rolling: record.released().map(|rollout| rolling(rollout, &record.state)),
+        drain: drain.or(record.undo.iter().find_map(Undo::drain)).cloned(),
+        steps,
+        unfinished: record.unfinished.clone(),
+        counter: record.counter,
+        approved_edits: record.approved_edits.clone(),
+        history,
+        unreadable: Vec::new(),
+        ..earlier.clone()
+    }
+}
+
+fn rolling(rollout: &Released, state: &State) -> Rolling {
+    let Released { id, counter, target, changes, by, started_at, apply, .. } = rollout.clone();
+    let Apply { run, success_mark, progress, progress_at } = apply;
+    let (stalled, held_back) = match state {
+        State::Stalled(_, held_back) => (true, held_back.clone()),
+        _ => (false, None),
+    };
+    Rolling {
+        id,
+        counter,
+        target,
+        changes,
+        released_by: by,
+        started_at,
+        run,
+        success_mark,
+        progress,
+        progress_at,
+        stalled,
+        held_back,
+    }
+}
+
+/// The text of the mirror annotation. It leaves out what changes with each look at AWX.
+pub fn mirror(record: &Record) -> String {
+    let status = write(record, &RolloutStatus::default());
+    // A drain is only worth keeping together with the rollout that it is for.
+    let preparing = status.pending.filter(|_| matches!(record.state, State::Preparing(..)));
+    let fields = [
+        // For health checks that see only the AWX, where a held operator reports a failure.
+        ("phase", json!(status.phase)),
+        ("counter", json!(status.counter)),
+        ("running", json!(status.running)),
+        ("unfinished", json!(status.unfinished)),
+        ("pending", json!(preparing.map(|pending| Pending { message: String::new(), ..pending }))),
+        ("rolling", json!(status.rolling)),
+        ("drain", json!(status.drain.map(Drain::without_last_look))),
+        ("covered", json!(status.approved_edits)),
+    ];
+    fields.into_iter().filter(|(_, value)| !value.is_null()).collect::<Value>().to_string()
+}
