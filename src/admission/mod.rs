@@ -6,6 +6,7 @@
 mod account;
 mod awx;
 mod crd;
+mod database;
 mod decision;
 mod fit;
 mod json;
@@ -23,6 +24,7 @@ mod workload;
 
 use std::{collections::BTreeMap, sync::Arc};
 
+pub use database::DatabaseSecret;
 pub use decision::{Decision, Trial};
 use jiff::Timestamp;
 pub use request::{AwxWrite, Request, Subject};
@@ -64,6 +66,8 @@ pub struct Fleet {
     pub stored: Option<Stored>,
     pub schema: Option<Arc<Schema>>,
     pub secrets: Option<Secrets>,
+    /// For the operator's write to a pinned Deployment, if it could be read.
+    pub database: Option<DatabaseSecret>,
     /// For a write to the CRD: every instance.
     pub awxs: Vec<Arc<Awx>>,
     /// For a change of pod templates: instances to try them on.
@@ -114,7 +118,9 @@ impl Context<'_> {
         let mut decision = match (subject, route) {
             (Subject::Awx(write), Route::Mutate) => awx::mutate(write, self),
             (Subject::Awx(write), Route::Validate) => awx::validate(write, self),
-            (Subject::Workload(write), Route::Mutate) => pods::mutate(write, self),
+            (Subject::Workload(write), Route::Mutate) => {
+                database::note(write, self, pods::mutate(write, self))
+            }
             (Subject::Workload(write), Route::Validate) => pins::validate(write, self),
             (Subject::Crd(write), Route::Mutate) => crd::mutate(write, fleet),
             (Subject::Crd(write), Route::Validate) => crd::validate(write, fleet),

@@ -59,12 +59,15 @@ fn update(
     match write.effect(&template, &template_value(old), context) {
         Effect::None => Decision::default(),
         Effect::NewCredentials => {
-            let text = format!(
-                "Deployment {} restarts in spite of the pin: the database credentials have changed (now {}).",
-                write.name,
-                Digest::of(&template)
-            );
-            Decision { notices: vec![NoticeReason::CredentialsRotated.saying(text)], ..Decision::default() }
+            // The time makes each change an Event of its own. Nothing here may come from the password.
+            let notice =
+                context.fleet.database.iter().map(|secret| {
+                    NoticeReason::CredentialsRotated.saying(format!(
+                    "Deployment {} restarts in spite of the pin: the database's Secret {} was changed at {}.",
+                    write.name, secret.name, secret.written_at()
+                ))
+                });
+            Decision { notices: notice.collect(), ..Decision::default() }
         }
         // In warn mode the mutating pass only says that it would pause.
         Effect::Restart { .. }

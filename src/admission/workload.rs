@@ -97,9 +97,16 @@ impl<'a> WorkloadWrite<'a> {
     /// What storing the template `new` over `old` would do to a Deployment whose pods must not restart.
     pub(super) fn effect(&self, new: &Value, old: &Value, context: &Context) -> Effect {
         let writer = self.writer(context);
+        // An unchecked write is refused in the end. Paused, it would stay held once the Secret can be read again.
+        let is_rotated = || {
+            let known = context.fleet.database.as_ref().zip(self.old.as_ref());
+            context.is_unchecked || known.is_some_and(|(secret, old)| secret.is_newer_than(old))
+        };
         match self.paused_from() {
             _ if new != old && self.is_scaled_to_zero() => Effect::None,
-            _ if writer == Writer::Operator && differ_only_in_credentials(new, old) => Effect::NewCredentials,
+            _ if writer == Writer::Operator && differ_only_in_credentials(new, old) && is_rotated() => {
+                Effect::NewCredentials
+            }
             Some(serving) if Digest::of(new).as_str() == serving => Effect::None,
             Some(serving) => Effect::Restart { serving: Digest::stored(&serving) },
             None if new == old => Effect::None,
@@ -110,7 +117,7 @@ impl<'a> WorkloadWrite<'a> {
 
 pub(super) enum Effect {
     None,
-    /// The database password has changed, so the running pods are about to fail anyway.
+    /// The database's Secret has changed, so the running pods are about to fail anyway.
     NewCredentials,
     Restart {
         serving: Digest,

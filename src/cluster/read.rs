@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use super::{Cluster, Kind, Result, api::is_name};
 use crate::{
+    admission::DatabaseSecret,
     model::{
         Awx, AwxRollout, Digest, InstanceKey, SecretKeys, Secrets, Stored, StringMap, Workload, WorkloadKind,
         operator,
@@ -107,6 +108,19 @@ impl Cluster {
             Some((name.clone(), secret.as_ref().map(secret_keys)))
         });
         join_all(lookups).await.into_iter().flatten().collect()
+    }
+
+    /// The first of `names` that exists. `None` too if it may not be read.
+    pub async fn database_secret(&self, namespace: &str, names: &[String]) -> Result<Option<DatabaseSecret>> {
+        for name in names {
+            match self.api(Kind::Secret, Some(namespace)).get(name).await {
+                Ok(Some(secret)) => return Ok(DatabaseSecret::read(&secret)),
+                Ok(None) => {}
+                Err(error) if error.is_forbidden() => break,
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(None)
     }
 
     /// Whether an `AWXRestore` has scaled the instance down and is still at work.

@@ -9,7 +9,9 @@ use futures::future::{join_all, try_join_all};
 
 use super::{Bytes, Webhook, report::report};
 use crate::{
-    admission::{self, AwxWrite, Decision, Fleet, LastSeen, Options, Request, Sample, Subject, Trial},
+    admission::{
+        self, AwxWrite, DatabaseSecret, Decision, Fleet, LastSeen, Options, Request, Sample, Subject, Trial,
+    },
     cluster::{self, Cache, Cluster, Contact},
     controller::Clock,
     model::{Route, Stored, WorkloadKind},
@@ -163,6 +165,8 @@ impl Online {
             Subject::Workload(write) => {
                 (fleet.stored, fleet.policies) =
                     futures::try_join!(cluster.stored(&write.instance), cluster.policies())?;
+                let names = DatabaseSecret::wanted(request, &fleet, &self.options);
+                fleet.database = cluster.database_secret(&write.instance.namespace, &names).await?;
             }
             Subject::Policy(write) => {
                 let policy = Policy::read(&write.new);

@@ -3,6 +3,7 @@
 mod accounts;
 mod approvals;
 mod commands;
+mod database;
 mod failover;
 mod failures;
 mod held;
