@@ -1,22 +1,75 @@
-//! The controller, one write at a time, so that anything can happen between two of them.
+//! The controller, one request at a time, so that anything can happen between two of them. It follows
+//! `controller::reconcile` and `controller::steps`, and no other part of the simulation knows their insides.
 
 use std::collections::VecDeque;
 
-use serde_json::{Value, json};
+use fastrand::Rng;
+use jiff::Timestamp;
+use serde_json::json;
 
-use super::api::{Api, GUARD};
+use super::{
+    api::{Api, GUARD, Snapshot},
+    awx::FakeAwx,
+    site::{Site, WEB, WORKLOADS, text},
+};
 use crate::{
     controller::actions::patch_for,
-    model::{ControlNode, Drain, DrainStage, Stored},
-    policy::Policies,
-    rollout::{self, Action, Errand, Move, Waves, next_move},
+    model::{ControlNode, Drain, DrainStage, RolloutStatus, Stored, WorkloadKind},
+    policy::Settings,
+    rollout::{self, Action, Errand, Move, Preparations, Undo, Waves, next_move},
 };
 
 #[derive(Default)]
 pub struct Leader {
-    /// A step, the AWX that it was made from, and how often the `AWXRollout` had been written by then.
-    decided: Option<(Move, Value, u64)>,
-    actions: VecDeque<Action>,
+    /// What each instance's task does next.
+    tasks: [Task; 3],
+    /// What the last sweep saw of the fleet.
+    cached: Vec<Stored>,
+}
+
+#[derive(Default)]
+enum Task {
+    #[default]
+    Start,
+    RunErrand(Reading, Box<Errand>),
+    StoreErrand(Reading, Box<RolloutStatus>),
+    Decide,
+    /// Waits for the lock, and decides again from the others' live statuses.
+    CountSlots(Reading),
+    Store {
+        reading: Reading,
+        next: Box<Move>,
+        has_lock: bool,
+    },
+    Act(Reading, VecDeque<Action>),
+}
+
+/// A live read of one instance.
+struct Reading {
+    stored: Stored,
+    rollout_writes: u64,
+    cluster: Snapshot,
+}
+
+impl Reading {
+    fn of(api: &Api, at: usize) -> Self {
+        let site = &api.sites[at];
+        Self { stored: site.stored().clone(), rollout_writes: site.rollout_writes, cluster: api.snapshot() }
+    }
+
+    fn next_move(&self, fleet: &[Stored]) -> Move {
+        let policies = &self.cluster.policies.parsed;
+        next_move(
+            rollout::current(&self.stored, policies, self.cluster.now),
+            &Waves::new(policies, fleet),
+            Vec::new(),
+        )
+    }
+
+    /// Whether a write to the `AWXRollout` would pass, and not be a conflict.
+    fn is_current(&self, api: &Api, at: usize) -> bool {
+        self.rollout_writes == api.sites[at].rollout_writes
+    }
 }
 
 impl Leader {
@@ -26,73 +79,194 @@ impl Leader {
     }
 
     /// Returns whether it had anything to do.
-    pub fn act(&mut self, api: &mut Api) -> bool {
-        if let Some(action) = self.actions.pop_front() {
-            carry_out(&action, api);
-        } else if let Some((step, awx, writes)) = self.decided.take() {
-            if writes == api.objects.rollout_writes {
-                let status = &step.status;
-                let (pending, rolling) = (status.pending.as_ref(), status.rolling.as_ref());
-                api.note(format!(
-                    "  status {:?} {:?} {:?}",
-                    status.phase,
-                    pending.map(|pending| (pending.id.as_str(), pending.reason)),
-                    rolling.map(|rolling| (rolling.id.as_str(), rolling.run, &rolling.released_by)),
-                ));
-                api.update_rollout(|rollout| rollout.status = Some(step.status));
-                api.objects.awx_in_status = awx;
-                self.actions = step.actions.into();
+    pub fn act(&mut self, api: &mut Api, at: usize, rng: &mut Rng) -> bool {
+        self.tasks[at] = match std::mem::take(&mut self.tasks[at]) {
+            _ if !api.sites[at].exists() => return false,
+            Task::Start => match self.start(api, at, rng) {
+                Task::Start => return false,
+                task => task,
+            },
+            Task::RunErrand(reading, errand) => {
+                let (status, server) = run_errand(&reading, *errand, &api.sites[at], api.now);
+                if server.nodes().any(|node| node.is_enabled)
+                    && !api.sites[at].server.nodes().any(|node| node.is_enabled)
+                {
+                    api.reach("a node is enabled again");
+                }
+                api.sites[at].server = server;
+                status.map_or(Task::Decide, |status| Task::StoreErrand(reading, Box::new(status)))
             }
-        } else {
-            return self.decide(api);
-        }
+            Task::StoreErrand(reading, status) if reading.is_current(api, at) => {
+                api.note_at(at, format!("  drain {}", json!(status.drain)));
+                api.sites[at].update_rollout(|rollout| rollout["status"] = json!(status));
+                Task::Decide
+            }
+            Task::StoreErrand(..) => Task::Start,
+            Task::Decide => {
+                let reading = Reading::of(api, at);
+                let next = reading.next_move(&self.cached);
+                after_deciding(reading, next)
+            }
+            Task::CountSlots(reading) if self.is_locked() => Task::CountSlots(reading),
+            Task::CountSlots(mut reading) => {
+                reading.cluster.now = api.now;
+                let next = Box::new(reading.next_move(&live_fleet(api)));
+                Task::Store { reading, next, has_lock: true }
+            }
+            Task::Store { reading, next, .. } => store(reading, *next, api, at),
+            Task::Act(reading, actions) => carry_out_next(reading, actions, api, at),
+        };
         true
     }
 
-    fn decide(&mut self, api: &mut Api) -> bool {
-        let (stored, policies) = (api.stored(), Policies::default());
-        let step =
-            next_move(rollout::current(&stored, &policies, api.now), &Waves::new(&policies, []), Vec::new());
-        if let Some(mut errand) = step.errand.clone() {
-            match &mut errand {
-                Errand::Prepare(steps) => {
-                    let drain = &mut steps.preparations.drain.0;
-                    *drain = drain.as_ref().and_then(|drain| look(drain, api));
-                }
-                Errand::Undo(list) => list.clear(),
-            }
-            let status = errand.into_status(&stored, api.now);
-            if status.as_ref() != stored.status() {
-                api.update_rollout(|rollout| rollout.status = status);
-                return true;
-            }
-        }
-        if stored.status() != Some(&step.status) || !step.actions.is_empty() {
-            self.decided = Some((step, api.objects.awx.clone(), api.objects.rollout_writes));
-        }
-        self.decided.is_some()
+    fn is_locked(&self) -> bool {
+        self.tasks.iter().any(|task| matches!(task, Task::Store { has_lock: true, .. }))
     }
-}
 
-/// An AWX that always answers, and has no jobs.
-fn look(drain: &Drain, api: &Api) -> Option<Drain> {
-    let nodes = vec![ControlNode { id: 1, hostname: "demo-task".into(), elsewhere: false }];
-    match drain.stage {
-        DrainStage::Checking => Some(Drain { stage: DrainStage::Ready, ..drain.clone() }),
-        DrainStage::Waiting => {
-            Some(Drain { nodes, idle_since: drain.idle_since.or(Some(api.now)), ..drain.clone() })
+    fn start(&mut self, api: &mut Api, at: usize, rng: &mut Rng) -> Task {
+        if self.cached.is_empty() || rng.u8(..4) == 0 {
+            self.cached = live_fleet(api);
         }
-        _ => None,
-    }
-}
-
-fn carry_out(action: &Action, api: &mut Api) {
-    let Stored { awx, .. } = api.stored();
-    let (_, name, patch) = patch_for(action, &awx);
-    let refusal =
-        match api.objects.workloads.iter().position(|workload| workload["metadata"]["name"] == json!(name)) {
-            Some(index) => api.patch_workload(GUARD, index, patch).err(),
-            None => api.patch_awx(GUARD, patch).err(),
+        let reading = Reading::of(api, at);
+        let mut next = reading.next_move(&self.cached);
+        // A cache is behind for a moment only, so it is never why there is nothing to do.
+        if !next.changes_status(&reading.stored) && next.status.pending.is_some() {
+            self.cached = live_fleet(api);
+            next = reading.next_move(&self.cached);
+        }
+        // A look at AWX that would change nothing is left out, so that a waiting drain is no work.
+        let site = &api.sites[at];
+        let changes_something = |errand: &mut Errand| {
+            let (status, server) = run_errand(&reading, errand.clone(), site, api.now);
+            status.is_some() || server != site.server
         };
-    assert_eq!(refusal, None, "the guard refused its own write");
+        match next.errand.take_if(changes_something) {
+            Some(errand) => Task::RunErrand(reading, Box::new(errand)),
+            None => after_deciding(reading, next),
+        }
+    }
+}
+
+fn live_fleet(api: &Api) -> Vec<Stored> {
+    api.sites.iter().filter(|site| site.exists()).map(|site| site.stored().clone()).collect()
+}
+
+fn after_deciding(reading: Reading, next: Move) -> Task {
+    let stored = &reading.stored;
+    let settings = Settings::new(&stored.awx, &reading.cluster.policies.parsed, &stored.namespace_labels);
+    if next.claims_slot(stored) && (settings.max_concurrent().is_some() || settings.after().is_some()) {
+        Task::CountSlots(reading)
+    } else if next.changes_status(stored) || !next.actions.is_empty() {
+        Task::Store { reading, next: Box::new(next), has_lock: false }
+    } else {
+        Task::Start
+    }
+}
+
+fn store(reading: Reading, next: Move, api: &mut Api, at: usize) -> Task {
+    if next.changes_status(&reading.stored) {
+        if !reading.is_current(api, at) {
+            return Task::Start;
+        }
+        let status = json!(next.status);
+        let parts = [
+            "/phase",
+            "/pending/id",
+            "/pending/reason",
+            "/rolling/id",
+            "/rolling/run",
+            "/rolling/releasedBy",
+            "/drain/stage",
+        ];
+        let shown = parts.map(|part| status.pointer(part).map_or("", text));
+        api.note_at(at, format!("  status {shown:?}, running {}", status["running"]["operatorVersion"]));
+        if let Some(reason) = status["pending"]["reason"].as_str() {
+            api.reach(format!("a rollout waits for {reason}"));
+        }
+        api.sites[at].update_rollout(|rollout| rollout["status"] = status);
+        api.behind_status[at] = reading.cluster.clone();
+    }
+    if next.actions.is_empty() { Task::Start } else { Task::Act(reading, next.actions.into()) }
+}
+
+fn carry_out_next(reading: Reading, mut actions: VecDeque<Action>, api: &mut Api, at: usize) -> Task {
+    let Some(action) = actions.pop_front() else { return Task::Start };
+    let (_, name, patch) = patch_for(&action, &reading.stored.awx);
+    let refusal = match WORKLOADS.iter().position(|workload| *workload == name) {
+        Some(index) => api.patch_workload(at, GUARD, index, patch).err(),
+        None => api.patch_awx(at, GUARD, patch).err(),
+    };
+    if action == Action::LiftAutoUpgrade {
+        api.reach("auto_upgrade is lifted");
+    }
+    assert!(
+        refusal.as_ref().is_none_or(|refusal| refusal.is_from_cut_off),
+        "the guard refused its own write"
+    );
+    let gives_up = refusal.is_some() && matches!(action, Action::Refresh(WorkloadKind::StatefulSet, _));
+    if actions.is_empty() || gives_up { Task::Start } else { Task::Act(reading, actions) }
+}
+
+/// Returns the status to store, if that has changed, and what has become of AWX.
+fn run_errand(
+    reading: &Reading,
+    mut errand: Errand,
+    site: &Site,
+    now: Timestamp,
+) -> (Option<RolloutStatus>, FakeAwx) {
+    let mut server = site.server.clone();
+    match &mut errand {
+        Errand::Prepare(steps) => {
+            let Preparations { drain } = &mut steps.preparations;
+            drain.0.iter_mut().for_each(|drain| work_on(drain, &mut server, site, now));
+        }
+        Errand::Undo(list) => list.retain_mut(|undo| match undo {
+            Undo::EnableNodes(drain) => !enable_nodes(drain, &mut server, site),
+            Undo::RestoreAutoUpgrade => true,
+        }),
+    }
+    let status = errand.into_status(&reading.stored, now);
+    (status.filter(|status| reading.stored.status() != Some(status)), server)
+}
+
+fn error_of(site: &Site) -> Option<String> {
+    (!site.is_up(WEB) || site.server.is_failing).then(|| "AWX does not answer".to_owned())
+}
+
+fn work_on(drain: &mut Drain, server: &mut FakeAwx, site: &Site, now: Timestamp) {
+    let before = drain.clone();
+    *drain = Drain { error: error_of(site), ..before.clone().without_last_look() };
+    match drain.stage {
+        DrainStage::Checking if !site.is_up(WEB) => {
+            drain.checks_without_web = Some(before.checks_without_web.unwrap_or(0) + 1);
+        }
+        DrainStage::Checking | DrainStage::Waiting if drain.error.is_some() => {}
+        DrainStage::Checking => drain.stage = DrainStage::Ready,
+        DrainStage::Waiting => {
+            let enabled = Vec::from_iter(server.nodes().filter(|node| node.is_enabled).cloned());
+            let is_idle = server.jobs == 0 && enabled.is_empty();
+            (drain.jobs, drain.idle_since) =
+                (Some(server.jobs), is_idle.then(|| before.idle_since.unwrap_or(now)));
+            // A node is disabled only once it is stored.
+            for node in enabled {
+                if before.nodes.iter().any(|stored| stored.hostname == node.hostname) {
+                    server.set_enabled(&node.hostname, false);
+                } else {
+                    drain.nodes.push(ControlNode { id: node.id, hostname: node.hostname, elsewhere: false });
+                }
+            }
+        }
+        DrainStage::Ready | DrainStage::Finished | DrainStage::Restoring => *drain = before,
+    }
+}
+
+/// Returns whether that is done. A node whose pod is gone needs nothing.
+fn enable_nodes(drain: &mut Drain, server: &mut FakeAwx, site: &Site) -> bool {
+    drain.nodes.retain(|stored| server.nodes().any(|node| node.hostname == stored.hostname));
+    drain.error = error_of(site);
+    if drain.error.is_none() {
+        drain.nodes.drain(..).for_each(|stored| server.set_enabled(&stored.hostname, true));
+    }
+    let is_meant_to_run = site.workload(WEB)["spec"]["replicas"].as_u64() > Some(0);
+    drain.nodes.is_empty() && (drain.error.is_none() || !is_meant_to_run)
 }

@@ -1,122 +1,66 @@
-//! A seeded simulation of one instance: the webhook's real decisions and `next_step`, between a careless
-//! owner, an operator and a controller that take turns at random, with lagging caches and crashes.
+//! A seeded simulation of a small fleet: the webhook's real decisions and the controller's, among careless owners, an
+//! administrator with policies, an operator and a backup tool, who take turns at random. Caches lag, a replica is
+//! cut off from the API server, the leader crashes and AWX fails. [`checks`] says what must hold all the same.
 //!
-//! `SIMULATION_SEEDS=1000..9000 cargo test --lib simulation` runs other seeds.
+//! `SIMULATION_SEEDS=1000..2000 cargo test --lib simulation` runs other seeds. The first that fails prints its
+//! whole story.
 
 mod api;
+mod awx;
+mod checks;
 mod leader;
 mod operator;
 mod owner;
+mod policies;
+mod restore;
+mod site;
+mod webhook;
+mod world;
 
-use fastrand::Rng;
-use jiff::SignedDuration;
+use std::{
+    collections::BTreeMap,
+    panic::{AssertUnwindSafe, catch_unwind},
+};
 
-use self::{api::Api, leader::Leader, operator::Operator, owner::Owner};
-use crate::model::{Phase, RolloutResult, annotation};
+use self::world::World;
 
-const TURNS: usize = 160;
+const SEEDS: &str = "0..40";
 
-struct World {
-    api: Api,
-    operator: Operator,
-    leader: Leader,
-    owner: Owner,
-    rng: Rng,
-}
+/// What must happen in some seed, or the checks would have had little to look at.
+const MILESTONES: [&str; 9] = [
+    "a run is refused",
+    "a rollout completes",
+    "a rollout waits for Slot",
+    "a rollout waits for Window",
+    "a rollout waits for Order",
+    "a node is enabled again",
+    "auto_upgrade is lifted",
+    "a held instance is restored",
+    "the replica that is cut off refuses a write",
+];
 
 #[test]
-fn pins_hold_and_approved_rollouts_end() {
-    let seeds = std::env::var("SIMULATION_SEEDS").unwrap_or("0..100".into());
+fn nothing_restarts_unapproved_slots_are_kept_and_nothing_is_left_to_undo() {
+    let seeds = std::env::var("SIMULATION_SEEDS").unwrap_or(SEEDS.into());
     let (first, end) = seeds.split_once("..").unwrap();
-    let (mut completed, mut refusals) = (0, 0);
-    for seed in first.parse().unwrap()..end.parse().unwrap() {
-        let mut world = World::installed(seed);
-        for _ in 0..TURNS {
-            world.take_any_turn();
-        }
-        world.settle();
-        let history = world.api.status().history;
-        completed += history.iter().filter(|past| past.result == RolloutResult::Completed).count();
-        refusals += world.operator.refusals;
-    }
-    assert!(completed > 0 && refusals > 0, "the simulation held nothing, or released nothing");
-}
-
-impl World {
-    fn installed(seed: u64) -> Self {
-        let mut rng = Rng::with_seed(seed);
-        let (api, owner) = (Api::new(seed, rng.fork()), Owner::default());
-        let mut world = Self { api, operator: Operator::default(), leader: Leader::default(), owner, rng };
-        world.owner.create(&mut world.api);
-        world.run_fairly();
-        world.owner.choose_protection(&mut world.api, &mut world.rng);
-        world
-    }
-
-    fn take_any_turn(&mut self) {
-        let api = &mut self.api;
-        match self.rng.u8(..100) {
-            0..14 => self.owner.act(api, &mut self.rng),
-            14..16 => self.operator.replace(api, &mut self.rng),
-            16..18 => self.operator.retry(),
-            18..48 => drop(self.operator.act(api)),
-            48..88 => drop(self.leader.act(api)),
-            88..90 => self.leader.crash(api),
-            90..96 => drop(api.roll_pods()),
-            96..99 => api.wait(SignedDuration::from_secs(40)),
-            _ => api.wait(SignedDuration::from_mins(31)),
-        }
-        self.check();
-    }
-
-    /// No pinned pod restarts unapproved.
-    fn check(&mut self) {
-        self.owner.check(&mut self.api, &self.operator);
-    }
-
-    /// Nobody crashes, and the operator retries nothing by itself: only the guard can wake it.
-    fn run_fairly(&mut self) {
-        for _ in 0..3 {
-            for turn in 0.. {
-                assert!(turn < 300, "it never comes to rest");
-                let mut is_busy = self.leader.act(&mut self.api);
-                self.check();
-                is_busy |= self.operator.act(&mut self.api);
-                self.check();
-                is_busy |= self.api.roll_pods();
-                self.check();
-                if !is_busy {
-                    break;
-                }
+    let range = first.parse::<u64>().unwrap()..end.parse().unwrap();
+    let (mut failed, mut reached) = (Vec::new(), BTreeMap::<String, usize>::new());
+    for seed in range.clone() {
+        let mut world = World::new(seed);
+        if catch_unwind(AssertUnwindSafe(|| world.run())).is_err() {
+            if failed.is_empty() {
+                eprintln!("{}", world.api.story());
             }
-            self.api.wait(SignedDuration::from_secs(61));
+            eprintln!("seed {seed} has failed");
+            failed.push(seed);
+        }
+        for milestone in world.api.milestones {
+            *reached.entry(milestone).or_default() += 1;
         }
     }
-
-    fn settle(&mut self) {
-        self.api.note("settling");
-        self.run_fairly();
-        let status = self.api.status();
-        assert!(status.rolling.is_none() || status.pending.is_some(), "a released rollout did not end");
-        for _ in 0..3 {
-            if self.api.status().pending.is_some() {
-                self.owner.approve_pending(&mut self.api);
-                self.run_fairly();
-            }
-        }
-        let (status, stored) = (self.api.status(), self.api.stored());
-        assert_eq!(status.phase, Some(Phase::Current), "an approved rollout did not end");
-        assert_eq!(status.drain, None, "control nodes are left disabled");
-        for deployment in &self.api.objects.workloads {
-            assert!(deployment["spec"]["paused"] != true, "a Deployment is left paused");
-            assert!(deployment["spec"]["replicas"] != 0, "AWX is left scaled to zero");
-        }
-        let running = status.running.as_ref().unwrap().operator_version.to_string();
-        // The flag may stay true for as long as an approved operator has yet to be installed.
-        if stored.awx.annotation(annotation::APPROVE).is_none_or(|approved| *approved <= *running) {
-            assert_eq!(stored.awx.runs_operator(), self.owner.auto_upgrade, "auto_upgrade is left flipped");
-            assert_eq!(stored.awx.annotation(annotation::AUTO_UPGRADE_LIFTED), None);
-        }
-        self.owner.check_converged(&self.api, &self.operator);
+    eprintln!("of {} seeds: {reached:#?}", range.count());
+    assert_eq!(failed, [0; 0], "these seeds have failed");
+    for milestone in MILESTONES.iter().filter(|_| seeds == SEEDS) {
+        assert!(reached.contains_key(*milestone), "in no seed {milestone}");
     }
 }

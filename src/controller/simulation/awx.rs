@@ -1,0 +1,61 @@
+//! An AWX: the rows of its control nodes, its jobs, and its bad days.
+
+const TASK_PODS: usize = 2;
+
+#[derive(Clone, Default, PartialEq)]
+pub struct FakeAwx {
+    /// A row outlives its pod.
+    nodes: Vec<Node>,
+    pub jobs: u64,
+    pub is_failing: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Node {
+    pub id: u64,
+    pub hostname: String,
+    pub is_enabled: bool,
+    has_pod: bool,
+}
+
+impl FakeAwx {
+    /// Those that have a pod.
+    pub fn nodes(&self) -> impl Iterator<Item = &Node> {
+        self.nodes.iter().filter(|node| node.has_pod)
+    }
+
+    pub fn set_enabled(&mut self, hostname: &str, is_enabled: bool) {
+        self.nodes.iter_mut().find(|node| node.hostname == hostname).unwrap().is_enabled = is_enabled;
+    }
+
+    pub fn launch_job(&mut self) {
+        if self.nodes().any(|node| node.is_enabled) {
+            self.jobs += 1;
+        }
+    }
+
+    pub fn stop_task_pods(&mut self) {
+        self.nodes.iter_mut().for_each(|node| node.has_pod = false);
+        self.jobs = 0;
+    }
+
+    /// A new pod has a new name, and registers enabled.
+    pub fn start_missing_task_pods(&mut self) {
+        while self.nodes().count() < TASK_PODS {
+            let id = self.nodes.len() as u64 + 1;
+            self.nodes.push(Node {
+                id,
+                hostname: format!("demo-task-{id}"),
+                is_enabled: true,
+                has_pod: true,
+            });
+        }
+    }
+
+    /// A pod that is restored under its old name finds its row as it was.
+    pub fn bring_back(&mut self, nodes: &[Node]) {
+        for node in &mut self.nodes {
+            node.has_pod = nodes.iter().any(|old| old.id == node.id);
+        }
+    }
+}

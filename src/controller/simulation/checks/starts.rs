@@ -1,0 +1,113 @@
+//! A rollout that can be held starts only in its turn: with a free slot, in a window, after the earlier wave, and
+//! after a drain of its own. It is judged by the settings that the leader had read.
+
+use serde_json::Value;
+
+use crate::controller::simulation::{
+    api::Api,
+    policies::selected_by,
+    site::{WEB, annotation, text},
+};
+
+/// The rollout that takes a slot, for each instance.
+#[derive(Default)]
+pub struct Starts([Option<Started>; 3]);
+
+struct Started {
+    id: String,
+    /// Whether it got its slot under a limit. A run that nothing holds takes one without asking.
+    has_asked: bool,
+    has_drained: bool,
+}
+
+/// The id of the rollout that takes a slot. A first install takes none.
+fn under_way(status: &Value) -> Option<&str> {
+    let part = match text(&status["phase"]) {
+        "Draining" => "pending",
+        "Rolling" | "Stalled" => "rolling",
+        _ => return None,
+    };
+    status[part]["id"].as_str().filter(|_| !status["running"].is_null())
+}
+
+impl Starts {
+    pub fn check(&mut self, api: &Api, at: usize) {
+        let (site, read) = (&api.sites[at], &api.behind_status[at]);
+        let (status, awx, rollout) = (site.status(), &read.objects[at].awx, &read.objects[at].rollout);
+        let Some(id) = under_way(status) else {
+            self.0[at] = None;
+            return;
+        };
+        let earlier = self.0[at].take();
+        let (had_slot, is_new) = (earlier.is_some(), earlier.as_ref().is_none_or(|earlier| earlier.id != id));
+        let mut started = Started {
+            id: id.to_owned(),
+            has_asked: earlier.as_ref().is_some_and(|earlier| earlier.has_asked),
+            has_drained: status["phase"] == "Draining" || earlier.is_some_and(|e| e.has_drained && !is_new),
+        };
+        // What was under way at the backup goes on, and a run that is through the door is not asked.
+        let is_restored = rollout["status"]["phase"].is_null()
+            && annotation(awx, "running")
+                .is_some_and(|mirror| mirror.contains(id) || mirror.contains("Draining"));
+        let is_through = ["Entered", "Succeeded"].contains(&text(&status["rolling"]["run"]));
+        let can_be_held = read.policies.pins(site, awx) || status["phase"] == "Draining";
+        if is_new && can_be_held && !is_restored && !is_through {
+            let (approval, namespace) = (&rollout["spec"]["approval"], site.namespace);
+            if approval["id"] != id || approval["now"] != true {
+                assert!(
+                    read.policies.is_in_a_window(site, read.now),
+                    "{id} in {namespace} starts outside its window"
+                );
+                if !had_slot {
+                    started.has_asked = self.check_slot(api, at);
+                    check_order(api, at);
+                }
+            }
+            let changes = status["rolling"]["changes"].as_array().into_iter().flatten();
+            let is_upgrade = changes.into_iter().any(|change| change["field"] == "operator");
+            let was_up = read.objects[at].workloads[WEB]["status"]["readyReplicas"] == 1;
+            assert!(
+                started.has_drained || !(is_upgrade && was_up && read.policies.drains(site, awx)),
+                "{id} in {namespace} upgrades without a drain of its own"
+            );
+        }
+        self.0[at] = Some(started);
+    }
+
+    /// Returns whether there is a limit.
+    fn check_slot(&self, api: &Api, at: usize) -> bool {
+        let (site, read) = (&api.sites[at], &api.behind_status[at]);
+        let Some((limit, policy)) = read.policies.find(site, "/rollout/maxConcurrent") else { return false };
+        // One that did not have to ask counts only if it was there to be seen.
+        let counts = |other: &usize| {
+            let before = under_way(&read.objects[*other].rollout["status"]);
+            self.0[*other].as_ref().is_some_and(|started| started.has_asked || before == Some(&started.id))
+        };
+        let others =
+            Vec::from_iter(selected_by(policy).filter(counts).map(|other| api.sites[other].namespace));
+        assert!(
+            Some(others.len() as u64) < limit.as_u64(),
+            "more than maxConcurrent: {} starts beside {others:?}, and {policy} allows {limit}",
+            site.namespace
+        );
+        true
+    }
+}
+
+fn check_order(api: &Api, at: usize) {
+    let (site, read) = (&api.sites[at], &api.behind_status[at]);
+    let status = site.status();
+    let target =
+        [&status["rolling"]["target"], &status["pending"]].map(|part| text(&part["operatorVersion"]));
+    let target = target.into_iter().find(|version| !version.is_empty()).unwrap_or_default();
+    for earlier in read.policies.setting(site, "/rollout/after").as_array().into_iter().flatten() {
+        for other in selected_by(text(earlier)) {
+            let statuses = [&read.objects[other].rollout["status"], api.sites[other].status()];
+            assert!(
+                statuses.iter().any(|status| text(&status["running"]["operatorVersion"]) >= target),
+                "{} goes to {target} before {earlier}",
+                site.namespace
+            );
+        }
+    }
+}
