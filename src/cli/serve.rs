@@ -129,8 +129,7 @@ impl Serve {
             clock,
             metrics: metrics.clone(),
         };
-        let webhook =
-            Standby { webhook, own_crds: own_crds.clone(), rivalry: controls.then(|| rivalry.clone()) };
+        let webhook = Standby { webhook, own_crds: own_crds.clone(), rivalry: rivalry.clone() };
         let shutdown = Shutdown { signal: signal.clone(), delay: ENDPOINT_DELAY };
         let serving = server.serve(Arc::new(webhook), certificates.resolver, metrics, shutdown);
         tokio::select! {

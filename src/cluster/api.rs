@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use kube::{
+    Client,
     api::{
         ApiResource, DeleteParams, GetParams, GroupVersionKind, ListParams, Patch, PatchParams, PostParams,
     },
@@ -11,7 +12,6 @@ use kube::{
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::Cluster;
 use crate::model::{WorkloadKind, operator};
 
 /// Above the API server's limit for one webhook call, which a write may have to wait for twice.
@@ -114,9 +114,9 @@ impl Error {
 
 /// One collection: a kind in a namespace, or in all of them.
 pub struct Collection<'a> {
-    cluster: &'a Cluster,
-    kind: Kind,
-    namespace: Option<&'a str>,
+    pub(super) client: &'a Client,
+    pub(super) kind: Kind,
+    pub(super) namespace: Option<&'a str>,
 }
 
 type Built = std::result::Result<hyper::Request<Vec<u8>>, request::Error>;
@@ -125,12 +125,6 @@ type Built = std::result::Result<hyper::Request<Vec<u8>>, request::Error>;
 struct Page {
     items: Vec<Value>,
     metadata: kube::core::ListMeta,
-}
-
-impl Cluster {
-    pub fn api<'a>(&'a self, kind: Kind, namespace: Option<&'a str>) -> Collection<'a> {
-        Collection { cluster: self, kind, namespace }
-    }
 }
 
 impl Collection<'_> {
@@ -205,7 +199,7 @@ impl Collection<'_> {
             }
             let request = build(Request::new(DynamicObject::url_path(&resource, self.namespace)))
                 .map_err(|error| Cause::NoAnswer(error.to_string()))?;
-            match tokio::time::timeout(TIMEOUT, self.cluster.client.request(request)).await {
+            match tokio::time::timeout(TIMEOUT, self.client.request(request)).await {
                 Ok(Ok(answer)) => Ok(answer),
                 Ok(Err(kube::Error::Api(status))) => Err(Cause::Answer(status)),
                 Ok(Err(error)) => Err(Cause::NoAnswer(anyhow::Error::from(error).root_cause().to_string())),

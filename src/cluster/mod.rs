@@ -41,6 +41,10 @@ impl Cluster {
         Self::new(config)
     }
 
+    pub fn api<'a>(&'a self, kind: Kind, namespace: Option<&'a str>) -> api::Collection<'a> {
+        api::Collection { client: &self.client, kind, namespace }
+    }
+
     pub fn client(&self) -> Client {
         self.client.clone()
     }

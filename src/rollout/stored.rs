@@ -55,7 +55,7 @@ fn from_status(status: &RolloutStatus) -> Record {
         (Some(drain), None) if drain.stage != DrainStage::Restoring && status.pending.is_some() => {
             (Some(drain), None)
         }
-        (drain, _) => (None, drain.and_then(leftover)),
+        (drain, _) => (None, drain.and_then(Undo::after_drain)),
     };
     let steps = Steps {
         preparations: Preparations { drain: DrainStep(own_drain) },
@@ -77,16 +77,8 @@ fn from_status(status: &RolloutStatus) -> Record {
         unfinished: unfinished.map(|left| Unfinished { revision: left.revision.by_todays_rules(), ..left }),
         counter: status.counter,
         approved_edits: status.approved_edits.clone(),
-        undo: Vec::from_iter(left.map(Undo::EnableNodes)),
+        undo: Vec::from_iter(left),
         ended: Vec::new(),
-    }
-}
-
-fn leftover(drain: Drain) -> Option<Drain> {
-    match drain.stage {
-        DrainStage::Restoring => Some(drain),
-        _ if drain.nodes.is_empty() => None,
-        _ => Some(Drain { stage: DrainStage::Restoring, ..drain.without_last_look() }),
     }
 }
 

@@ -1,6 +1,6 @@
 //! What a rollout has changed for its own sake, and is changed back after it.
 
-use crate::model::Drain;
+use crate::model::{Drain, DrainStage};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Undo {
@@ -11,6 +11,15 @@ pub enum Undo {
 }
 
 impl Undo {
+    /// What is left of a drain that no rollout has any more.
+    pub fn after_drain(drain: Drain) -> Option<Self> {
+        match drain.stage {
+            DrainStage::Restoring => Some(Self::EnableNodes(drain)),
+            _ if drain.nodes.is_empty() => None,
+            _ => Some(Self::EnableNodes(Drain { stage: DrainStage::Restoring, ..drain.without_last_look() })),
+        }
+    }
+
     pub fn drain(&self) -> Option<&Drain> {
         match self {
             Self::EnableNodes(drain) => Some(drain),

@@ -13,8 +13,7 @@ use crate::{
 pub struct Standby<W> {
     pub webhook: W,
     pub own_crds: Arc<OwnCrds>,
-    /// `None` where no controller runs, so that nothing is stored.
-    pub rivalry: Option<Arc<Rivalry>>,
+    pub rivalry: Arc<Rivalry>,
 }
 
 impl<W: Webhook> Webhook for Standby<W> {
@@ -27,7 +26,7 @@ impl<W: Webhook> Webhook for Standby<W> {
     }
 
     fn handicap(&self) -> Option<&'static str> {
-        let is_led = self.rivalry.as_ref().is_some_and(|rivalry| rivalry.is_led_by_another());
+        let is_led = self.rivalry.is_led_by_another();
         let outdated = "the guard's CRDs are older than this replica, or cannot be read; the log says more";
         self.webhook.handicap().or((is_led && !self.own_crds.are_current()).then_some(outdated))
     }

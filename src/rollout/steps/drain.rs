@@ -71,8 +71,7 @@ impl Preparation for DrainStep {
     }
 
     fn give_up(&mut self) -> Option<Undo> {
-        let drain = self.0.take().filter(|drain| !drain.nodes.is_empty())?;
-        Some(Undo::EnableNodes(Drain { stage: DrainStage::Restoring, ..drain.without_last_look() }))
+        Undo::after_drain(self.0.take()?)
     }
 
     /// The nodes alone: enabled for a moment, they would take new jobs.
