@@ -18,7 +18,7 @@ use super::{
     workload::{WorkloadWrite, template_value},
 };
 use crate::{
-    model::{Digest, Pin, WorkloadKind, annotation, operator},
+    model::{Digest, NoticeReason, Pin, WorkloadKind, annotation, operator},
     policy::Settings,
     rollout::Writer,
 };
@@ -27,10 +27,21 @@ use crate::{
 const KEYS: [&str; 7] =
     ["host", "port", "database", "username", "password", "sslmode", "target_session_attrs"];
 
+/// What is known of the database's Secret.
+#[derive(Default)]
+pub enum Database {
+    /// It is missing, may not be read, or was not asked for.
+    #[default]
+    Unread,
+    Secret(DatabaseSecret),
+    /// Files cannot show that it has changed. They release nothing either, so the answer says what it assumes.
+    NoCluster,
+}
+
 /// The database's Secret, without anything that depends on its data.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DatabaseSecret {
-    pub(super) name: String,
+    name: String,
     uid: String,
     created: Timestamp,
     /// The field managers that own one of [`KEYS`], each as `Operation/name`.
@@ -96,7 +107,7 @@ impl DatabaseSecret {
         })
     }
 
-    pub(super) fn written_at(&self) -> Timestamp {
+    fn written_at(&self) -> Timestamp {
         self.authors.values().map(|author| author.at).fold(self.created, Timestamp::max)
     }
 
@@ -184,15 +195,34 @@ pub(super) fn note(write: &WorkloadWrite, context: &Context, mut decision: Decis
     let repeated =
         write.old.as_ref().filter(|old| !write.changes_template() || checksum(old) == checksum(new));
     let note = match (&context.fleet.database, repeated) {
-        (Some(secret), Some(old)) => Some(Note::after_repeat(secret, old)),
-        (Some(secret), None) => Some(Note::using(secret)),
-        (None, Some(_)) => return decision,
+        (Database::Secret(secret), Some(old)) => Some(Note::after_repeat(secret, old)),
+        (Database::Secret(secret), None) => Some(Note::using(secret)),
+        (Database::Unread, Some(_)) | (Database::NoCluster, _) => return decision,
         // The note would be of an earlier checksum.
-        (None, None) => None,
+        (Database::Unread, None) => None,
     };
     let text = note.and_then(|note| serde_json::to_string(&note).ok());
     if text.as_deref() != noted.as_deref() {
         decision.set(&["metadata", "annotations", annotation::DATABASE], text.map(Value::from));
+    }
+    decision
+}
+
+/// The answer to a write that restarts a pinned Deployment for the Secret's sake.
+pub(super) fn announce_restart(write: &WorkloadWrite, database: &Database) -> Decision {
+    let restarts = format!("Deployment {} restarts in spite of the pin", write.name);
+    let mut decision = Decision::default();
+    match database {
+        // The time makes each change an Event of its own.
+        Database::Secret(secret) => decision.notices.push(NoticeReason::CredentialsRotated.saying(format!(
+            "{restarts}: the database's Secret {} was changed at {}.",
+            secret.name,
+            secret.written_at()
+        ))),
+        Database::NoCluster => decision
+            .warnings
+            .push(format!("{restarts} only if the database's Secret has changed, which files cannot show.")),
+        Database::Unread => {}
     }
     decision
 }

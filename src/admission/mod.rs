@@ -24,7 +24,7 @@ mod workload;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-pub use database::DatabaseSecret;
+pub use database::{Database, DatabaseSecret};
 pub use decision::{Decision, Trial};
 use jiff::Timestamp;
 pub use request::{AwxWrite, Request, Subject};
@@ -53,7 +53,7 @@ pub struct Options {
 pub enum Mode {
     /// Refuse and change writes
     Enforce,
-    /// Refuse and change nothing, and say what would be done
+    /// Refuse and change no write, and say what would be done
     Warn,
 }
 
@@ -66,8 +66,8 @@ pub struct Fleet {
     pub stored: Option<Stored>,
     pub schema: Option<Arc<Schema>>,
     pub secrets: Option<Secrets>,
-    /// For the operator's write to a pinned Deployment, if it could be read.
-    pub database: Option<DatabaseSecret>,
+    /// For the operator's write to a pinned Deployment.
+    pub database: Database,
     /// For a write to the CRD: every instance.
     pub awxs: Vec<Arc<Awx>>,
     /// For a change of pod templates: instances to try them on.

@@ -1,13 +1,13 @@
 //! Validates a write to a workload: refuses what a pin does not let through.
 
 use super::{
-    Context, Decision, Mode,
+    Context, Decision, Mode, database,
     json::Json,
     message,
     workload::{Effect, WorkloadWrite, is_paused, template_value},
 };
 use crate::{
-    model::{Digest, NoticeReason, OperatorVersion, Pin, WorkloadKind, annotation, application_image},
+    model::{Digest, OperatorVersion, Pin, WorkloadKind, annotation, application_image},
     overlay::{self, Layers, Overlaid},
     rollout::{self, Instance, Writer},
 };
@@ -58,17 +58,7 @@ fn update(
     let template = template_value(new);
     match write.effect(&template, &template_value(old), context) {
         Effect::None => Decision::default(),
-        Effect::NewCredentials => {
-            // The time makes each change an Event of its own. Nothing here may come from the password.
-            let notice =
-                context.fleet.database.iter().map(|secret| {
-                    NoticeReason::CredentialsRotated.saying(format!(
-                    "Deployment {} restarts in spite of the pin: the database's Secret {} was changed at {}.",
-                    write.name, secret.name, secret.written_at()
-                ))
-                });
-            Decision { notices: notice.collect(), ..Decision::default() }
-        }
+        Effect::NewCredentials => database::announce_restart(write, &context.fleet.database),
         // In warn mode the mutating pass only says that it would pause.
         Effect::Restart { .. }
             if instance.settings.pin() == Pin::Defer

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::{Value, json};
 
-use super::{Context, json::Json};
+use super::{Context, Database, json::Json};
 use crate::{
     model::{
         Digest, InstanceKey, OperatorVersion, Role, Stored, Workload, WorkloadKind, annotation, operator,
@@ -97,10 +97,11 @@ impl<'a> WorkloadWrite<'a> {
     /// What storing the template `new` over `old` would do to a Deployment whose pods must not restart.
     pub(super) fn effect(&self, new: &Value, old: &Value, context: &Context) -> Effect {
         let writer = self.writer(context);
-        // An unchecked write is refused in the end. Paused, it would stay held once the Secret can be read again.
-        let is_rotated = || {
-            let known = context.fleet.database.as_ref().zip(self.old.as_ref());
-            context.is_unchecked || known.is_some_and(|(secret, old)| secret.is_newer_than(old))
+        let is_rotated = || match &context.fleet.database {
+            Database::Secret(secret) => self.old.as_ref().is_some_and(|old| secret.is_newer_than(old)),
+            // An unchecked write is refused in the end. Paused, it would stay held once the Secret can be read.
+            Database::Unread => context.is_unchecked,
+            Database::NoCluster => true,
         };
         match self.paused_from() {
             _ if new != old && self.is_scaled_to_zero() => Effect::None,

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::{Cluster, Kind, Result, api::is_name};
 use crate::{
-    admission::DatabaseSecret,
+    admission::{Database, DatabaseSecret},
     model::{
         Awx, AwxRollout, Digest, InstanceKey, SecretKeys, Secrets, Stored, StringMap, Workload, WorkloadKind,
         operator,
@@ -110,17 +110,19 @@ impl Cluster {
         join_all(lookups).await.into_iter().flatten().collect()
     }
 
-    /// The first of `names` that exists. `None` too if it may not be read.
-    pub async fn database_secret(&self, namespace: &str, names: &[String]) -> Result<Option<DatabaseSecret>> {
+    /// The first of `names` that exists.
+    pub async fn database_secret(&self, namespace: &str, names: &[String]) -> Result<Database> {
         for name in names {
             match self.api(Kind::Secret, Some(namespace)).get(name).await {
-                Ok(Some(secret)) => return Ok(DatabaseSecret::read(&secret)),
+                Ok(Some(secret)) => {
+                    return Ok(DatabaseSecret::read(&secret).map_or(Database::Unread, Database::Secret));
+                }
                 Ok(None) => {}
                 Err(error) if error.is_forbidden() => break,
                 Err(error) => return Err(error),
             }
         }
-        Ok(None)
+        Ok(Database::Unread)
     }
 
     /// Whether an `AWXRestore` has scaled the instance down and is still at work.

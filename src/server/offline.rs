@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Bytes, Webhook, report::report};
 use crate::{
-    admission::{self, Decision, Fleet, Options, Request, Sample, Subject},
+    admission::{self, Database, Decision, Fleet, Options, Request, Sample, Subject},
     files::Objects,
     model::{Awx, AwxRollout, InstanceKey, Role, Route, Secrets, Stored, StringMap, Workload},
     policy::{Policies, Policy},
@@ -81,6 +81,7 @@ impl Offline {
             now: jiff::Timestamp::now(),
             policies: self.policies.clone(),
             schema: self.schema.clone(),
+            database: Database::NoCluster,
             ..Fleet::default()
         };
         match &request.subject {

@@ -115,7 +115,7 @@ fn every_row_of_the_pin_table() {
             ),
             ("set image", request("ada", &task, &new_image), restart),
             ("the operator's new image", request(OPERATOR, &task, &new_image), restart),
-            ("a checksum with no changed Secret", request(OPERATOR, &task, &new_password), restart),
+            ("a new database password", request(OPERATOR, &task, &new_password), "passes"),
             ("a person's checksum", request("ada", &task, &new_password), restart),
             ("deleting a Deployment", request("ada", &task, none), "refused"),
             ("garbage collection", request(collector, &task, none), "passes"),
