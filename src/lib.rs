@@ -3,7 +3,7 @@
 //!
 //! Modules are listed by layer, top down. `tests/layers.rs` keeps imports pointing that way.
 
-// Entry.
+// Commands.
 mod cli;
 #[cfg(fuzzing)]
 pub mod fuzzing;

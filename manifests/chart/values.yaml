@@ -7,7 +7,7 @@ image:
   digest: ""
 imagePullSecrets: []
 
-# warn refuses and changes nothing, says what it would do, and makes every webhook fail open.
+# warn refuses and changes no write, says what it would do, and makes every webhook fail open.
 mode: enforce
 # Globs for the operator's user name. Empty: ServiceAccounts that are named and write as it does.
 operatorUsers: []

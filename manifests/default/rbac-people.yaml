@@ -10,6 +10,15 @@ rules:
   - apiGroups: [awx-guard.dev]
     resources: [awxpolicies, awxrollouts]
     verbs: [get, list, watch]
+  # For `awx-guard status` to tell whether the guard is installed and up.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations]
+    resourceNames: [awx-guard]
+    verbs: [get]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [awx-guard]
+    verbs: [get]
 ---
 # Part of no built-in role: bind it to those who may approve and cancel rollouts.
 apiVersion: rbac.authorization.k8s.io/v1

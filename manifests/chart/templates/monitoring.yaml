@@ -16,7 +16,7 @@ kind: PrometheusRule
 metadata:
   {{- include "awx-guard.labelledMetadata" (list . .Values.prometheusRule.labels) | nindent 2 }}
 {{- $spec := .Files.Get "monitoring/alerts.yaml" | fromYaml }}
-{{- /* In warn mode no replica leads, and nothing waits for the guard. */}}
+{{- /* In warn mode nothing waits for the guard. */}}
 {{- if eq .Values.mode "warn" }}
 {{- range $group := $spec.groups }}
 {{- range $group.rules }}

@@ -152,7 +152,7 @@ impl<'a> Site<'a> {
         self.await_current(version);
     }
 
-    /// The same, once the controller has opened the gate.
+    /// The same, once the controller has released the rollout.
     #[track_caller]
     fn roll_when_released(&self, version: &str) {
         self.expect("/phase", "Rolling");

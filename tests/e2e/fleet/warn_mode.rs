@@ -25,6 +25,7 @@ fn warn_mode_undoes_what_was_held_and_status_says_when_nothing_is_enforced() {
 
     guard.terminate();
     assert_says(&paused.cli("status", &[]).ok(), &["awx-guard is down", "kubectl logs -n awx-guard"]);
+    a_viewer_sees_that_it_is_down(&paused);
 
     guard.flags = vec!["--mode=warn".into()];
     guard.start();
@@ -51,4 +52,16 @@ fn warn_mode_undoes_what_was_held_and_status_says_when_nothing_is_enforced() {
 
     plane.api.delete(Kind::ValidatingWebhookConfiguration, "awx-guard").ok();
     assert_says(&table(), &["Nothing is enforced", "not installed"]);
+}
+
+fn a_viewer_sees_that_it_is_down(site: &Site) {
+    let kubeconfig = site.plane.kubeconfig("viewer", &site.plane.api.as_service_account("awx/viewer"));
+    site.kubectl("create role reader --verb=get,list --resource=awxs").ok();
+    site.kubectl("create rolebinding reader --role=reader --serviceaccount=awx:viewer").ok();
+    site.kubectl(
+        "create clusterrolebinding viewer --clusterrole=awx-guard-viewer --serviceaccount=awx:viewer",
+    )
+    .ok();
+    let status = || site.cli("status", &["--kubeconfig", kubeconfig.to_str().unwrap()]);
+    eventually("the viewer to be told", || status().stdout.contains("awx-guard is down"));
 }
