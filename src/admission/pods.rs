@@ -64,7 +64,11 @@ pub(super) fn mutate(write: &WorkloadWrite, context: &Context) -> Decision {
     }
     let takes_wanted = !is_current
         && match old {
-            None => record.is_none() || rollout::takes_overlay(&instance, write.kind, writer),
+            // A restore brings a workload back as it was, so a template that was held stays held.
+            None if record.is_none() && (writer == Writer::Operator || write.kind == WorkloadKind::Job) => {
+                true
+            }
+            None => rollout::takes_overlay(&instance, write.kind, writer),
             // A Job's template cannot change, and old caches may want an overlay that has been replaced since.
             Some(_) => {
                 write.kind != WorkloadKind::Job

@@ -11,7 +11,7 @@ use wildmatch::WildMatch;
 
 use super::{api::OPERATOR, site::Site};
 use crate::{
-    admission::{self, Fleet, LastSeen, Mode, Options, Request, Subject},
+    admission::{self, Fleet, LastSeen, Mode, Options, Request, Subject, Trial},
     model::{Route, Stored},
     policy::Policies,
 };
@@ -95,7 +95,12 @@ impl Webhook {
             let seen = LastSeen { fleet: &cached, awx, cause: "it is cut off" };
             decision = admission::unchecked(review.route, &request, &seen, &self.options);
         } else if !decision.is_routine {
-            decision = decide(&live.fleet(&request, review.now));
+            let mut fleet = live.fleet(&request, review.now);
+            decision = decide(&fleet);
+            while !decision.untried.is_empty() {
+                fleet.dry_runs.extend(decision.untried.into_iter().map(|tried| (tried.digest, Trial::Valid)));
+                decision = decide(&fleet);
+            }
             if let Some(observed) = decision.record.take().filter(|_| site.exists()) {
                 site.update_rollout(|rollout| rollout["status"]["observed"] = json!(observed));
             }
