@@ -21,8 +21,8 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 /// A CRD that was there before the guard has not been through the webhook. An empty patch sends it there.
 pub async fn keep_crd_extended(controller: &Controller) {
     let mut pause = INTERVAL;
-    while controller.mode == Mode::Enforce {
-        if controller.cache.is_crd_extended() {
+    loop {
+        if controller.mode == Mode::Warn || controller.cache.is_crd_extended() {
             pause = INTERVAL;
         } else {
             if let Err(error) =

@@ -191,6 +191,9 @@ pub struct Pending {
     pub since: Timestamp,
     /// Whether the operator's runs are refused meanwhile, so that it heals nothing.
     pub operator_locked_out: bool,
+    /// Whether its steps are under way for the paused Deployments alone.
+    #[serde(default)]
+    pub workloads_only: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]

@@ -59,6 +59,17 @@ pub fn approved_edits(instance: &Instance) -> Option<ApprovedEdits> {
     Some(earlier.unwrap_or(ApprovedEdits { operator_version, fields: edits(instance) }))
 }
 
+/// The same, and kept while the upgrade may yet fail: its approval then counts again, but for no later edit.
+pub fn edits_to_remember(instance: &Instance) -> Option<ApprovedEdits> {
+    let record = instance.record();
+    let may_count_again = |earlier: &ApprovedEdits| {
+        let mut approvals = instance.standing_approvals(None);
+        (record.released().is_some() || record.unfinished.is_some())
+            && approvals.any(|(_, value)| OperatorVersion::new(value) == earlier.operator_version)
+    };
+    approved_edits(instance).or_else(|| record.approved_edits.clone().filter(may_count_again))
+}
+
 /// Whether `value` approves the move up to the operator version `target`.
 fn names_upgrade(instance: &Instance, value: &str, target: &OperatorVersion) -> bool {
     let approved = OperatorVersion::new(value);

@@ -7,12 +7,14 @@ use jiff::Timestamp;
 
 use super::{
     approval::is_cancelled,
+    follow::follow,
     instance::Instance,
     proposal::{Proposal, desired},
     release,
     released::News,
     state::{Event, State},
     steps::Steps,
+    stored,
 };
 use crate::{
     model::{Awx, Digest, DoorPass, ReleasedBy, Revision, Stored},
@@ -37,6 +39,11 @@ pub fn after_write<'a>(
     }
     if let Some(pass) = stored.new_door_pass() {
         instance = after_door(instance, pass);
+    }
+    // The pin starts when the first install ends, and must not wait for a controller to say so.
+    if instance.record().running.is_none() && instance.released().is_some() {
+        instance = follow(instance);
+        instance.is_remembered = instance.record().running.is_some();
     }
     match change_of_course(&instance) {
         Some(event) => instance.after(event),
@@ -90,8 +97,11 @@ fn change_of_course(instance: &Instance) -> Option<Event> {
     {
         // A stall alone releases nothing. And a rollout of workloads only was meant to leave the spec held.
         let moves_spec = instance.record().running.as_ref().is_some_and(|running| !running.is_same(target));
+        let is_edited = |held: &Digest| {
+            *held != Digest::of(&desired.fields) && !stored::was_hashed_by_other_rules(instance.stored)
+        };
         let is_repair = target.fields != desired.fields
-            && held_back.as_ref().is_none_or(|held| moves_spec && *held != Digest::of(&desired.fields));
+            && held_back.as_ref().is_none_or(|held| moves_spec && is_edited(held));
         return is_repair
             .then(|| Event::Moved(News::Repaired(desired, instance.stored.awx.status.success_mark())));
     }

@@ -26,13 +26,13 @@ impl Errand {
         let record = stored::read(stored);
         let next_id =
             next.released().map(|rollout| &rollout.id).or(next.pending().map(|pending| &pending.id));
-        let has_nodes = |record: &Record| record.undo.iter().any(|undo| undo.drain().is_some());
+        let has_work = |record: &Record| record.undo.iter().any(Undo::needs_errand);
         match &record.state {
             State::Preparing(pending, steps) if steps.need_work() => {
                 let goes_on = next_id == Some(&pending.id) && next.steps().is_some_and(Steps::is_at_work);
                 goes_on.then(|| Self::Prepare(steps.clone()))
             }
-            _ => (has_nodes(&record) && has_nodes(next)).then_some(Self::Undo(record.undo)),
+            _ => (has_work(&record) && has_work(next)).then_some(Self::Undo(record.undo)),
         }
     }
 

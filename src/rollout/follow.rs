@@ -5,7 +5,10 @@ use super::{
     instance::Instance,
     released::{News, Released},
     state::{Event, State},
-    steps::apply::{self, Outcome, Pods},
+    steps::{
+        Steps,
+        apply::{self, Outcome, Pods},
+    },
     workloads::{failed_templates, is_left_at_zero, needs_refresh, rejected_templates, title},
 };
 use crate::model::{Digest, Revision, Run, StepState, Workload};
@@ -52,11 +55,14 @@ fn progress(instance: &Instance, rollout: &Released) -> (News, Event) {
 }
 
 fn pods(instance: &Instance, workload: &Workload) -> Pods {
-    let title = title(workload);
+    let (title, awx) = (title(workload), instance.settings.awx);
+    // With no run, nothing would scale up a Deployment that its owner has parked.
+    let has_a_run =
+        awx.runs_operator() || instance.begun().is_none_or(|rollout| rollout.apply.run != Run::NotNeeded);
     if needs_refresh(instance, workload) {
         let untried = rejected_templates(instance, workload).map(|rejected| rejected.message.clone());
         Pods::Awaited(untried.unwrap_or_else(|| format!("waits for {title} to get its pod template")))
-    } else if is_left_at_zero(instance.settings.awx, workload) {
+    } else if has_a_run && is_left_at_zero(awx, workload) {
         Pods::Awaited(format!("waits for {title}, which is scaled to zero"))
     } else if !workload.is_rolled {
         Pods::Awaited(format!("waits for the pods of {title}"))
@@ -87,13 +93,11 @@ fn reached(instance: &Instance, rollout: &Released) -> Revision {
 
 /// Drops what no rollout needs any more.
 pub fn clear_up(mut instance: Instance) -> Instance {
-    if instance.settings.drain_timeout().is_none() || !instance.is_enforced {
-        instance = instance.after(Event::StepsGivenUp);
-        // With its nodes enabled only the health check is left, and there is no drain any more to check for.
-        let mut undo = instance.record().undo.clone();
-        undo.retain(|undo| undo.drain().is_none_or(|drain| !drain.nodes.is_empty()));
-        instance = instance.after(Event::LeftToUndo(undo));
-    }
+    let unwanted = Steps::named(|step| !instance.is_enforced || !step.is_asked_for(&instance.settings));
+    instance = instance.after(Event::StepsGivenUp(unwanted.clone()));
+    let mut undo = instance.record().undo.clone();
+    undo.retain(|undo| undo.only_checks_on().is_none_or(|step| !unwanted.contains(&step)));
+    instance = instance.after(Event::LeftToUndo(undo));
     let record = instance.record();
     let running = record.running.as_ref().map(|running| &running.operator_version);
     let deployed = instance.stored.deployed_version();

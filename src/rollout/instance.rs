@@ -170,6 +170,8 @@ impl<'a> Instance<'a> {
     }
 }
 
+/// What the door compares a run with: the target of a rollout that has begun, also while another replaces it, and
+/// else what runs. `operator` is the version at the door.
 fn base_of(record: &Record, stored: &Stored, operator: Option<&OperatorVersion>) -> Option<Revision> {
     let running = record.running.as_ref()?;
     let base = match (record.released().filter(|rollout| rollout.has_begun()), &record.unfinished) {

@@ -2,7 +2,7 @@
 
 use super::{
     actions::{Action, actions},
-    approval::approved_edits,
+    approval::edits_to_remember,
     errand::Errand,
     follow::{clear_up, follow},
     instance::Instance,
@@ -28,7 +28,7 @@ pub struct Move {
 
 pub fn next_move(instance: Instance, waves: &Waves, findings: Vec<Finding>) -> Move {
     let instance = follow(instance);
-    let edits = approved_edits(&instance);
+    let edits = edits_to_remember(&instance);
     let instance = instance.after(Event::EditsApproved(edits));
     let mut notices = Vec::new();
     let event = release::next_event(&instance, waves, &mut notices);

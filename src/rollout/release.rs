@@ -28,10 +28,15 @@ pub fn next_event(instance: &Instance, waves: &Waves, notices: &mut Vec<Notice>)
         Some(grant) if grant.workloads_only => whole.workloads_only(instance),
         _ => whole.clone(),
     };
-    // Steps belong to one id. Another rollout starts over, from the approval on.
-    let mut steps = match &instance.record().state {
-        State::Preparing(pending, steps) if pending.id == proposal.id => steps.clone(),
-        _ => Steps::default(),
+    // Steps belong to one id, and to the part of it that was approved. Any other starts over.
+    let workloads_only = grant.as_ref().is_some_and(|grant| grant.workloads_only);
+    let (mut steps, has_begun) = match &instance.record().state {
+        State::Preparing(pending, steps)
+            if pending.id == whole.id && pending.workloads_only == workloads_only =>
+        {
+            (steps.clone(), instance.record().is_under_way())
+        }
+        _ => (Steps::default(), false),
     };
     let context = Context {
         settings: &instance.settings,
@@ -42,13 +47,13 @@ pub fn next_event(instance: &Instance, waves: &Waves, notices: &mut Vec<Notice>)
         no_drain: grant.as_ref().is_some_and(|grant| grant.no_drain),
         last_message: instance.record().pending().map_or("", |pending| &pending.message),
     };
-    let by = match check_turn(instance, &proposal, grant, steps.have_begun(), waves) {
+    let by = match check_turn(instance, &proposal, grant, has_begun, waves) {
         Ok(by) => by,
         Err(wait) => return Event::Waits(pending(instance, &whole, wait), Steps::planned(&context)),
     };
     match steps.prepare(&context, notices) {
         Ok(()) => released(instance, proposal, by, steps),
-        Err(wait) => Event::Prepares(pending(instance, &whole, wait), steps),
+        Err(wait) => Event::Prepares(Pending { workloads_only, ..pending(instance, &whole, wait) }, steps),
     }
 }
 
@@ -57,7 +62,7 @@ pub fn released(instance: &Instance, proposal: Proposal, by: ReleasedBy, mut ste
     let needs_run = proposal.needs_run || instance.released().is_some_and(Released::is_half_done);
     let apply = Apply::new(if needs_run { Run::Awaited } else { Run::NotNeeded }, instance.now);
     steps.checklist.note(apply::NAME, StepState::Running, "", instance.now);
-    Event::Released(Released {
+    Event::Released(Box::new(Released {
         id: proposal.id,
         counter: instance.record().counter,
         target: proposal.target,
@@ -67,7 +72,7 @@ pub fn released(instance: &Instance, proposal: Proposal, by: ReleasedBy, mut ste
         steps,
         apply,
         next: None,
-    })
+    }))
 }
 
 /// Stands in for the controller where there is none: an approved move to `version` is released at once.
@@ -174,6 +179,7 @@ fn pending(instance: &Instance, proposal: &Proposal, wait: Wait) -> Pending {
         message: wait.message,
         next_window: next_window(instance).filter(|_| is_held),
         since: instance.record().pending().map_or(instance.now, |pending| pending.since),
+        workloads_only: false,
         operator_locked_out: is_held
             && instance.base().is_some_and(|base| !base.is_same(&proposal.target) || proposal.needs_run),
     }

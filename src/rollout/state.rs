@@ -61,7 +61,7 @@ pub enum Event {
     /// A change has its turn, and its steps have come this far.
     Prepares(Pending, Steps),
     /// Its steps before the door are done.
-    Released(Released),
+    Released(Box<Released>),
     /// Something has happened to it on its way, which does not by itself end a stall.
     Moved(News),
     /// It is within its stall timeout.
@@ -74,8 +74,8 @@ pub enum Event {
     Cancelled,
     /// What would come through the door is no longer what was released.
     Outdated,
-    /// What its steps before the door have changed is not wanted any more.
-    StepsGivenUp,
+    /// What these steps before the door have changed is not wanted any more.
+    StepsGivenUp(Vec<&'static str>),
     /// The guard first meets the instance, or it has changed where the guard could not see.
     Found(Revision),
     /// Nothing is left of the rollout that failed.
@@ -104,11 +104,11 @@ pub fn transition(mut record: Record, event: Event, now: Timestamp) -> Record {
         // The door opens.
         (before, Event::Released(rollout)) => {
             record.spend_id();
-            Applying(Released { steps: record.make_way(before, rollout.steps, now), ..rollout })
+            Applying(Released { steps: record.make_way(before, rollout.steps, now), ..*rollout })
         }
         (Applying(rollout), Event::Moved(news)) => Applying(rollout.after(news, record.running.as_ref())),
-        (Applying(mut rollout), Event::StepsGivenUp) => {
-            record.undo.extend(rollout.steps.give_up());
+        (Applying(mut rollout), Event::StepsGivenUp(names)) => {
+            record.undo.extend(rollout.steps.give_up_only(&names));
             Applying(rollout)
         }
 
@@ -157,6 +157,7 @@ pub fn transition(mut record: Record, event: Event, now: Timestamp) -> Record {
                 Event::IdSpent => record.spend_id(),
                 Event::EditsApproved(edits) => record.approved_edits = edits,
                 Event::LeftToUndo(left) => record.undo = left,
+                // It means nothing in this state.
                 _ => {}
             }
             state
@@ -197,6 +198,12 @@ impl Record {
             State::Preparing(_, steps) => Some(steps),
             _ => self.released().map(|rollout| &rollout.steps),
         }
+    }
+
+    /// Whether a rollout has begun to affect AWX, or stands in for one that had. It then keeps its slot.
+    pub fn is_under_way(&self) -> bool {
+        self.steps().is_some_and(Steps::have_begun)
+            || self.unfinished.as_ref().is_some_and(|earlier| earlier.is_being_replaced)
     }
 
     /// A change was undone. Should it come back, it needs a new approval.

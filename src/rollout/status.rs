@@ -1,6 +1,6 @@
 //! An instance's next status: its record, and what follows from that.
 
-use super::{conditions::conditions, instance::Instance, stored, workloads::is_left_at_zero};
+use super::{conditions::conditions, instance::Instance, stored, undo::Undo, workloads::is_left_at_zero};
 use crate::{
     model::{Finding, Phase, Pin, RolloutStatus},
     overlay,
@@ -33,7 +33,7 @@ fn is_healthy(instance: &Instance, status: &RolloutStatus) -> bool {
     record.running.is_some()
         && record.unfinished.is_none()
         && !status.phase.is_some_and(Phase::takes_a_slot)
-        && record.undo.iter().all(|undo| undo.drain().is_none())
+        && !record.undo.iter().any(Undo::needs_errand)
         && stored.deployments().next().is_some()
         && stored.workloads.iter().all(|workload| {
             workload.ready_replicas >= workload.replicas && !is_left_at_zero(&stored.awx, workload)

@@ -13,6 +13,7 @@ use super::{
 };
 use crate::model::{
     Drain, DrainStage, Pending, Phase, Revision, Rolling, RolloutStatus, Stored, Unfinished, annotation,
+    operator,
 };
 
 const HISTORY: usize = 10;
@@ -39,6 +40,14 @@ pub fn read(stored: &Stored) -> Record {
 /// The status, unless only the webhook has written to it.
 pub fn own_status(stored: &Stored) -> Option<&RolloutStatus> {
     stored.status().filter(|status| status.phase.is_some() || status.running.is_some())
+}
+
+/// Whether the stored rollout counts a field that today restarts no pod. Its hashes then differ with no edit.
+pub fn was_hashed_by_other_rules(stored: &Stored) -> bool {
+    let Some(RolloutStatus { rolling: Some(rolling), pending, .. }) = stored.status() else { return false };
+    let mut edited =
+        pending.iter().flat_map(|next| &next.changes).filter_map(|edit| edit.field.strip_prefix("spec."));
+    rolling.target.clone().by_todays_rules() != rolling.target || !edited.all(operator::restarts_pods)
 }
 
 /// A field that this release cannot read, and would lose by writing the status.
@@ -109,10 +118,10 @@ fn unfinished_in_0_1(status: &RolloutStatus) -> Option<Unfinished> {
 }
 
 /// No stored enum gains a value, as older releases could not read it. So states share phases.
-pub fn phase(state: &State) -> Phase {
-    match state {
+pub fn phase(record: &Record) -> Phase {
+    match record.state {
         State::Current => Phase::Current,
-        State::Preparing(_, steps) if steps.have_begun() => Phase::Draining,
+        State::Preparing(..) if record.is_under_way() => Phase::Draining,
         State::Held(..) | State::Preparing(..) => Phase::Held,
         State::Applying(_) => Phase::Rolling,
         State::Stalled(..) => Phase::Stalled,
@@ -127,13 +136,13 @@ pub fn write(record: &Record, earlier: &RolloutStatus) -> RolloutStatus {
         (State::Held(_, planned), _) => planned.0.clone(),
         _ => history.first().map(|last| last.steps.clone()).unwrap_or_default(),
     };
-    let drain = record.steps().and_then(|steps| steps.preparations.drain.0.as_ref());
+    let Preparations { drain } = record.steps().map(|steps| steps.preparations.clone()).unwrap_or_default();
     RolloutStatus {
-        phase: Some(phase(&record.state)),
+        phase: Some(phase(record)),
         running: record.running.clone(),
         pending: record.pending().cloned(),
         rolling: record.released().map(|rollout| rolling(rollout, &record.state)),
-        drain: drain.or(record.undo.iter().find_map(Undo::drain)).cloned(),
+        drain: drain.0.or_else(|| record.undo.iter().find_map(Undo::drain).cloned()),
         steps,
         unfinished: record.unfinished.clone(),
         counter: record.counter,

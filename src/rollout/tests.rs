@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::{
     model::{
-        Awx, AwxRollout, Digest, OperatorVersion, Phase, RolloutStatus, Stored, WaitReason, Workload,
+        Awx, AwxRollout, Digest, OperatorVersion, Phase, Role, RolloutStatus, Stored, WaitReason, Workload,
         WorkloadKind, annotation, operator,
     },
     policy::{Policies, Policy},
@@ -169,6 +169,71 @@ fn a_stall_releases_only_edits_that_come_after_it_and_none_after_workloads_only(
         assert_eq!(stalled.phase, Some(Phase::Stalled));
         assert_ne!(door(&instance("held", json!(stalled)), version).verdict, Verdict::Pass);
         assert_eq!(door(&instance("fixed", json!(stalled)), version).verdict == Verdict::Pass, is_repairable);
+    }
+}
+
+#[test]
+fn a_field_that_no_longer_counts_is_no_repair_of_a_stall() {
+    let instance = |status| pinned(json!({"hostname": "held", "web_replicas": 1}), status, "2.19.1", 1);
+    let before = instance(rolling_to("2.19.1", "Entered", "2027-01-02T11:00:00Z"));
+    let mut status = json!(status_of(&before, &[], &Policies::default()));
+    // As a release would have stored it that took `web_replicas` for a restart.
+    status["rolling"]["target"]["fields"] = json!({"spec.web_replicas": Digest::of(&1)});
+    status["rolling"]["heldBack"] = json!(Digest::of(&"with web_replicas"));
+    for _ in 0..2 {
+        assert_ne!(door(&instance(status.clone()), "2.19.1").verdict, Verdict::Pass);
+        status = json!(status_of(&instance(status), &[], &Policies::default()));
+    }
+}
+
+#[test]
+fn the_approval_of_a_version_releases_no_later_edit_when_its_upgrade_is_cancelled() {
+    let policies = policies(&[("all", json!({}))]);
+    let upgrade =
+        json!({"running": {"operatorVersion": "2.18.0"}, "observed": {"operatorVersion": "2.19.1"}});
+    let mut status = json!(status_of(&pinned(json!({}), upgrade, "2.18.0", 1), &[], &policies));
+    json_patch::merge(
+        &mut status["rolling"],
+        &json!({"run": "Entered", "progress": 9, "progressAt": "2027-01-02T11:00:00Z"}),
+    );
+    let edited = |status| pinned(json!({"hostname": "later"}), status, "2.19.1", 1);
+    let stalled = status_of(&edited(status), &[], &policies);
+    assert_eq!(stalled.phase, Some(Phase::Stalled));
+
+    let cancellation = json!({"id": stalled.rolling.as_ref().unwrap().id, "withdrawn": ["2.19.1"]});
+    let rollout = AwxRollout::read(&json!({"spec": {"cancellation": cancellation}, "status": stalled}));
+    let cancelled =
+        status_of(&Stored { rollout: Some(Arc::new(rollout)), ..edited(json!({})) }, &[], &policies);
+    assert_eq!((cancelled.rolling, cancelled.pending.unwrap().reason), (None, WaitReason::Approval));
+}
+
+#[test]
+fn an_upgrade_that_replaces_a_stalled_one_keeps_its_slot_while_it_cannot_drain() {
+    let rollout = json!({"pin": "defer", "approve": "automatic", "drainTimeout": "1h"});
+    let policies = Policies::from_iter([Policy::read(
+        &json!({"metadata": {"name": "all"}, "spec": {"rollout": rollout}}),
+    )]);
+    let mut status = rolling_to("2.19.1", "Succeeded", "2027-01-02T11:00:00Z");
+    status["observed"] = json!({"operatorVersion": "2.20.0"});
+    for _ in 0..2 {
+        let mut stored = pinned(json!({}), status, "2.19.1", 1);
+        Arc::make_mut(&mut stored.workloads[0]).role = Role::Web;
+        let next = status_of(&stored, &[], &policies);
+        assert_eq!(next.pending.as_ref().unwrap().reason, WaitReason::DrainCheck);
+        assert!(next.phase.unwrap().takes_a_slot());
+        status = json!(next);
+    }
+}
+
+#[test]
+fn a_deployment_at_zero_is_awaited_only_if_the_operator_would_scale_it() {
+    for (auto_upgrade, run, is_awaited) in
+        [(true, "NotNeeded", true), (false, "Succeeded", true), (false, "NotNeeded", false)]
+    {
+        let mut stored =
+            pinned(json!({"auto_upgrade": auto_upgrade}), rolling_to("2.18.0", run, NOW), "2.18.0", 0);
+        Arc::make_mut(&mut stored.workloads[0]).is_rolled = true;
+        assert_eq!(status_of(&stored, &[], &Policies::default()).rolling.is_some(), is_awaited, "{run}");
     }
 }
 

@@ -131,5 +131,5 @@ fn takes_a_slot(stored: &Stored) -> bool {
         return phase.takes_a_slot() && status.running.is_some();
     }
     let record = stored::read(stored);
-    record.running.is_some() && stored::phase(&record.state).takes_a_slot()
+    record.running.is_some() && stored::phase(&record).takes_a_slot()
 }

@@ -84,5 +84,5 @@ pub fn wanted_replicas(awx: &Awx, deployment: &Workload) -> Option<i64> {
 
 /// Whether it is scaled to zero against the spec, as a run that fails leaves it. It then looks rolled and ready.
 pub fn is_left_at_zero(awx: &Awx, workload: &Workload) -> bool {
-    workload.replicas == 0 && (!workload.is_deployment() || wanted_replicas(awx, workload) > Some(0))
+    workload.is_deployment() && workload.replicas == 0 && wanted_replicas(awx, workload) > Some(0)
 }

@@ -570,6 +570,9 @@ spec:
                   waitsFor:
                     description: What it waits for. Later releases add values.
                     type: string
+                  workloadsOnly:
+                    description: Whether its steps are under way for the paused Deployments alone.
+                    type: boolean
                 required:
                 - changes
                 - id

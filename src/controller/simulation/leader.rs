@@ -183,6 +183,9 @@ fn store(reading: Reading, next: Move, api: &mut Api, at: usize) -> Task {
         if let Some(reason) = status["pending"]["reason"].as_str() {
             api.reach(format!("a rollout waits for {reason}"));
         }
+        if status["unfinished"].is_object() {
+            api.reach("a rollout that has begun does not complete");
+        }
         api.sites[at].update_rollout(|rollout| rollout["status"] = status);
         api.behind_status[at] = reading.cluster.clone();
     }

@@ -27,9 +27,10 @@ use self::world::World;
 const SEEDS: &str = "0..40";
 
 /// What must happen in some seed, or the checks would have had little to look at.
-const MILESTONES: [&str; 9] = [
+const MILESTONES: [&str; 10] = [
     "a run is refused",
     "a rollout completes",
+    "a rollout that has begun does not complete",
     "a rollout waits for Slot",
     "a rollout waits for Window",
     "a rollout waits for Order",

@@ -110,7 +110,8 @@ impl Owner {
     fn cancel(&self, api: &mut Api) {
         let site = &mut api.sites[self.at];
         let status = site.status();
-        let part = if status["rolling"]["run"] == "Awaited" { "rolling" } else { "pending" };
+        let can_stop = status["rolling"]["run"] == "Awaited" || status["phase"] == "Stalled";
+        let part = if can_stop { "rolling" } else { "pending" };
         let id = text(&status[part]["id"]).to_owned();
         if id.is_empty() {
             return;

@@ -17,12 +17,16 @@ impl Checklist {
         Self(self.0.into_iter().map(|step| earlier.get(&step.name).cloned().unwrap_or(step)).collect())
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.get(name).is_some()
+    }
+
     pub fn is_over(&self, name: &str) -> bool {
         self.get(name).is_some_and(|step| step.state.is_over())
     }
 
     pub fn note(&mut self, name: &'static str, state: StepState, message: &str, now: Timestamp) {
-        if self.get(name).is_none() {
+        if !self.has(name) {
             self.0.push(pending(name));
         }
         for step in self.0.iter_mut().filter(|step| step.name == name) {

@@ -3,7 +3,8 @@
 use super::preparation::{Context, Outcome, Preparation};
 use crate::{
     model::{Drain, DrainStage, Duration, Notice, NoticeReason, Pin, WaitReason},
-    rollout::undo::Undo,
+    policy::Settings,
+    rollout::undo::{DRAIN, Undo},
 };
 
 /// AWX can still place a job on a node just after it is disabled.
@@ -17,11 +18,15 @@ pub struct DrainStep(pub Option<Drain>);
 
 impl Preparation for DrainStep {
     fn name(&self) -> &'static str {
-        "Drain"
+        DRAIN
+    }
+
+    fn is_asked_for(&self, settings: &Settings) -> bool {
+        settings.drain_timeout().is_some()
     }
 
     fn is_needed(&self, context: &Context) -> bool {
-        context.is_upgrade && context.settings.drain_timeout().is_some()
+        context.is_upgrade
     }
 
     fn advance(&mut self, context: &Context, notices: &mut Vec<Notice>) -> Outcome {

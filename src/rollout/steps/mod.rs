@@ -37,16 +37,22 @@ pub struct Steps {
 impl Steps {
     /// The steps that a rollout will take.
     pub fn planned(context: &Context) -> Checklist {
+        let needed = Self::named(|step| step.is_asked_for(context.settings) && step.is_needed(context));
+        Checklist::of(needed.into_iter().chain([apply::NAME]))
+    }
+
+    /// The names of the preparations that pass `test`, in order.
+    pub fn named(test: impl Fn(&dyn Preparation) -> bool) -> Vec<&'static str> {
         let mut all = Preparations::default();
-        let needed = all.in_order().into_iter().filter(|step| step.is_needed(context));
-        Checklist::of(needed.map(|step| step.name()).chain([apply::NAME]))
+        all.in_order().into_iter().filter(|step| test(*step)).map(|step| step.name()).collect()
     }
 
     /// Moves the preparations on, as far as they go. `Ok` once the door may open.
     pub fn prepare(&mut self, context: &Context, notices: &mut Vec<Notice>) -> Result<(), Wait> {
         self.checklist = Self::planned(context).carrying_on(&self.checklist);
         for step in self.preparations.in_order() {
-            if !step.is_needed(context) {
+            if !self.checklist.has(step.name()) {
+                // `transition` takes what is to be undone from the steps as they were.
                 step.give_up();
             } else if !self.checklist.is_over(step.name()) {
                 let (state, message) = match step.advance(context, notices) {
@@ -68,7 +74,7 @@ impl Steps {
         self.preparations != Preparations::default()
     }
 
-    /// Whether one has begun to affect AWX. From then on the rollout has its slot, and needs no window.
+    /// Whether one has begun to affect AWX.
     pub fn have_begun(&self) -> bool {
         self.preparations.any(|step| step.has_begun())
     }
@@ -79,7 +85,12 @@ impl Steps {
     }
 
     pub fn give_up(&mut self) -> Vec<Undo> {
-        self.preparations.in_order().into_iter().filter_map(Preparation::give_up).collect()
+        self.give_up_only(&Self::named(|_| true))
+    }
+
+    pub fn give_up_only(&mut self, names: &[&str]) -> Vec<Undo> {
+        let named = self.preparations.in_order().into_iter().filter(|step| names.contains(&step.name()));
+        named.filter_map(Preparation::give_up).collect()
     }
 
     pub fn take_over(&mut self, undo: &mut Vec<Undo>) {

@@ -14,7 +14,10 @@ pub trait Preparation {
     /// In `status.steps`.
     fn name(&self) -> &'static str;
 
-    /// Whether this rollout has the step at all.
+    /// Whether the instance's settings have the step. Once they lose it, it is given up.
+    fn is_asked_for(&self, settings: &Settings) -> bool;
+
+    /// Whether this rollout has it, if it is asked for.
     fn is_needed(&self, context: &Context) -> bool;
 
     /// Called until it has passed or is skipped.

@@ -90,3 +90,24 @@ fn workloads_only_says_when_it_will_drain() {
     site.cli("approve", &["--workloads-only", "--no-drain", "--wait"]).ok();
     assert_eq!(steps(&site, "/history/0/steps"), ["Drain Skipped", "Apply Passed"]);
 }
+
+#[test]
+fn an_upgrade_does_not_inherit_the_drain_of_workloads_only() {
+    let plane = ControlPlane::start();
+    let _guard = start_guard(&plane);
+    plane.set_time("2027-01-02T02:00:00Z".parse().unwrap());
+    let windows = json!([{"schedule": "0 2 * * SAT", "duration": "10m"}]);
+    plane.api.apply(&policy("all", json!({"rollout": {"pin": "defer", "windows": windows}}))).ok();
+    let site = Site::install(&plane, draining("demo", json!({})));
+    site.start_job();
+    plane.kubectl(&["-n", "awx", "set", "image", "deployment/demo-task", "demo-task=awx:patched"]).ok();
+    Operator::new(&plane, NEW).run(&site.id).refused_at(Step::Door);
+    site.await_status("/pending/operatorVersion", NEW);
+    site.cli("approve", &["--workloads-only"]).ok();
+    site.await_draining(1);
+
+    advance(&plane, 1200);
+    site.cli("approve", &["--upgrade"]).ok();
+    site.await_status("/pending/reason", "Window");
+    site.await_status("/drain", Value::Null);
+}

@@ -62,6 +62,9 @@ fn a_replica_whose_crds_are_too_old_answers_and_does_not_lead() {
     let operator = Operator::new(&plane, "2.18.0");
     api.apply(&annotated(awx("awx/demo", json!({})), "pin", "defer")).ok();
     operator.install("awx/demo");
+    operator.at("2.19.1").run("awx/demo").refused_at(Step::Door);
+    plane.kubectl(&["-n", "awx", "set", "env", "deployment/demo-task", "HELD=1"]).ok();
+    assert_eq!(api.get(Kind::Deployment, "awx/demo-task")["spec"]["paused"], true);
     assert_eq!((holder(), leads(&guard)), (Value::Null, false));
     let log = guard.log();
     assert!(log.contains("AWXRollout.status.history[].result") && log.contains("kubectl apply"), "{log}");
@@ -69,7 +72,8 @@ fn a_replica_whose_crds_are_too_old_answers_and_does_not_lead() {
     let mend: Vec<_> = log.split_once("kubectl ").unwrap().1.split_whitespace().take(5).collect();
     plane.kubectl(&mend).ok();
     eventually("it to lead", || leads(&guard));
-    await_phase(&plane, "awx/demo", "Current");
+    await_phase(&plane, "awx/demo", "Held");
+    assert_eq!(plane.rollout("awx/demo")["running"]["operatorVersion"], "2.18.0");
 
     cut_a_field();
     eventually("it to give up the Lease", || holder().is_null() && !leads(&guard));

@@ -147,21 +147,24 @@ impl Approvals {
                 self.allow(now(version));
             }
         }
-        // A version covers the edits that wait when it is first both approved and known to the guard.
+        // A version releases the edits that wait when it is first both approved and known to the guard.
         let is_hidden =
             awx["spec"]["auto_upgrade"] == false || annotation(awx, "auto-upgrade-lifted").is_some();
         let approved = [annotation(awx, "approve"), by_policy.filter(|value| *value != "automatic")];
         let known = approved.into_iter().flatten().filter(|version| is_hidden || work.seen == Some(version));
         let known: Vec<_> = known.map(str::to_owned).collect();
+        self.spent.retain(|version| known.contains(version));
         for version in &known {
-            if !self.spent.contains(version) || status["covered"]["operatorVersion"] != *version {
+            if !self.spent.contains(version) && text(&status["running"]["operatorVersion"]) < version.as_str()
+            {
                 self.allow(now(version));
+                self.spent
+                    .extend((status["covered"]["operatorVersion"] == *version).then(|| version.clone()));
             }
             let earlier =
                 Vec::from_iter(self.allowed.iter().filter(|content| content.version != *version).cloned());
             self.allowed
                 .extend(earlier.into_iter().map(|content| Content { version: version.clone(), ..content }));
         }
-        self.spent = known;
     }
 }

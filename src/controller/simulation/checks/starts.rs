@@ -30,6 +30,13 @@ fn under_way(status: &Value) -> Option<&str> {
     status[part]["id"].as_str().filter(|_| !status["running"].is_null())
 }
 
+/// Such a rollout waits for a slot even without a pin.
+fn brings_only_policy_templates(status: &Value) -> bool {
+    let mut changes = status["rolling"]["changes"].as_array().into_iter().flatten();
+    status["rolling"]["run"] == "NotNeeded"
+        && changes.all(|change| text(&change["field"]).starts_with("policy."))
+}
+
 impl Starts {
     pub fn check(&mut self, api: &Api, at: usize) {
         let (site, read) = (&api.sites[at], &api.behind_status[at]);
@@ -70,6 +77,8 @@ impl Starts {
                 started.has_drained || !(is_upgrade && was_up && read.policies.drains(site, awx)),
                 "{id} in {namespace} upgrades without a drain of its own"
             );
+        } else if is_new && !had_slot && !is_restored && brings_only_policy_templates(status) {
+            started.has_asked = rollout["spec"]["approval"]["now"] != true && self.check_slot(api, at);
         }
         self.0[at] = Some(started);
     }

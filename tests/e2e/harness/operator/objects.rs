@@ -178,7 +178,8 @@ impl Objects<'_> {
         });
         let metadata =
             json!({"labels": merged(self.workload_labels(), selector.clone()), "annotations": annotations});
-        let replicas = [self.field(&format!("{role}_replicas")), self.field("replicas")];
+        // The role has a default of its own, for a CRD without one.
+        let replicas = [self.field(&format!("{role}_replicas")), self.field("replicas"), &json!(1)];
         let is_managed = *self.field(&format!("{role}_manage_replicas")) != false;
         let spec = json!({
             "replicas": replicas.into_iter().find(|count| is_managed && !count.is_null()),
