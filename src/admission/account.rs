@@ -59,13 +59,13 @@ impl Context<'_> {
         if listed.is_empty() && name.contains(STOCK_ACCOUNT) {
             return true;
         }
-        if is_tool(name) && !name.contains(RENAMED_ACCOUNT) {
+        let subject = &self.request.subject;
+        if is_tool(name) && !name.contains(RENAMED_ACCOUNT) && sender(subject) != Sender::Playbook {
             return false;
         }
         let is_in_run = self.fleet.stored.as_ref().is_some_and(|stored| stored.awx.status.is_run_under_way());
         let has_its_name = listed.is_empty()
             && (name.contains(RENAMED_ACCOUNT) || is_in_run && name.contains("awx-operator"));
-        let subject = &self.request.subject;
         match subject {
             // Taking the operator for a person here would scale AWX to zero, so any account that may be it will do.
             Subject::Workload(write) if write.kind == WorkloadKind::StatefulSet => match sender(subject) {

@@ -52,16 +52,11 @@ pub(super) fn mutate(write: &AwxWrite, context: &Context) -> Decision {
 pub(super) fn validate(write: &AwxWrite, context: &Context) -> Decision {
     let fleet = context.fleet;
     let Some(stored) = &fleet.stored else { return Decision::routine() };
-    let version = write.new.operator_version();
-    let sets_version =
-        version.is_some() && write.old.as_ref().is_some_and(|old| old.operator_version() != version);
     let after = write.after(&stored.awx);
     let mut instance = rollout::after_write(stored, &after, &fleet.policies, fleet.now);
-    let [owners, old_owners] =
-        [&write.objects.new, &write.objects.old].map(|awx| &awx["metadata"]["ownerReferences"]);
-    // A restore changes the spec, and it and a mesh ingress change the owners.
-    if context.is_operator(sets_version) && !write.changes_spec() && owners == old_owners {
-        let version = version.or_else(|| instance.running_version().cloned()).unwrap_or_default();
+    if context.is_door(write) {
+        let version =
+            write.new.operator_version().or_else(|| instance.running_version().cloned()).unwrap_or_default();
         if !fleet.has_controller {
             instance = rollout::release_if_approved(instance, Some(&version));
         }

@@ -15,6 +15,7 @@ use super::{
     Context, Decision, Fleet, Mode, Options, Request, Subject,
     account::managed_fields,
     json::Json,
+    limits,
     workload::{WorkloadWrite, template_value},
 };
 use crate::{
@@ -111,16 +112,14 @@ impl DatabaseSecret {
         self.authors.values().map(|author| author.at).fold(self.created, Timestamp::max)
     }
 
-    /// Whether it has changed since the operator wrote `deployment`. False where that is not sure.
+    /// Whether it has changed since the operator wrote `deployment`.
     pub(super) fn is_newer_than(&self, deployment: &Json) -> bool {
         match Note::on(deployment).used {
             Some(used) => {
                 self.uid != used.uid || self.authors.iter().any(|(id, now)| has_written(id, now, &used))
             }
-            None => checksum_written_at(deployment).is_some_and(|written| {
-                self.created > written
-                    || self.authors.values().any(|author| author.at > written && author.metadata.is_none())
-            }),
+            // With no note a new label looks the same, but holding a new password would take AWX down.
+            None => checksum_written_at(deployment).is_some_and(|written| self.written_at() > written),
         }
     }
 }
@@ -195,13 +194,18 @@ pub(super) fn note(write: &WorkloadWrite, context: &Context, mut decision: Decis
     let repeated =
         write.old.as_ref().filter(|old| !write.changes_template() || checksum(old) == checksum(new));
     let note = match (&context.fleet.database, repeated) {
+        // A run that has nothing to do writes nothing.
+        (Database::Secret(secret), Some(old)) if noted.is_none() && !secret.is_newer_than(old) => {
+            return decision;
+        }
         (Database::Secret(secret), Some(old)) => Some(Note::after_repeat(secret, old)),
         (Database::Secret(secret), None) => Some(Note::using(secret)),
         (Database::Unread, Some(_)) | (Database::NoCluster, _) => return decision,
         // The note would be of an earlier checksum.
         (Database::Unread, None) => None,
     };
-    let text = note.and_then(|note| serde_json::to_string(&note).ok());
+    let text =
+        note.filter(|_| limits::has_room_for_a_note(new)).and_then(|note| serde_json::to_string(&note).ok());
     if text.as_deref() != noted.as_deref() {
         decision.set(&["metadata", "annotations", annotation::DATABASE], text.map(Value::from));
     }

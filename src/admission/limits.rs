@@ -65,6 +65,13 @@ fn check_metadata(new: &Json, old: &Json) -> Option<FieldError> {
     })
 }
 
+/// Whether [`annotation::DATABASE`] surely fits. The answer does not depend on whether it is there already.
+pub fn has_room_for_a_note(deployment: &Json) -> bool {
+    let annotations = deployment.get("metadata").get("annotations").fields();
+    let others = annotations.filter(|(key, _)| *key != annotation::DATABASE);
+    others.map(|(key, value)| key.len() + value.text_len()).sum::<usize>() <= ANNOTATIONS
+}
+
 /// The bytes in an object's annotations, as the API server counts them, without the guard's.
 pub fn others_annotations(object: &Json) -> usize {
     let annotations = object.get("metadata").get("annotations").fields();

@@ -12,10 +12,10 @@ use super::{
     workload::{Effect, WorkloadWrite, is_paused, template, template_value},
 };
 use crate::{
-    model::{Digest, NoticeReason, Pin, WorkloadKind, annotation},
+    model::{Digest, FieldError, NoticeReason, Pin, WorkloadKind, annotation},
     overlay::{self, Layers, Overlaid, Rendered},
     policy::Settings,
-    rollout::{self, TemplateProblem, Writer},
+    rollout::{self, Instance, TemplateProblem, Writer},
 };
 
 pub(super) fn mutate(write: &WorkloadWrite, context: &Context) -> Decision {
@@ -29,10 +29,7 @@ pub(super) fn mutate(write: &WorkloadWrite, context: &Context) -> Decision {
         return Decision::default();
     };
     let writer = write.writer(context);
-    // The guard must still be able to pause it, and to wake the operator through it.
-    if let Some(old) = old.filter(|_| write.kind == WorkloadKind::Deployment && writer == Writer::Other)
-        && let errors @ [_, ..] = limits::check(new, Some(old)).as_slice()
-    {
+    if let errors @ [_, ..] = grown_too_large(write, writer).as_slice() {
         return Decision::default().refusing(errors.to_vec());
     }
     let instance = LazyCell::new(|| write.instance(stored, context));
@@ -62,20 +59,7 @@ pub(super) fn mutate(write: &WorkloadWrite, context: &Context) -> Decision {
     if is_current && !changes_template && !is_marked && old.is_some_and(is_repeat) {
         return leave_alone(new, old, writer);
     }
-    let takes_wanted = !is_current
-        && match old {
-            // A restore brings a workload back as it was, so a template that was held stays held.
-            None if record.is_none() && (writer == Writer::Operator || write.kind == WorkloadKind::Job) => {
-                true
-            }
-            None => rollout::takes_overlay(&instance, write.kind, writer),
-            // A Job's template cannot change, and old caches may want an overlay that has been replaced since.
-            Some(_) => {
-                write.kind != WorkloadKind::Job
-                    && !context.is_unchecked
-                    && rollout::takes_overlay(&instance, write.kind, writer)
-            }
-        };
+    let takes_wanted = !is_current && takes_new_overlay(write, &instance, writer, context);
 
     let incoming = Parts::of(new, None);
     let before = old.map(|old| Parts::of(old, Some(&incoming)));
@@ -105,24 +89,19 @@ pub(super) fn mutate(write: &WorkloadWrite, context: &Context) -> Decision {
         decision.warnings.extend(rendered.skipped.iter().map(|entry| format!("{}: {entry}", write.name)));
     }
 
-    let mut serving = None;
-    if let Some(before) = before.as_ref().filter(|_| write.kind == WorkloadKind::Deployment)
-        && (!is_as_stored || is_marked)
-        && !instance.lets_pods_restart()
-        && let Effect::Restart { serving: digest } = write.effect(&rendered.template, &before.template, context)
-        // Under `reject` the validating pass refuses it instead.
-        && (instance.settings.pin() == Pin::Defer || write.paused_from().is_some())
-    {
-        if !is_as_stored || !is_paused(new) {
-            decision.warnings.push(message::paused(write, is_as_stored));
-            decision.is_held = true;
+    let serving = match &before {
+        _ if write.kind != WorkloadKind::Deployment || is_as_stored && !is_marked => None,
+        _ if instance.lets_pods_restart() => None,
+        Some(before) => {
+            pause(write, [&rendered.template, &before.template], &instance, context, &mut decision)
         }
-        serving = Some(digest);
-    }
-    // A restore brings a paused Deployment back beside its old pods, and must not resume it.
-    if old.is_none() && is_marked && is_paused(new) && !instance.lets_pods_restart() {
-        serving = new.annotation(annotation::PAUSED).text().map(|digest| Digest::stored(&digest));
-    }
+        // A restore brings a paused Deployment back beside its old pods, and must not resume it.
+        None => new
+            .annotation(annotation::PAUSED)
+            .text()
+            .filter(|_| is_paused(new))
+            .map(|text| Digest::stored(&text)),
+    };
 
     decision.patch_differences("/spec/template", &incoming.template, &rendered.template);
     let marks =
@@ -135,6 +114,53 @@ pub(super) fn mutate(write: &WorkloadWrite, context: &Context) -> Decision {
     }
     decision.is_routine = is_as_stored && is_current && !is_marked;
     decision
+}
+
+/// The guard must still be able to pause a Deployment, and to wake the operator through it.
+fn grown_too_large(write: &WorkloadWrite, writer: Writer) -> Vec<FieldError> {
+    match (write.kind, writer, &write.new, &write.old) {
+        // On a second call for one write, what has grown is the first call's overlay.
+        (WorkloadKind::Deployment, Writer::Other, Some(new), Some(old))
+            if new.annotation(annotation::OVERLAY).is_null()
+                || new.annotation(annotation::OVERLAY).is_same(old.annotation(annotation::OVERLAY)) =>
+        {
+            limits::check(new, Some(old))
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// Whether the write gets the overlay that is wanted now, in place of the one that it has.
+fn takes_new_overlay(write: &WorkloadWrite, instance: &Instance, writer: Writer, context: &Context) -> bool {
+    let is_job = write.kind == WorkloadKind::Job;
+    let is_bare = write.new.as_ref().is_some_and(|new| new.annotation(annotation::OVERLAY).text().is_none());
+    match write.old {
+        // Not a restore, which brings a workload back as it was: a template that was held stays held.
+        None if is_bare && (is_job || writer == Writer::Operator) => true,
+        // A Job's template cannot change, and old caches may want an overlay that has been replaced since.
+        Some(_) if is_job || context.is_unchecked => false,
+        _ => rollout::takes_overlay(instance, write.kind, writer),
+    }
+}
+
+/// For a Deployment whose pods must not restart: the digest of the template that serves, if it is to be paused.
+fn pause(
+    write: &WorkloadWrite,
+    [new, old]: [&Value; 2],
+    instance: &Instance,
+    context: &Context,
+    decision: &mut Decision,
+) -> Option<Digest> {
+    let Effect::Restart { serving } = write.effect(new, old, context) else { return None };
+    // Under `reject` the validating pass refuses it instead.
+    if instance.settings.pin() != Pin::Defer && write.paused_from().is_none() {
+        return None;
+    }
+    if new != old || !write.new.as_ref().is_some_and(is_paused) {
+        decision.warnings.push(message::paused(write, new == old));
+        decision.is_held = true;
+    }
+    Some(serving)
 }
 
 /// For a write that has the stored template. The operator's may have it only because another webhook has changed
@@ -302,8 +328,8 @@ impl Marks {
     }
 }
 
-/// The operator has taken over fields that the overlay or another webhook changes back. Its newer entry alone would store the
-/// object again, and when the StatefulSet is stored again the operator scales AWX to zero.
+/// The operator has taken over fields that the overlay or another webhook changes back. Its newer managed fields
+/// alone would store the object again, and when the StatefulSet is stored again the operator scales AWX to zero.
 fn restore_managed_fields(new: &Json, old: &Json, decision: &mut Decision) {
     let (written, stored) =
         (new.get("metadata").get("managedFields"), old.get("metadata").get("managedFields"));

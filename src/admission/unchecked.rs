@@ -9,7 +9,10 @@ use super::{
     AwxWrite, Context, Decision, Fleet, Mode, Options, Request, Subject, is_rolling,
     workload::{Effect, WorkloadWrite, is_paused, template_value},
 };
-use crate::model::{Awx, Route, WorkloadKind, annotation, operator};
+use crate::{
+    model::{Awx, Route, WorkloadKind, annotation, operator},
+    rollout::Writer,
+};
 
 /// All that a replica has when its live read has failed.
 pub struct LastSeen<'a> {
@@ -45,7 +48,7 @@ fn may_restart(cached: &Decision, known: Option<&Awx>, context: &Context) -> boo
             Some(old) if context.is_door(write) => !repeats_what_runs(write, old, known, cached, context),
             Some(old) => !have_the_same_pods(old, &write.new),
         },
-        Subject::Workload(write) => takes_pods_down(write, context),
+        Subject::Workload(write) => !finishes_a_run(write, context) && takes_pods_down(write, context),
         // Only a deletion that nobody has allowed is not routine.
         Subject::Crd(_) => !cached.is_routine,
         Subject::Policy(_) | Subject::Exempt => false,
@@ -90,6 +93,19 @@ fn have_the_same_pods(one: &Awx, other: &Awx) -> bool {
         && labels.all(|label| one.metadata.labels.get(label) == other.metadata.labels.get(label))
 }
 
+/// Whether it is a later write of a run that was seen to pass the door. Refusing it could leave AWX at zero.
+fn finishes_a_run(write: &WorkloadWrite, context: &Context) -> bool {
+    let Some(stored) = &context.fleet.stored else { return false };
+    let instance = write.instance(stored, context);
+    let target = instance.released().filter(|rollout| rollout.is_half_done()).map(|rollout| &rollout.target);
+    // A pause that the cache does not expect is from after that rollout.
+    write.writer(context) == Writer::Operator
+        && write.paused_from().is_none()
+        && target
+            .zip(write.version())
+            .is_some_and(|(target, version)| target.operator_version.overlaps(&version))
+}
+
 fn takes_pods_down(write: &WorkloadWrite, context: &Context) -> bool {
     match (write.kind, &write.new, &write.old) {
         (WorkloadKind::Deployment, Some(new), Some(old)) => {
@@ -103,7 +119,10 @@ fn takes_pods_down(write: &WorkloadWrite, context: &Context) -> bool {
         }
         // A migration moves the schema from under the running pods.
         (WorkloadKind::Job, Some(_), None) => true,
-        // Never the StatefulSet's: the operator answers a refusal by scaling everything to zero.
+        // Never the operator's: it answers a refusal by scaling everything to zero.
+        (WorkloadKind::StatefulSet, Some(_), Some(_)) => {
+            write.changes_template() && write.writer(context) == Writer::Other
+        }
         _ => false,
     }
 }

@@ -44,7 +44,8 @@ pub trait Webhook: Send + Sync + 'static {
     /// Until this is true, `/readyz` and reviews get a 503.
     fn is_ready(&self) -> bool;
 
-    /// Why reviews had better go to another replica. `/readyz` fails then, but those that still come are answered.
+    /// Why reviews had better go to another replica. `/readyz` fails then, and those that still come are answered
+    /// and their connections closed.
     fn handicap(&self) -> Option<&'static str> {
         None
     }

@@ -5,7 +5,10 @@ use std::{sync::Arc, time::Duration};
 use axum::{
     Router,
     body::{Body, Bytes, HttpBody},
-    http::{HeaderValue, StatusCode, header::CONTENT_TYPE},
+    http::{
+        HeaderValue, StatusCode,
+        header::{CONNECTION, CONTENT_TYPE},
+    },
     response::{IntoResponse, Response},
     routing::post,
 };
@@ -88,7 +91,9 @@ impl<W: Webhook> Handler<W> {
         }
         let (body, _memory) = self.receive(body).await?;
         let answer = self.webhook.review(route, body).await.map_err(Refusal::Malformed)?;
-        Ok(([(CONTENT_TYPE, HeaderValue::from_static("application/json"))], answer).into_response())
+        // The API server would keep its connection to a replica that is unready.
+        let close = self.webhook.handicap().map(|_| [(CONNECTION, HeaderValue::from_static("close"))]);
+        Ok(([(CONTENT_TYPE, HeaderValue::from_static("application/json"))], close, answer).into_response())
     }
 
     async fn receive(&self, body: Body) -> Result<(Bytes, Claim<'_>), Refusal> {

@@ -10,6 +10,7 @@ use super::*;
 #[derive(Default)]
 struct Puppet {
     starting: AtomicBool,
+    cut_off: AtomicBool,
     entered: Notify,
     released: Notify,
 }
@@ -30,6 +31,10 @@ impl Webhook for Puppet {
 
     fn is_ready(&self) -> bool {
         !self.starting.load(SeqCst)
+    }
+
+    fn handicap(&self) -> Option<&'static str> {
+        self.cut_off.load(SeqCst).then_some("cut off")
     }
 }
 
@@ -109,6 +114,16 @@ async fn nothing_is_judged_before_the_webhook_is_ready() {
     assert_eq!(server.answer("/validate", "").await.0, 503);
     server.puppet.starting.store(false, SeqCst);
     assert_eq!(server.probe("/readyz").await.0, 200);
+}
+
+#[tokio::test]
+async fn a_replica_that_has_turned_unready_answers_and_closes_the_connection() {
+    let server = Running::start(Duration::ZERO);
+    server.puppet.cut_off.store(true, SeqCst);
+    assert_eq!(server.probe("/readyz").await, (503, "cut off".into()));
+    let response = server.post("/mutate", "").await.unwrap();
+    assert_eq!(response.status(), StatusCode::OK);
+    assert_eq!(response.headers()["connection"], "close");
 }
 
 #[tokio::test]

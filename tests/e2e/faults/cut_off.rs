@@ -30,13 +30,16 @@ fn a_replica_that_is_cut_off_passes_nothing_new_and_turns_unready() {
     let relay = Relay::in_front_of(&plane, &mut lost);
     lost.start();
     let operator = Operator::new(&plane, "2.18.0");
-    for instance in ["awx/known", "awx/quiet"] {
+    for instance in ["awx/known", "awx/quiet", "awx/midway"] {
         api.apply(&awx(instance, json!({}))).ok();
         operator.install(instance);
         await_phase(&plane, instance, "Current");
     }
-    let count = r#"awx_guard_instances{phase="Current",pin="off"} 2"#;
-    eventually("its cache to be current", || lost.admin("/metrics").message().contains(count));
+    let through_the_door = operator.at("2.19.1").run_until("awx/midway", Step::Database);
+    for (phase, count) in [("Current", 2), ("Rolling", 1)] {
+        let metric = format!(r#"awx_guard_instances{{phase="{phase}",pin="off"}} {count}"#);
+        eventually("its cache to be current", || lost.admin("/metrics").message().contains(&metric));
+    }
 
     relay.cut();
     // What another replica would have admitted meanwhile: an instance, and a pin for all.
@@ -68,11 +71,12 @@ fn a_replica_that_is_cut_off_passes_nothing_new_and_turns_unready() {
     let edit = |id, spec: Value| api.patch(Kind::Awx, id, json!({"spec": spec}));
     let note = json!({"metadata": {"annotations": {"note": "1"}}});
     let restart = json!({"spec": {"template": note}});
-    let new: [Write; 7] = [
+    let new: [Write; 8] = [
         ("a new operator", &|| door("awx/known", "2.19.1")),
         ("an edit", &|| edit("awx/known", json!({"hostname": "a.example"}))),
         ("a restart", &|| api.patch(Kind::Deployment, "awx/known-task", restart.clone())),
         ("a deletion", &|| api.delete(Kind::Deployment, "awx/known-web")),
+        ("the database", &|| api.patch(Kind::StatefulSet, "awx/quiet-postgres-15", restart.clone())),
         ("a new operator, unknown", &|| door("awx/unknown", "2.19.1")),
         ("an edit, unknown", &|| edit("awx/unknown", json!({"hostname": "a.example"}))),
         ("a restart, unknown", &|| api.patch(Kind::Deployment, "awx/unknown-task", restart.clone())),
@@ -88,7 +92,7 @@ fn a_replica_that_is_cut_off_passes_nothing_new_and_turns_unready() {
     eventually("it to turn unready", || !is_ready());
     assert!(lost.admin("/healthz").is_ok());
 
-    // The API server keeps its connections to a replica that is unready.
+    // What still reaches it is answered.
     let harmless: [Write; 5] = [
         ("the running operator", &|| door("awx/quiet", "2.18.0")),
         ("an annotation", &|| api.patch(Kind::Awx, "awx/unknown", note.clone())),
@@ -101,6 +105,7 @@ fn a_replica_that_is_cut_off_passes_nothing_new_and_turns_unready() {
     for ((what, _), reply) in harmless.iter().zip(send(&harmless)) {
         assert!(reply.is_ok(), "{what}: {reply:?}");
     }
+    through_the_door.finish().completed();
 
     relay.mend();
     eventually("it to be ready again", is_ready);

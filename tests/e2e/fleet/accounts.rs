@@ -54,6 +54,10 @@ fn renamed_operators_are_held(site: &Site) {
     let run = unnamed.run_until(&site.id, Step::Start);
     unnamed.api.patch(Kind::StatefulSet, &site.part("-postgres-15"), template("robot")).ok();
     run.finish().refused_at(Step::Door);
+    // So it does under a name that sounds like a tool's.
+    let misleading = Operator::with_account(site.plane, NEW, "awx/gitops-awx-operator");
+    misleading.run(&site.id).refused_at(Step::Door);
+    misleading.api.patch(Kind::StatefulSet, &site.part("-postgres-15"), template("gitops")).ok();
 
     // k3s answers a refusal of its Helm job by installing the chart anew.
     let helm = Operator::with_account(site.plane, OLD, "kube-system/helm-awx-operator");

@@ -19,7 +19,7 @@ fn only_a_changed_database_secret_restarts_a_pinned_instance() {
     another_checksum_resumes_nothing(&held);
     rotated.await_current(OLD);
     await_a_later_second(&rotated.deployment("-task"));
-    a_new_password_restarts_both(&rotated, "awx/rotated-postgres-configuration", json!({}));
+    a_new_password_restarts_both(&rotated, "awx/rotated-postgres-configuration", json!({"chart": "1"}));
 
     let (id, labels) = ("awx/external", json!({"chart": "1"}));
     write_secret(&plane, id, "first", &labels);
@@ -49,9 +49,7 @@ fn write_secret(plane: &ControlPlane, id: &str, password: &str, labels: &Value) 
     let keys =
         json!({"host": "db", "port": "5432", "database": "awx", "username": "awx", "password": password});
     let mut secret = secret(id, keys);
-    if *labels != json!({}) {
-        secret["metadata"]["labels"] = labels.clone();
-    }
+    secret["metadata"]["labels"] = labels.clone();
     plane.api.apply(&secret).ok();
 }
 
