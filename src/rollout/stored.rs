@@ -31,7 +31,11 @@ pub fn read(stored: &Stored) -> Record {
     };
     if record.running.is_none() && record.released().is_none() {
         let baseline = stored.status().and_then(|status| status.observed.baseline.clone());
-        record.running = baseline.map(Revision::by_todays_rules);
+        // A run that brought the baseline itself was the first install, and must not count as a rollout on top of it.
+        let is_first_install =
+            |baseline: &Revision| stored.new_door_pass().is_some_and(|pass| pass.revision.matches(baseline));
+        record.running =
+            baseline.filter(|baseline| !is_first_install(baseline)).map(Revision::by_todays_rules);
     }
     record.undo.extend(stored.awx.is_auto_upgrade_lifted().then_some(Undo::RestoreAutoUpgrade));
     record
