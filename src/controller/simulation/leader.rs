@@ -202,10 +202,8 @@ fn carry_out_next(reading: Reading, mut actions: VecDeque<Action>, api: &mut Api
     if action == Action::LiftAutoUpgrade {
         api.reach("auto_upgrade is lifted");
     }
-    assert!(
-        refusal.as_ref().is_none_or(|refusal| refusal.is_from_cut_off),
-        "the guard refused its own write"
-    );
+    // A replica that is cut off may refuse it, or change it into what the other one refuses.
+    assert!(refusal.is_none() || api.webhook.is_cut_off(), "the guard refused its own write");
     let gives_up = refusal.is_some() && matches!(action, Action::Refresh(WorkloadKind::StatefulSet, _));
     if actions.is_empty() || gives_up { Task::Start } else { Task::Act(reading, actions) }
 }

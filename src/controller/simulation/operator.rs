@@ -56,6 +56,11 @@ impl Work {
         self.run.as_ref().is_some_and(|run| !matches!(run.next, Stage::Door))
     }
 
+    /// The `hostname` that the run under way has read.
+    pub fn hostname(&self) -> Option<&Value> {
+        self.run.as_ref().map(|run| &run.spec["hostname"])
+    }
+
     pub fn retry(&mut self) {
         self.is_due |= self.failure.is_some();
     }
@@ -139,11 +144,13 @@ impl Operator {
         work.seen = Some(version);
         api.patch_awx(at, OPERATOR, json!({"metadata": {"labels": {VERSION_LABEL: version}}}))?;
         let configuration = Some((version, run.spec["hostname"].clone()));
-        let is_new = std::mem::replace(&mut work.configured, configuration) != work.configured;
+        let earlier = std::mem::replace(&mut work.configured, configuration);
+        let is_upgrade = earlier.as_ref().is_none_or(|(before, _)| *before != version);
         // Without a pin a run with an outdated spec is let in, and is taken for the current one. If a pin arrives
-        // before the next run, that one is held at its Deployments like any change of theirs.
+        // before the next run ends, the Deployments are held like at any change of theirs.
         let is_outdated = run.spec["hostname"] != api.sites[at].awx()["spec"]["hostname"];
-        run.is_rollout = is_new & !std::mem::replace(&mut work.was_outdated, is_outdated);
+        let was_outdated = std::mem::replace(&mut work.was_outdated, is_outdated);
+        run.is_rollout = is_upgrade || earlier != work.configured && !was_outdated && !is_outdated;
         run.next = Stage::Workload(POSTGRES);
         Ok(())
     }

@@ -55,6 +55,8 @@ impl Restore {
         let (at, site) = (self.at, &api.sites[self.at]);
         match self.steps.pop() {
             Some(Step::Awx) => {
+                // Velero restores pods before all that could own them.
+                api.sites[at].server.bring_back(&self.nodes);
                 let mut awx = as_restored(&self.backup.awx);
                 awx["metadata"]["uid"] = rng.u32(..).to_string().into();
                 api.patch_awx(at, VELERO, awx).expect("a restore was refused");
@@ -70,9 +72,6 @@ impl Restore {
                 let workload = as_restored(&self.backup.workloads[index]);
                 api.patch_workload(at, VELERO, index, workload).expect("a restore was refused");
                 api.sites[at].pods[index] = self.pods[index].clone();
-                if index == TASK {
-                    api.sites[at].server.bring_back(&self.nodes);
-                }
             }
             _ => {}
         }

@@ -126,6 +126,13 @@ impl Approvals {
         let is_open = !api.policies.pins(site, awx) || self.is_new_again;
         if is_open {
             self.allow(now(operator.version()));
+            if let Some(read) = work.hostname() {
+                self.allow(Content { hostname: text(read).to_owned(), ..now(operator.version()) });
+            }
+        }
+        // A Deployment that the operator creates anew has no pods to restart, and no earlier templates to keep.
+        if work.is_past_the_door() && site.workload(TASK).is_null() {
+            self.allow(Content { hostname: String::new(), ..now("") });
         }
         // An edit repairs a stalled rollout. A run that failed with AWX scaled to zero may try again with one.
         let is_down = [WEB, TASK].iter().all(|index| site.workload(*index)["spec"]["replicas"] == 0);
@@ -157,7 +164,9 @@ impl Approvals {
         let approved = [annotation(awx, "approve"), by_policy.filter(|value| *value != "automatic")];
         let known = approved.into_iter().flatten().filter(|version| is_hidden || work.seen == Some(version));
         let known: Vec<_> = known.map(str::to_owned).collect();
-        self.spent.retain(|version| known.contains(version));
+        // A hidden version turns out not to be installed when a third one comes to the door.
+        let third = work.seen.filter(|seen| *seen != text(&status["running"]["operatorVersion"]));
+        self.spent.retain(|version| known.contains(version) && third.is_none_or(|seen| seen == version));
         for version in &known {
             if !self.spent.contains(version) && text(&status["running"]["operatorVersion"]) < version.as_str()
             {

@@ -46,16 +46,16 @@ impl Starts {
             return;
         };
         let earlier = self.0[at].take();
-        let (had_slot, is_new) = (earlier.is_some(), earlier.as_ref().is_none_or(|earlier| earlier.id != id));
+        let is_new = earlier.as_ref().is_none_or(|earlier| earlier.id != id);
+        let restored = annotation(awx, "running").filter(|_| rollout["status"]["phase"].is_null());
+        let had_slot = earlier.is_some() || restored.is_some_and(|mirror| mirror.contains(r#""rolling":"#));
         let mut started = Started {
             id: id.to_owned(),
             has_asked: earlier.as_ref().is_some_and(|earlier| earlier.has_asked),
             has_drained: status["phase"] == "Draining" || earlier.is_some_and(|e| e.has_drained && !is_new),
         };
         // What was under way at the backup goes on, and a run that is through the door is not asked.
-        let is_restored = rollout["status"]["phase"].is_null()
-            && annotation(awx, "running")
-                .is_some_and(|mirror| mirror.contains(id) || mirror.contains("Draining"));
+        let is_restored = restored.is_some_and(|mirror| mirror.contains(id) || mirror.contains("Draining"));
         let is_through = ["Entered", "Succeeded"].contains(&text(&status["rolling"]["run"]));
         let can_be_held = read.policies.pins(site, awx) || status["phase"] == "Draining";
         if is_new && can_be_held && !is_restored && !is_through {
