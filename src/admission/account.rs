@@ -38,7 +38,7 @@ enum Sender {
     Playbook,
     Tool,
     Other,
-    /// A deletion, or a write that changes no field.
+    /// A deletion, a write that changes no field, or a manager's second write to its own fields in one second.
     Unknown,
 }
 

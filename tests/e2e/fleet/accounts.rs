@@ -54,7 +54,9 @@ fn renamed_operators_are_held(site: &Site) {
     let run = unnamed.run_until(&site.id, Step::Start);
     unnamed.api.patch(Kind::StatefulSet, &site.part("-postgres-15"), template("robot")).ok();
     run.finish().refused_at(Step::Door);
-    // So it does under a name that sounds like a tool's.
+    // Under a name that sounds like a tool's, its field manager does. Real runs are seconds apart.
+    await_a_later_second(&site.plane.api.get(Kind::Awx, &site.id));
+    await_a_later_second(&site.plane.api.get(Kind::StatefulSet, &site.part("-postgres-15")));
     let misleading = Operator::with_account(site.plane, NEW, "awx/gitops-awx-operator");
     misleading.run(&site.id).refused_at(Step::Door);
     misleading.api.patch(Kind::StatefulSet, &site.part("-postgres-15"), template("gitops")).ok();

@@ -36,14 +36,6 @@ fn change_checksum(site: &Site, suffix: &str) -> Reply {
     site.operator.api.patch(Kind::Deployment, &site.part(suffix), json!({"spec": {"template": template}}))
 }
 
-/// Managed fields have their times in whole seconds.
-fn await_a_later_second(object: &Value) {
-    let managed = object["metadata"]["managedFields"].as_array().unwrap().iter();
-    let last =
-        managed.map(|fields| fields["time"].as_str().unwrap().parse::<Timestamp>().unwrap()).max().unwrap();
-    eventually("the next second", || Timestamp::now().as_second() > last.as_second());
-}
-
 fn write_secret(plane: &ControlPlane, id: &str, password: &str, labels: &Value) {
     plane.api.find(Kind::Secret, id).iter().for_each(await_a_later_second);
     let keys =

@@ -6,6 +6,9 @@ use std::{
     time::{Duration, Instant},
 };
 
+use jiff::Timestamp;
+use serde_json::Value;
+
 /// Long enough for a loaded machine. Only a failing test waits that long.
 const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -70,4 +73,12 @@ pub fn consistently<L: Look>(what: &str, mut look: impl FnMut() -> L) {
         }
         sleep(Duration::from_millis(250));
     }
+}
+
+/// Managed fields have their times in whole seconds, so a manager's second write within one leaves no trace.
+pub fn await_a_later_second(object: &Value) {
+    let managed = object["metadata"]["managedFields"].as_array().unwrap().iter();
+    let last =
+        managed.map(|fields| fields["time"].as_str().unwrap().parse::<Timestamp>().unwrap()).max().unwrap();
+    eventually("the next second", || Timestamp::now().as_second() > last.as_second());
 }
