@@ -30,8 +30,8 @@ fn await_schema(plane: &ControlPlane, field: &str, value: Value, is_kept: bool) 
 fn assert_applies_once_and_erases_nothing(plane: &ControlPlane, crd: &Value) {
     kubectl_apply(plane, crd);
     let stored = plane.api.get(Kind::CustomResourceDefinition, CRD);
-    // The time in managedFields is in seconds, and must not be what changes.
-    std::thread::sleep(std::time::Duration::from_millis(1100));
+    // Within the same second, an apply that renews the time in managedFields would go unseen.
+    await_a_later_second(&stored);
     kubectl_apply(plane, crd);
     let again = plane.api.get(Kind::CustomResourceDefinition, CRD);
     assert_eq!(json_patch::diff(&stored, &again).to_string(), "[]");
