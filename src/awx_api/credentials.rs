@@ -13,12 +13,14 @@ use serde_json::Value;
 use super::{Error, Result, service, transport::Tls};
 use crate::{
     cluster::{Cluster, Kind},
-    model::{Awx, annotation},
+    model::{Awx, Digest, annotation},
     pki,
 };
 
 pub struct Credentials {
     pub authorization: HeaderValue,
+    /// Changes with the Secret, and tells nothing of what that holds.
+    pub version: Digest,
     authorities: Option<RootCertStore>,
     server_name: Option<ServerName<'static>>,
 }
@@ -61,6 +63,7 @@ impl Credentials {
             .map(|name| host_name(name.trim()).ok_or("has a server-name that is not a host name"));
         Ok(Self {
             authorization,
+            version: Digest::of(&(&secret["metadata"]["uid"], &secret["metadata"]["resourceVersion"], user)),
             authorities: authorities.transpose()?,
             server_name: server_name.transpose()?,
         })

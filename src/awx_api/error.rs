@@ -1,6 +1,7 @@
-//! Why AWX's state is unknown. These texts go into a status, so none quotes a credential or an answer.
+//! Why AWX's state is unknown. These texts go into a status, so none quotes a credential or a body.
 
 use hyper::StatusCode;
+use jiff::Timestamp;
 
 use crate::{cluster, model::printable};
 
@@ -32,12 +33,21 @@ pub enum Error {
     TooLarge,
     #[error("AWX did not accept the credentials (401)")]
     Unauthorized,
-    #[error("AWX refused the request (403): the drain needs a superuser, and a token needs write scope")]
+    #[error(
+        "AWX did not accept the credentials (401); so as not to lock the account, they are next tried at {0:.0}, \
+         or once their Secret changes"
+    )]
+    LoginPaused(Timestamp),
+    #[error("AWX refused the request (403): the guard needs a superuser, and a token needs write scope")]
     Forbidden,
-    #[error("the AWX account is not a superuser, so it can neither disable nodes nor see every job")]
+    #[error("the AWX account is not a superuser, so it can neither take out nodes nor see every job")]
     NotSuperuser,
-    #[error("AWX answered with a redirect ({}), as it does while a migration is pending", .0.as_u16())]
-    Redirect(StatusCode),
+    #[error("AWX found the request invalid (400)")]
+    Invalid,
+    #[error("a database migration is pending: AWX redirects (302) to its upgrade page")]
+    Migrating,
+    #[error("AWX redirects ({}) to {:.200}, and the guard follows no redirect", status.as_u16(), printable(target))]
+    Redirect { status: StatusCode, target: String },
     /// AWX's own 404, unlike that of a wrong path.
     #[error("AWX no longer has what was asked for (404)")]
     Gone,
@@ -51,18 +61,16 @@ pub enum Error {
     ListChanged,
     #[error("AWX accepted the change to {:.253} but did not make it", printable(.0))]
     NotApplied(String),
-    #[error("the task pod {0} has no ready instance in AWX yet")]
-    NotReady(String),
-}
-
-impl Error {
-    /// Whether it comes from the guard's own setup, and so says nothing about AWX's health.
-    pub fn is_misconfiguration(&self) -> bool {
-        match self {
-            Self::Cluster(error) => error.status().is_some_and(|status| status.is_forbidden()),
-            Self::Secret { .. } | Self::Service { .. } | Self::Prefix | Self::Tls(_) => true,
-            Self::Unauthorized | Self::Forbidden | Self::NotSuperuser => true,
-            _ => false,
-        }
-    }
+    #[error("AWX has no instance group controlplane")]
+    NoControlPlane,
+    #[error("AWX has yet to apply the change of {:.253} to controlplane, and is asked again", printable(.0))]
+    NotMoved(String),
+    #[error(
+        "{:.253} still takes jobs: it cannot be taken out of controlplane, and disabling the last control node \
+         would break AWX's API",
+        printable(.0)
+    )]
+    StaysIn(String),
+    #[error("no control node is ready and enabled, so AWX cannot change controlplane yet")]
+    NoReadyNode,
 }

@@ -1,10 +1,13 @@
-//! AWX's own REST API, as far as a drain needs it.
+//! AWX's own REST API, as far as the steps of a rollout need it.
 //!
 //! Requests go to the instance's Service and nowhere else. No URL is taken from a user or from an answer.
 
 mod client;
+mod connection;
+mod control_plane;
 mod credentials;
 mod error;
+mod nodes;
 mod pods;
 mod service;
 #[cfg(test)]
@@ -13,16 +16,18 @@ mod transport;
 
 use std::time::Duration;
 
-pub use client::{Client, Node};
+pub use client::Client;
+pub use connection::Connection;
 use credentials::Credentials;
 pub use error::{Error, Result};
+use jiff::Timestamp;
 pub use pods::Pods;
 use service::Service;
 use transport::{Route, Transport};
 
 use crate::{
     cluster::Cluster,
-    model::{Awx, ControlNode},
+    model::{Awx, ControlNode, RefusedLogin},
 };
 
 /// How long a command waits to learn whether cluster IPs can be reached from where it runs.
@@ -44,42 +49,33 @@ pub struct Instance<'a> {
     pub pods: Pods,
 }
 
-/// Whether a drain could use the instance's credentials. Changes nothing.
-pub async fn check_credentials(cluster: &Cluster, awx: &Awx) -> Result<()> {
-    Instance::find(cluster, awx, Caller::Anywhere).await?.client().await?.preflight().await
-}
-
-/// Enables the nodes that a drain has stored, unless their pods have gone.
-pub async fn enable_nodes(cluster: &Cluster, awx: &Awx, nodes: &[ControlNode]) -> Result<()> {
-    Instance::find(cluster, awx, Caller::Anywhere).await?.restore(&mut nodes.to_vec()).await
-}
-
 impl<'a> Instance<'a> {
     pub async fn find(cluster: &'a Cluster, awx: &'a Awx, caller: Caller) -> Result<Self> {
         Ok(Self { cluster, awx, caller, pods: Pods::of(cluster, &awx.key()).await? })
     }
 
-    pub async fn client(&self) -> Result<Client> {
-        let credentials = Credentials::of(self.cluster, self.awx).await?;
+    /// Needs no credentials, unless their Secret is what vouches for AWX's certificate.
+    pub async fn connect(&self) -> Result<Connection> {
         let service = Service::of(self.cluster, &self.awx.key()).await?;
-        let tls = service.has_tls.then(|| credentials.tls(self.awx)).transpose()?;
+        let tls = match service.has_tls {
+            true => Some(Credentials::of(self.cluster, self.awx).await?.tls(self.awx)?),
+            false => None,
+        };
         // The spec's value may be part of the very change that is held.
         let prefix = self.pods.mount_path().or(self.awx.text("ingress_path")).unwrap_or_default();
-        let client = |route| {
-            let transport = Transport { route, address: service.address, tls: tls.clone() };
-            Client::new(transport, prefix, credentials.authorization.clone())
-        };
-        let direct = client(Route::ClusterIp)?;
+        let by =
+            |route| Connection::new(Transport { route, address: service.address, tls: tls.clone() }, prefix);
+        let direct = by(Route::ClusterIp)?;
         if self.caller == Caller::InCluster {
             return Ok(direct);
         }
         // Outside the cluster that address may be anyone's, so it gets no credentials before it answers as AWX.
         let direct_error = match tokio::time::timeout(PROBE_TIMEOUT, direct.ping()).await {
-            Ok(Ok(())) => return Ok(direct),
+            Ok(Ok(_)) => return Ok(direct),
             Ok(Err(error)) => error,
             Err(_) => Error::Timeout,
         };
-        let forwarded = client(Route::PortForward {
+        let forwarded = by(Route::PortForward {
             cluster: self.cluster.clone(),
             namespace: self.awx.metadata.namespace.clone(),
             pod: self.pods.ready_web_pod().ok_or(Error::NoWebPod)?.to_owned(),
@@ -87,17 +83,49 @@ impl<'a> Instance<'a> {
         })?;
         match forwarded.ping().await {
             Err(Error::PortForward(cause)) => Err(Error::NoRoute { direct: direct_error.into(), cause }),
-            answer => answer.map(|()| forwarded),
+            answer => answer.map(|_| forwarded),
         }
     }
 
-    /// Enables `nodes`, and leaves in the list those that may still be disabled.
-    pub async fn restore(&self, nodes: &mut Vec<ControlNode>) -> Result<()> {
-        // AWX would give jobs to an enabled node for two minutes after its pod has gone.
+    /// Sends nothing while `refused` forbids it, and keeps that up to date.
+    pub async fn log_in(&self, refused: &mut Option<RefusedLogin>, now: Timestamp) -> Result<Client> {
+        let Credentials { authorization, version, .. } = Credentials::of(self.cluster, self.awx).await?;
+        if let Some(refused) = refused.as_ref().filter(|refused| refused.forbids(&version, now)) {
+            return Err(Error::LoginPaused(refused.retry_at));
+        }
+        let client = Client::log_in(self.connect().await?, authorization).await;
+        match client {
+            Err(Error::Unauthorized) => *refused = Some(RefusedLogin::after(refused.as_ref(), version, now)),
+            Ok(_) | Err(Error::NotSuperuser) => *refused = None,
+            Err(_) => {}
+        }
+        client
+    }
+
+    /// Drops the nodes whose pods have gone: back in the group, AWX would give them jobs for two more minutes.
+    pub fn forget_gone(&self, nodes: &mut Vec<ControlNode>) {
         nodes.retain(|node| node.elsewhere || self.pods.stays(&node.hostname));
+    }
+}
+
+/// Puts back the nodes that a drain has stored, and waits until AWX shows that. For a command.
+pub async fn put_back(cluster: &Cluster, awx: &Awx, mut nodes: Vec<ControlNode>) -> Result<()> {
+    /// AWX takes under a second, unless it has lost the task.
+    const LOOKS: usize = 10;
+    let instance = Instance::find(cluster, awx, Caller::Anywhere).await?;
+    instance.forget_gone(&mut nodes);
+    if nodes.is_empty() {
+        return Ok(());
+    }
+    let (client, mut obstacle) = (instance.log_in(&mut None, Timestamp::now()).await?, None);
+    for _ in 0..LOOKS {
+        let plan = client.control_plane().await?.put_back(&mut nodes);
         if nodes.is_empty() {
             return Ok(());
         }
-        self.client().await?.restore(nodes).await
+        client.write_all(plan.writes).await?;
+        obstacle = plan.obstacle;
+        tokio::time::sleep(Duration::from_secs(1)).await;
     }
+    Err(obstacle.unwrap_or(Error::Timeout))
 }

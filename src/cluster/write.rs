@@ -49,15 +49,18 @@ impl Cluster {
     }
 
     /// An Event is a courtesy: failing to write one fails nothing else.
-    pub async fn publish(&self, awx: &Awx, notice: &Notice) {
+    pub async fn publish(&self, stored: &Stored, notice: &Notice) {
         /// The API server's limit.
         const LONGEST_NOTE: usize = 1024;
-        let (metadata, reason) = (&awx.metadata, notice.reason.to_string());
+        let (awx, reason) = (&stored.awx, notice.reason.to_string());
+        let metadata = &awx.metadata;
         let note = printable(&notice.message);
         let mut regarding = reference(awx);
         regarding["namespace"] = metadata.namespace.as_str().into();
-        // Named by its content, so that retries and the other replica add no copies.
-        let digest = Digest::of(&(&metadata.uid, &reason, &notice.message));
+        // Named by its content, so that retries and the other replica add no copies. After a cancellation or an
+        // approval the same words are news again.
+        let approvals = stored.own_rollout().and_then(|rollout| rollout.metadata.generation).unwrap_or(1);
+        let digest = Digest::of(&(&metadata.uid, approvals, &reason, &notice.message));
         let event = json!({
             "metadata": {"name": format!("awx-guard.{digest}")},
             "eventTime": format!("{:.6}", Timestamp::now()),

@@ -82,7 +82,7 @@ async fn store_next(
     for notice in &next.notices {
         let message = printable(&notice.message);
         tracing::info!(instance = %stored.awx.key(), reason = %notice.reason, "{message}");
-        controller.cluster.publish(&stored.awx, notice).await;
+        controller.cluster.publish(stored, notice).await;
     }
     Ok(next)
 }

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    ApprovedEdits, Awx, Change, Digest, DoorPass, Drain, Finding, Observed, OperatorVersion, Pin, Revision,
-    RolloutId, StepStatus, SuccessMark,
+    ApprovedEdits, Awx, Change, Digest, DoorPass, Drain, Finding, Observed, OperatorVersion, Pin,
+    RefusedLogin, Revision, RolloutId, StepStatus, SuccessMark,
 };
 
 /// Approvals for the AWX instance of the same name, as the CLI gives them.
@@ -102,6 +102,8 @@ pub struct RolloutStatus {
     pub rolling: Option<Rolling>,
     /// The wait for running jobs.
     pub drain: Option<Drain>,
+    /// The pause after AWX has refused the guard's credentials.
+    pub refused_login: Option<RefusedLogin>,
     /// The steps of the rollout that is under way, else of the pending one, else of the last.
     pub steps: Vec<StepStatus>,
     /// What a rollout that failed has left behind. The instance is not healthy meanwhile.

@@ -1,6 +1,6 @@
 //! What the guard tells an instance's owner through Kubernetes Events.
 
-/// An Event on an AWX. The same notice twice is one Event.
+/// An Event on an AWX. The same notice twice is one Event, unless an approval or a cancellation lies between.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Notice {
     pub reason: NoticeReason,

@@ -59,8 +59,10 @@ pub(super) fn cancellable<'a>(
         (None, Some(pending)) => &pending.id,
         (None, None) => return Ok(None),
     };
-    if status.drain.as_ref().is_some_and(|drain| !drain.nodes.is_empty()) && status.rolling.is_none() {
-        notes.push("The drain ends, and its control nodes are enabled again.".to_owned());
+    let goes_on = status.rolling.as_ref().is_some_and(|rolling| rolling.id != *id);
+    if status.drain.as_ref().is_some_and(|drain| !drain.nodes.is_empty()) && !goes_on {
+        let until = "until awx-guard has put them back; `status` lists them until then";
+        notes.push(format!("The drain ends, but its control nodes take no jobs {until}."));
     }
     Ok(Some((id, notes)))
 }

@@ -41,7 +41,13 @@ fn guard(health: &Health) -> Option<String> {
 }
 
 async fn check_credentials(cluster: &Cluster, target: &Target) -> String {
-    match awx_api::check_credentials(cluster, &target.stored.awx).await {
+    // A login that the guard leaves alone for now would count against the account here too.
+    let mut refused = target.stored.status().and_then(|status| status.refused_login.clone());
+    let outcome = async {
+        let awx = awx_api::Instance::find(cluster, &target.stored.awx, awx_api::Caller::Anywhere).await?;
+        awx.log_in(&mut refused, Timestamp::now()).await?.check_may_write().await
+    };
+    match outcome.await {
         Ok(()) => "good for a drain".to_owned(),
         // These are the user's limits, and say nothing about the guard's.
         Err(error @ (awx_api::Error::Cluster(_) | awx_api::Error::NoRoute { .. })) => {
@@ -173,12 +179,12 @@ fn drain(target: &Target, drain: Option<&Drain>, now: Timestamp) -> Vec<String> 
             DrainStage::Checking => "checking the credentials",
             DrainStage::Ready | DrainStage::Waiting => "about to start",
             DrainStage::Finished => "finished",
-            DrainStage::Restoring => "enabling the control nodes again",
+            DrainStage::Restoring => "putting the control nodes back",
         }
         .to_owned()
     });
     let nodes: Vec<_> = drain.nodes.iter().map(|node| node.hostname.as_str()).collect();
-    let nodes = (!nodes.is_empty()).then(|| format!("disabled: {}", nodes.join(", ")));
+    let nodes = (!nodes.is_empty()).then(|| format!("taken out: {}", nodes.join(", ")));
     let error = drain.error.as_ref().map(|error| format!("last error: {error}"));
     [Some(stage), nodes, error].into_iter().flatten().collect()
 }

@@ -91,10 +91,16 @@ impl Followed {
                 self.has_shown_up = true;
                 match (pending.reason, &status.drain) {
                     (WaitReason::Approval, _) => failed("is no longer approved"),
-                    (WaitReason::Jobs, Some(drain)) => Progress::Waiting(
-                        drain.jobs.map_or_else(|| "jobs".to_owned(), |jobs| words::count(jobs, "job")),
-                        Some(format!("{} left", words::span(now, drain.deadline))),
-                    ),
+                    (WaitReason::Jobs, Some(drain)) => {
+                        let jobs =
+                            drain.jobs.map_or_else(|| "jobs".to_owned(), |jobs| words::count(jobs, "job"));
+                        let error =
+                            drain.error.as_ref().map(|error| format!(" ({error})")).unwrap_or_default();
+                        Progress::Waiting(
+                            jobs + &error,
+                            Some(format!("{} left", words::span(now, drain.deadline))),
+                        )
+                    }
                     _ => waiting(&format!("{}: {}", words::awaited(pending), pending.message)),
                 }
             }

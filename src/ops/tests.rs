@@ -149,7 +149,7 @@ fn an_explanation_has_what_the_controller_found() {
         describe(&target(json!({}), merged(draining(json!(2)), found), json!({})), None, now()).join("\n");
     let expected = "\
 Drain:        2 jobs, 12m30s left
-              disabled: demo-task-a
+              taken out: demo-task-a
               last error: AWX answered 502
 Unprotected:  no door
 Skipped:      demo-task: no container named tsk

@@ -9,6 +9,7 @@ use super::{
         Steps,
         apply::{self, Outcome, Pods},
     },
+    undo::Undo,
     workloads::{failed_templates, is_left_at_zero, needs_refresh, rejected_templates, title},
 };
 use crate::model::{Digest, Revision, Run, StepState, Workload};
@@ -94,10 +95,10 @@ fn reached(instance: &Instance, rollout: &Released) -> Revision {
 /// Drops what no rollout needs any more.
 pub fn clear_up(mut instance: Instance) -> Instance {
     let unwanted = Steps::named(|step| !instance.is_enforced || !step.is_asked_for(&instance.settings));
-    instance = instance.after(Event::StepsGivenUp(unwanted.clone()));
-    let mut undo = instance.record().undo.clone();
-    undo.retain(|undo| undo.only_checks_on().is_none_or(|step| !unwanted.contains(&step)));
-    instance = instance.after(Event::LeftToUndo(undo));
+    instance = instance.after(Event::StepsGivenUp(unwanted));
+    if instance.record().steps().is_none() && !instance.record().undo.iter().any(Undo::needs_errand) {
+        instance = instance.after(Event::LoginRefused(None));
+    }
     let record = instance.record();
     let running = record.running.as_ref().map(|running| &running.operator_version);
     let deployed = instance.stored.deployed_version();

@@ -74,7 +74,7 @@ impl<'a> Instance<'a> {
         self.record.released()
     }
 
-    /// The control nodes that a drain may have disabled.
+    /// The control nodes that a drain may have taken out.
     pub fn drained_nodes(&self) -> Vec<ControlNode> {
         let drain = self.record.steps().and_then(|steps| steps.preparations.drain.0.as_ref());
         let left = self.record.undo.iter().filter_map(Undo::drain);

@@ -48,7 +48,7 @@ pub use auto_upgrade::{blind_upgrade_id, needs_auto_upgrade};
 pub use catch_up::{after_write, current};
 pub use conditions::{unenforced, unprotected};
 pub use door::door;
-pub use errand::Errand;
+pub use errand::{Chore, Errand};
 pub use instance::Instance;
 pub use next_move::{Move, next_move, next_move_unenforced, unreadable};
 pub use proposal::Proposal;

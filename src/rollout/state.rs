@@ -20,7 +20,9 @@ use super::{
     steps::{Checklist, Steps},
     undo::Undo,
 };
-use crate::model::{ApprovedEdits, Digest, PastRollout, Pending, Revision, RolloutResult, Run, Unfinished};
+use crate::model::{
+    ApprovedEdits, Digest, PastRollout, Pending, RefusedLogin, Revision, RolloutResult, Run, Unfinished,
+};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum State {
@@ -50,6 +52,7 @@ pub struct Record {
     pub counter: u64,
     pub approved_edits: Option<ApprovedEdits>,
     pub undo: Vec<Undo>,
+    pub refused_login: Option<RefusedLogin>,
     /// The rollouts that have ended since this was stored.
     pub ended: Vec<PastRollout>,
 }
@@ -84,6 +87,7 @@ pub enum Event {
     IdSpent,
     EditsApproved(Option<ApprovedEdits>),
     LeftToUndo(Vec<Undo>),
+    LoginRefused(Option<RefusedLogin>),
 }
 
 pub fn transition(mut record: Record, event: Event, now: Timestamp) -> Record {
@@ -157,6 +161,7 @@ pub fn transition(mut record: Record, event: Event, now: Timestamp) -> Record {
                 Event::IdSpent => record.spend_id(),
                 Event::EditsApproved(edits) => record.approved_edits = edits,
                 Event::LeftToUndo(left) => record.undo = left,
+                Event::LoginRefused(refused) => record.refused_login = refused,
                 // It means nothing in this state.
                 _ => {}
             }

@@ -91,6 +91,7 @@ fn from_status(status: &RolloutStatus) -> Record {
         counter: status.counter,
         approved_edits: status.approved_edits.clone(),
         undo: Vec::from_iter(left),
+        refused_login: status.refused_login.clone(),
         ended: Vec::new(),
     }
 }
@@ -147,6 +148,7 @@ pub fn write(record: &Record, earlier: &RolloutStatus) -> RolloutStatus {
         pending: record.pending().cloned(),
         rolling: record.released().map(|rollout| rolling(rollout, &record.state)),
         drain: drain.0.or_else(|| record.undo.iter().find_map(Undo::drain).cloned()),
+        refused_login: record.refused_login.clone(),
         steps,
         unfinished: record.unfinished.clone(),
         counter: record.counter,

@@ -104,7 +104,7 @@ impl Online {
                     Err(error) => tracing::warn!(%error, "what the webhook saw was not recorded"),
                 }
             }
-            join_all(decision.notices.iter().map(|notice| self.cluster.publish(&stored.awx, notice))).await;
+            join_all(decision.notices.iter().map(|notice| self.cluster.publish(stored, notice))).await;
             return Ok(decision);
         }
     }

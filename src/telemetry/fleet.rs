@@ -20,9 +20,9 @@ pub struct InstanceMetrics {
     pub unprotected: bool,
     /// The jobs that a drain waits for, when known.
     pub drain_jobs: Option<u64>,
-    /// Control nodes that the guard disabled and has not enabled again.
+    /// Control nodes that the guard took out and has not put back.
     pub nodes_disabled: usize,
-    /// Whether a rollout still needs those nodes disabled.
+    /// Whether a rollout still needs those nodes out.
     pub nodes_needed: bool,
     /// The rule id and level of each finding.
     pub findings: Vec<(String, Level)>,
@@ -103,7 +103,7 @@ impl Collector for FleetGauges {
         )?;
         gauge(
             "nodes_disabled",
-            "Control nodes that the guard has disabled, and whether a rollout still needs that.",
+            "Control nodes that a drain keeps from taking jobs, and whether a rollout still needs that.",
             &mut fleet.iter().filter(|awx| awx.nodes_disabled > 0).filter_map(|awx| {
                 let labels = awx.labels(Some(("needed", awx.nodes_needed.to_string())));
                 Some((labels, awx.nodes_disabled.try_into().ok()?))

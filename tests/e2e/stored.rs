@@ -48,7 +48,9 @@ fn with_the_statuses(plane: &ControlPlane) {
         let rolling = ["/rolling/id", "/rolling/target", "/rolling/releasedBy", "/rolling/startedAt"];
         fleet.compare(namespace, &[&parts[..], &pending, &rolling].concat())
     });
-    assert_eq!(fleet.awx.world().enabled(), [""; 0]);
+    // The node that it disabled is taken out of the group instead, which mends AWX's API.
+    fleet.expect("draining", "/drain/nodes/0/turnedOff", json!(["managed_by_policy"]));
+    assert_eq!((fleet.awx.world().open().len(), fleet.awx.world().nodes[0].enabled), (0, true));
 
     fleet.upgrade("rolling");
     fleet.approve("held", &["--upgrade", "--id", &fleet.recorded_id("held")]);
@@ -74,7 +76,7 @@ fn from_the_annotations_alone(plane: &ControlPlane) {
     let fleet = Fleet::load(plane);
     let _guard = fleet.start_guard();
     fleet.awx.world().finish_job();
-    eventually_eq("the enabled nodes", || fleet.awx.world().enabled().len(), 1);
+    eventually_eq("the open nodes", || fleet.awx.world().open().len(), 1);
     for namespace in ["held", "approved", "draining"] {
         fleet.operator.run(&instance(namespace)).refused_at(Step::Door);
         fleet.expect(namespace, "/pending/id", fleet.recorded_id(namespace));
@@ -236,8 +238,8 @@ impl<'a> Fleet<'a> {
             }
         }
         let world = self.awx.world();
-        assert!(!world.ready().is_empty() && world.ready().iter().all(|node| world.enabled().contains(node)));
-        assert_eq!(world.failed_jobs(), 0);
+        assert!(!world.ready().is_empty() && world.ready().iter().all(|node| world.open().contains(node)));
+        assert_eq!(world.count_jobs("failed"), 0);
     }
 
     #[track_caller]

@@ -168,11 +168,11 @@ spec:
                     nullable: true
                     type: integer
                   deadline:
-                    description: When the upgrade goes on, with or without jobs.
+                    description: When the rollout goes on, with or without jobs.
                     format: date-time
                     type: string
                   error:
-                    description: Why the last request to AWX failed.
+                    description: Why the last request to AWX failed, or why a node still takes jobs.
                     nullable: true
                     type: string
                   idleSince:
@@ -186,7 +186,7 @@ spec:
                     nullable: true
                     type: integer
                   nodes:
-                    description: The control nodes that were enabled, each stored before it is disabled.
+                    description: The control nodes that are taken out, each stored before it is changed.
                     items:
                       description: An AWX instance row that belongs to a task pod.
                       properties:
@@ -200,6 +200,16 @@ spec:
                           description: Its id in AWX's API.
                           minimum: 0
                           type: integer
+                        turnedOff:
+                          description: >-
+                            Its fields in AWX that the guard sets to false, and back to true afterwards.
+                            Absent means `enabled`.
+                          items:
+                            enum:
+                            - enabled
+                            - managed_by_policy
+                            type: string
+                          type: array
                       required:
                       - hostname
                       - id
@@ -597,6 +607,28 @@ spec:
                 - defer
                 - reject
                 type: string
+              refusedLogin:
+                description: The pause after AWX has refused the guard's credentials.
+                nullable: true
+                properties:
+                  count:
+                    description: How many times in a row they were refused.
+                    minimum: 0
+                    type: integer
+                  retryAt:
+                    description: When they are tried again.
+                    format: date-time
+                    type: string
+                  secretVersion:
+                    description: >-
+                      A hash of the Secret's uid and resource version. Any other version is tried at
+                      once.
+                    type: string
+                required:
+                - count
+                - retryAt
+                - secretVersion
+                type: object
               rolling:
                 description: What has been released and is not complete.
                 nullable: true

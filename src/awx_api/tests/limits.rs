@@ -3,18 +3,34 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::awx_api::{
-    Error,
-    client::{Page, read},
-    transport::BODY_LIMIT,
-};
+use crate::awx_api::{Error, client::Page, connection::read, transport::BODY_LIMIT};
 
 #[tokio::test]
 async fn a_body_past_the_limit_is_an_error() {
-    let padded = json!({"instances": [], "padding": " ".repeat(BODY_LIMIT)});
-    let (client, _) = scripted("", vec![answer(json!({"instances": []})), answer(padded)]).await;
-    client.ping().await.unwrap();
-    assert!(matches!(client.ping().await, Err(Error::TooLarge)));
+    let padded = json!({"count": 0, "results": [], "padding": " ".repeat(BODY_LIMIT)});
+    let (client, _) = scripted("", vec![page(&[]), answer(padded)]).await;
+    client.control_nodes().await.unwrap();
+    assert!(matches!(client.control_nodes().await, Err(Error::TooLarge)));
+}
+
+#[tokio::test]
+async fn a_group_that_is_missing_is_not_an_empty_one() {
+    let (client, _) = scripted("", vec![page(&[]), page(&[])]).await;
+    assert!(matches!(client.control_plane().await, Err(Error::NoControlPlane)));
+}
+
+#[test]
+fn a_redirect_is_told_by_its_target_without_a_user_or_a_query() {
+    for (location, said) in [
+        ("/awx/migrations_notran/", "migration is pending"),
+        ("https://me:hunter2@sso.example/in?token=hunter2#hunter2", "(302) to https://sso.example/in, and"),
+        ("/api/login/?next=/migrations_notran/", "(302) to /api/login/, and"),
+        ("not a URL", "AWX answered 302"),
+    ] {
+        let answer = Response::builder().status(302).header("location", location).body(Bytes::new());
+        let error = read::<Value>(&answer.unwrap(), "/").unwrap_err().to_string();
+        assert!(error.contains(said) && !error.contains("hunter2"), "{error}");
+    }
 }
 
 #[tokio::test]
@@ -56,14 +72,14 @@ async fn a_hostname_stays_text_in_the_query() {
 }
 
 #[tokio::test]
-async fn one_node_that_fails_does_not_keep_the_others_disabled() {
-    let rows: Vec<_> = (0..8).map(|id| row(id, &format!("task-{id}"), false)).collect();
-    let failure = Response::builder().status(500).body(Bytes::new()).unwrap();
-    let mut answers = vec![page(&rows), page(&[json!({"is_superuser": true})]), failure];
-    answers.extend(vec![answer(row(0, "", true)); 7]);
-    let mut nodes = (0..8).map(|id| stored(id, &format!("task-{id}"))).collect();
-    assert!(scripted("", answers).await.0.restore(&mut nodes).await.is_err());
-    assert_eq!(nodes.len(), 1);
+async fn one_node_that_fails_does_not_stop_the_others_but_a_refused_login_does() {
+    for (status, sent) in [(500, 8..=8), (401, 1..=3)] {
+        let failure = Response::builder().status(status).body(Bytes::new()).unwrap();
+        let (client, requests) = scripted("", vec![failure; 8]).await;
+        let writes = (0..8).map(|id| set(node(id, "task"), NodeFlag::Enabled, true));
+        assert!(client.write_all(writes.collect()).await.is_err());
+        assert!(sent.contains(&requests.lock().len()), "{status}");
+    }
 }
 
 #[test]
@@ -77,10 +93,10 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(4), ..Default::default() })]
 
     #[test]
-    fn a_page_that_is_cut_short_or_is_no_200_is_never_read(status in 200..600u16, cut in 0..40usize) {
+    fn a_page_that_is_cut_short_or_is_no_success_is_never_read(status in 200..600u16, cut in 0..40usize) {
         let (mut head, body) = page(&[row(1, "task", true)]).into_parts();
         prop_assert!(read::<Page<Node>>(&Response::from_parts(head.clone(), body.slice(..cut)), "/").is_err());
         head.status = status.try_into().unwrap();
-        prop_assert_eq!(read::<Page<Node>>(&Response::from_parts(head, body), "/").is_ok(), status == 200);
+        prop_assert_eq!(read::<Page<Node>>(&Response::from_parts(head, body), "/").is_ok(), matches!(status, 200 | 201));
     }
 }

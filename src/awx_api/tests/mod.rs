@@ -1,5 +1,6 @@
 //! The client against a server on loopback that gives scripted answers.
 
+mod control_plane;
 mod limits;
 mod objects;
 mod recorded;
@@ -13,10 +14,11 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
 use super::{
-    Client, Node,
+    Client, Connection,
+    control_plane::{Node, Write},
     transport::{Route, Transport},
 };
-use crate::model::ControlNode;
+use crate::model::{ControlNode, NodeFlag};
 
 type Answer = Response<Bytes>;
 
@@ -32,15 +34,19 @@ fn page(rows: &[Value]) -> Answer {
 }
 
 fn row(id: u64, hostname: &str, enabled: bool) -> Value {
-    json!({"id": id, "hostname": hostname, "enabled": enabled})
+    json!({"id": id, "hostname": hostname, "enabled": enabled, "managed_by_policy": true})
 }
 
 fn node(id: u64, hostname: &str) -> Node {
     serde_json::from_value(row(id, hostname, true)).unwrap()
 }
 
-fn stored(id: u64, hostname: &str) -> ControlNode {
-    ControlNode { id, hostname: hostname.into(), elsewhere: false }
+fn stored(hostname: &str, flag: NodeFlag) -> ControlNode {
+    ControlNode { id: 0, hostname: hostname.into(), elsewhere: false, turned_off: [flag].into() }
+}
+
+fn set(node: Node, flag: NodeFlag, value: bool) -> Write {
+    Write::Set(node, [(flag, value)].into())
 }
 
 fn serve(listener: impl Listener<Addr = SocketAddr>, answers: Vec<Answer>) -> Requests {
@@ -58,7 +64,9 @@ fn serve(listener: impl Listener<Addr = SocketAddr>, answers: Vec<Answer>) -> Re
 
 fn client_at(address: SocketAddr, prefix: &str) -> super::Result<Client> {
     let transport = Transport { route: Route::ClusterIp, address, tls: None };
-    Client::new(transport, prefix, HeaderValue::from_static("Bearer token"))
+    let (connection, authorization) =
+        (Connection::new(transport, prefix)?, HeaderValue::from_static("Bearer token"));
+    Ok(Client { connection, authorization, user_id: 1 })
 }
 
 async fn scripted(prefix: &str, answers: Vec<Answer>) -> (Client, Requests) {

@@ -8,8 +8,10 @@ use super::*;
 use crate::{
     awx_api::{
         Error,
-        client::{Page, Ping, User, read},
+        client::{Page, User},
+        connection::read,
     },
+    model::Ping,
     shared::shared,
 };
 
@@ -20,7 +22,9 @@ struct Recordings(BTreeMap<String, Value>);
 
 impl Recordings {
     fn load() -> Self {
-        let files = fs::read_dir(shared("data/awx-api")).unwrap();
+        let files = ["data/awx-api", "data/awx-api-upgrade"]
+            .into_iter()
+            .flat_map(|at| fs::read_dir(shared(at)).unwrap());
         let exchanges = files.map(Result::unwrap).filter_map(|file| {
             let name = file.file_name().to_str()?.strip_suffix(".json")?.to_owned();
             Some((name, serde_json::from_slice(&fs::read(file.path()).unwrap()).unwrap()))
@@ -61,12 +65,14 @@ fn every_answer_to_a_request_of_ours_is_read_and_no_error_passes_for_an_answer()
         let path = exchange["request"]["path"].as_str().unwrap();
         let endpoint = path.split('?').next().unwrap().split_once("/v2/").map_or("", |(_, rest)| rest);
         let same_row = |node: &Node, row: &Value| {
-            let seen = (json!(node.id), json!(node.hostname), json!(node.enabled), node.is_ready());
-            let [id, hostname, enabled] = ["id", "hostname", "enabled"].map(|field| row[field].clone());
-            assert_eq!(seen, (id, hostname, enabled, row["node_state"] == "ready"), "{name}");
+            let seen = json!([node.id, node.hostname, node.enabled, node.managed_by_policy, node.node_state]);
+            let fields = ["id", "hostname", "enabled", "managed_by_policy", "node_state"];
+            assert_eq!(seen, json!(fields.map(|field| &row[field])), "{name}");
         };
         match endpoint {
-            _ if answer.status() != 200 => assert!(read::<IgnoredAny>(&answer, "/").is_err(), "{name}"),
+            _ if !answer.status().is_success() => {
+                assert!(read::<IgnoredAny>(&answer, "/").is_err(), "{name}")
+            }
             "ping/" => drop(read::<Ping>(&answer, "/").expect(name)),
             "me/" => assert_eq!(read::<Page<User>>(&answer, "/").expect(name).results.len(), 1),
             "unified_jobs/" => {
@@ -83,16 +89,18 @@ fn every_answer_to_a_request_of_ours_is_read_and_no_error_passes_for_an_answer()
         }
         read_so_far += 1;
     }
-    assert!(read_so_far >= 90, "only {read_so_far} exchanges were read");
+    assert!(read_so_far >= 108, "only {read_so_far} exchanges were read");
 }
 
 #[test]
 #[cfg_attr(not(shared), ignore = "needs ../shared")]
 fn every_trap_is_named_in_a_test() {
     let recordings = Recordings::load();
+    let fake = include_str!("../../../tests/e2e/fake_awx/recordings.rs");
+    let tests = [include_str!("recorded.rs"), fake.split_once("fn the_fake_drains").unwrap().1].concat();
     for (name, exchange) in &recordings.0 {
         let is_trap = exchange["note"].as_str().unwrap().contains("TRAP");
-        assert!(!is_trap || include_str!("recorded.rs").contains(&format!("{name:?}")), "{name} has no test");
+        assert!(!is_trap || tests.contains(&format!("{name:?}")), "{name} has no test");
     }
 }
 
@@ -121,87 +129,126 @@ async fn jobs_are_counted_by_the_one_query_that_sees_them_all() {
 
 #[tokio::test]
 #[cfg_attr(not(shared), ignore = "needs ../shared")]
-async fn no_jobs_is_believed_only_of_a_superuser() {
+async fn only_a_superuser_is_logged_in_as_any_other_is_told_of_no_jobs_and_no_nodes() {
     let recordings = Recordings::load();
-    let nodes = [node(1, A), node(2, B)];
-    let (client, _) = recordings.replay(&["jobs-busy-as-igadmin", "me-auditor"]).await;
-    assert!(matches!(client.count_jobs(&nodes).await, Err(Error::NotSuperuser)));
-    let (client, _) = recordings.replay(&["jobs-busy-drained", "me-superuser"]).await;
-    assert_eq!(client.count_jobs(&nodes).await.unwrap(), 0);
+    for name in ["jobs-busy-as-igadmin", "instances-as-nobody"] {
+        assert_eq!(recordings.0[name]["response"]["body"]["count"], 0);
+    }
+    let log_in = async |name| {
+        let (client, _) = recordings.replay(&[name]).await;
+        Client::log_in(client.connection, client.authorization).await.map(|client| client.user_id)
+    };
+    assert!(matches!(log_in("me-auditor").await, Err(Error::NotSuperuser)));
+    assert!(matches!(log_in("error-401-wrong-password").await, Err(Error::Unauthorized)));
+    assert_eq!(log_in("me-superuser").await.unwrap(), 1);
 }
 
 #[tokio::test]
 #[cfg_attr(not(shared), ignore = "needs ../shared")]
 async fn without_nodes_there_is_no_job_query_for_awx_to_refuse() {
     let recordings = Recordings::load();
-    let (client, requests) = recordings.replay(&["instances-empty", "me-superuser"]).await;
+    let (client, requests) = recordings.replay(&["instances-empty"]).await;
     assert_eq!(client.count_jobs(&client.control_nodes().await.unwrap()).await.unwrap(), 0);
-    assert_eq!(requests.lock()[1], "GET /api/v2/me/");
+    assert_eq!(requests.lock().len(), 1);
 }
 
 #[tokio::test]
 #[cfg_attr(not(shared), ignore = "needs ../shared")]
-async fn the_preflight_finds_a_superusers_read_only_token() {
+async fn a_read_only_token_is_found_by_a_write_that_awx_cannot_make() {
     let recordings = Recordings::load();
-    let (client, _) =
-        recordings.replay(&["me-read-token", "instances-idle", "patch-empty-preflight-403"]).await;
-    assert!(matches!(client.preflight().await, Err(Error::Forbidden)));
+    let (client, _) = recordings.replay(&["me-read-token", "instances-idle", "patch-403-read-token"]).await;
+    let client = Client::log_in(client.connection, client.authorization).await.unwrap();
+    assert!(matches!(client.check_may_write().await, Err(Error::Forbidden)));
+    let (client, requests) = recordings.replay(&["instances-idle", "error-400-bad-boolean"]).await;
+    client.check_may_write().await.unwrap();
+    assert_eq!(requests.lock()[1], r#"PATCH /api/v2/instances/2/ {"enabled":"probe"}"#);
+}
+
+#[tokio::test]
+#[cfg_attr(not(shared), ignore = "needs ../shared")]
+async fn a_write_counts_only_if_the_answer_shows_it_or_the_node_is_gone() {
+    let recordings = Recordings::load();
+    let disable = async |name| {
+        recordings.replay(&[name]).await.0.write_all(vec![set(node(1, A), NodeFlag::Enabled, false)]).await
+    };
+    assert!(disable("patch-disable").await.is_ok() && disable("patch-404-deprovisioned").await.is_ok());
+    assert!(
+        matches!(disable("patch-unknown-field-ignored").await, Err(Error::NotApplied(name)) if name == A)
+    );
+    assert!(matches!(disable("migrating-patch").await, Err(Error::Migrating)));
+}
+
+/// The recorded group names a node, which only one test wants.
+fn group_without_a_list() -> Answer {
+    page(&[json!({"policy_instance_list": [], "policy_instance_percentage": 100})])
+}
+
+#[tokio::test]
+#[cfg_attr(not(shared), ignore = "needs ../shared")]
+async fn the_drain_and_its_undoing_send_what_was_recorded_and_believe_only_the_group() {
+    let recordings = Recordings::load();
+    let look = async |instances, ping| {
+        let answers = vec![recordings.answer(instances), group_without_a_list(), recordings.answer(ping)];
+        scripted("/", answers).await.0.control_plane().await.unwrap()
+    };
+    let sends_first = async |mut writes: Vec<Write>, name| {
+        let (client, requests) = recordings.replay(&[name]).await;
+        writes.truncate(1);
+        client.write_all(writes).await.unwrap();
+        assert_eq!(*requests.lock(), [recordings.request(name)]);
+    };
+    let (before, mut nodes) = (look("drain-1-instances-before", "ping-before").await, Vec::new());
+    assert_eq!(before.take_out(&mut nodes, |_| true).writes, []);
+    sends_first(before.take_out(&mut nodes, |_| true).writes, "drain-2-patch").await;
+
+    let accepted = look("drain-4-instances-after", "ping-before").await;
+    let drained = look("drain-4-instances-after", "ping-drained").await;
+    assert_eq!([&before, &accepted, &drained].map(|plane| plane.is_closed()), [false, false, true]);
+    assert!(matches!(accepted.take_out(&mut nodes, |_| true).writes[..], [Write::Repeat(_)]));
+
+    sends_first(drained.put_back(&mut nodes).writes, "drain-7-undo").await;
+    let accepted = look("drain-1-instances-before", "ping-drained").await;
+    assert!(matches!(accepted.put_back(&mut nodes).writes[..], [Write::Repeat(_)]) && nodes.len() == 2);
+    assert_eq!((before.put_back(&mut nodes).writes, nodes), (vec![], vec![]));
+}
+
+#[tokio::test]
+#[cfg_attr(not(shared), ignore = "needs ../shared")]
+async fn a_node_that_the_group_names_is_disabled() {
+    let recordings = Recordings::load();
     let (client, requests) =
-        recordings.replay(&["me-superuser", "instances-idle", "patch-empty-preflight"]).await;
-    client.preflight().await.unwrap();
-    assert_eq!(requests.lock()[2], "PATCH /api/v2/instances/2/ {}");
-}
-
-#[tokio::test]
-#[cfg_attr(not(shared), ignore = "needs ../shared")]
-async fn a_disable_counts_only_if_the_answer_shows_it() {
-    let recordings = Recordings::load();
-    let (client, requests) = recordings.replay(&["patch-disable", "patch-unknown-field-ignored"]).await;
-    client.disable(vec![node(1, A)]).await.unwrap();
-    assert_eq!(requests.lock()[0], recordings.request("patch-disable"));
-    assert!(matches!(client.disable(vec![node(1, A)]).await, Err(Error::NotApplied(name)) if name == A));
+        recordings.replay(&["drain-1-instances-before", "controlplane-policy-list", "ping-before"]).await;
+    let mut nodes = Vec::new();
+    client.control_plane().await.unwrap().take_out(&mut nodes, |_| true);
+    assert_eq!(requests.lock()[1], recordings.request("controlplane-policy-list"));
+    let expected = [(1, A, NodeFlag::Enabled), (2, B, NodeFlag::ManagedByPolicy)];
+    assert_eq!(nodes, expected.map(|(id, name, flag)| ControlNode { id, ..stored(name, flag) }));
 }
 
 #[tokio::test]
 #[cfg_attr(not(shared), ignore = "needs ../shared")]
 async fn a_node_that_registered_anew_is_found_by_its_name() {
     let recordings = Recordings::load();
-    let (client, requests) =
-        recordings.replay(&["instances-reregistered-enabled", "me-superuser", "patch-enable"]).await;
-    let mut nodes = vec![stored(7, A), stored(2, B)];
-    client.restore(&mut nodes).await.unwrap();
-    assert_eq!(nodes, []);
-    assert_eq!(requests.lock()[2..], [recordings.request("patch-enable")]);
-}
-
-#[tokio::test]
-#[cfg_attr(not(shared), ignore = "needs ../shared")]
-async fn a_node_leaves_the_list_only_when_it_is_enabled_or_gone() {
-    let recordings = Recordings::load();
-    let listed = "instances-disabled-after-heartbeat";
-    for (names, is_left) in [
-        (&[listed, "me-superuser", "patch-404-deprovisioned"][..], false),
-        (&[listed, "me-superuser", "migrating-patch"], true),
-        (&[listed, "me-superuser", "migrating-ping-with-ingress-path"], true),
-        (&["instances-as-nobody", "me-auditor"], true),
-    ] {
-        let mut nodes = vec![stored(2, B)];
-        let outcome = recordings.replay(names).await.0.restore(&mut nodes).await;
-        assert_eq!((outcome.is_err(), !nodes.is_empty()), (is_left, is_left), "{names:?}");
-    }
+    let [instances, ping] =
+        ["instances-reregistered-enabled", "ping-healthy"].map(|name| recordings.answer(name));
+    let (client, _) = scripted("/", vec![instances, group_without_a_list(), ping]).await;
+    let mut nodes = [A, B].map(|name| stored(name, NodeFlag::Enabled)).into();
+    let writes = client.control_plane().await.unwrap().put_back(&mut nodes).writes;
+    assert!(matches!(&writes[..], [Write::Set(node, _)] if node.id == 1), "{writes:?}");
+    assert_eq!(nodes, [stored(A, NodeFlag::Enabled)]);
 }
 
 #[tokio::test]
 #[cfg_attr(not(shared), ignore = "needs ../shared")]
 async fn a_pending_migration_is_an_error_in_each_of_its_forms() {
     let recordings = Recordings::load();
-    let (client, requests) = recordings
-        .replay(&["migrating-ping", "migrating-redirect-target", "migrating-ping-with-ingress-path"])
+    let (Client { connection, .. }, requests) = recordings
+        .replay(&["ping-302-old-schema", "migrating-redirect-target", "migrating-ping-with-ingress-path"])
         .await;
-    assert!(matches!(client.ping().await, Err(Error::Redirect(_))));
+    assert!(matches!(connection.ping().await, Err(Error::Migrating)));
     assert_eq!(requests.lock().len(), 1);
-    assert!(matches!(client.ping().await, Err(Error::Unreadable)));
-    assert!(matches!(client.ping().await, Err(Error::NoApi(_))));
+    assert!(matches!(connection.ping().await, Err(Error::Unreadable)));
+    assert!(matches!(connection.ping().await, Err(Error::NoApi(_))));
 }
 
 #[tokio::test]

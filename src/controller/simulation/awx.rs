@@ -14,7 +14,7 @@ pub struct FakeAwx {
 pub struct Node {
     pub id: u64,
     pub hostname: String,
-    pub is_enabled: bool,
+    pub is_open: bool,
     has_pod: bool,
 }
 
@@ -24,12 +24,12 @@ impl FakeAwx {
         self.nodes.iter().filter(|node| node.has_pod)
     }
 
-    pub fn set_enabled(&mut self, hostname: &str, is_enabled: bool) {
-        self.nodes.iter_mut().find(|node| node.hostname == hostname).unwrap().is_enabled = is_enabled;
+    pub fn set_open(&mut self, hostname: &str, is_open: bool) {
+        self.nodes.iter_mut().find(|node| node.hostname == hostname).unwrap().is_open = is_open;
     }
 
     pub fn launch_job(&mut self) {
-        if self.nodes().any(|node| node.is_enabled) {
+        if self.nodes().any(|node| node.is_open) {
             self.jobs += 1;
         }
     }
@@ -39,16 +39,11 @@ impl FakeAwx {
         self.jobs = 0;
     }
 
-    /// A new pod has a new name, and registers enabled.
+    /// A new pod has a new name, and takes jobs.
     pub fn start_missing_task_pods(&mut self) {
         while self.nodes().count() < TASK_PODS {
             let id = self.nodes.len() as u64 + 1;
-            self.nodes.push(Node {
-                id,
-                hostname: format!("demo-task-{id}"),
-                is_enabled: true,
-                has_pod: true,
-            });
+            self.nodes.push(Node { id, hostname: format!("demo-task-{id}"), is_open: true, has_pod: true });
         }
     }
 

@@ -14,9 +14,9 @@ use super::{
 };
 use crate::{
     controller::actions::patch_for,
-    model::{ControlNode, Drain, DrainStage, RolloutStatus, Stored, WorkloadKind},
+    model::{ControlNode, Drain, DrainStage, NodeFlag, RolloutStatus, Stored, WorkloadKind},
     policy::Settings,
-    rollout::{self, Action, Errand, Move, Preparations, Undo, Waves, next_move},
+    rollout::{self, Action, Chore, Errand, Move, Preparations, Undo, Waves, next_move},
 };
 
 #[derive(Default)]
@@ -88,10 +88,10 @@ impl Leader {
             },
             Task::RunErrand(reading, errand) => {
                 let (status, server) = run_errand(&reading, *errand, &api.sites[at], api.now);
-                if server.nodes().any(|node| node.is_enabled)
-                    && !api.sites[at].server.nodes().any(|node| node.is_enabled)
+                if server.nodes().any(|node| node.is_open)
+                    && !api.sites[at].server.nodes().any(|node| node.is_open)
                 {
-                    api.reach("a node is enabled again");
+                    api.reach("a node is put back");
                 }
                 api.sites[at].server = server;
                 status.map_or(Task::Decide, |status| Task::StoreErrand(reading, Box::new(status)))
@@ -216,13 +216,13 @@ fn run_errand(
     now: Timestamp,
 ) -> (Option<RolloutStatus>, FakeAwx) {
     let mut server = site.server.clone();
-    match &mut errand {
-        Errand::Prepare(steps) => {
+    match &mut errand.chore {
+        Chore::Prepare(steps) => {
             let Preparations { drain } = &mut steps.preparations;
             drain.0.iter_mut().for_each(|drain| work_on(drain, &mut server, site, now));
         }
-        Errand::Undo(list) => list.retain_mut(|undo| match undo {
-            Undo::EnableNodes(drain) => !enable_nodes(drain, &mut server, site),
+        Chore::Undo(list) => list.retain_mut(|undo| match undo {
+            Undo::PutBackNodes(drain) => !put_back(drain, &mut server, site),
             Undo::RestoreAutoUpgrade => true,
         }),
     }
@@ -244,16 +244,18 @@ fn work_on(drain: &mut Drain, server: &mut FakeAwx, site: &Site, now: Timestamp)
         DrainStage::Checking | DrainStage::Waiting if drain.error.is_some() => {}
         DrainStage::Checking => drain.stage = DrainStage::Ready,
         DrainStage::Waiting => {
-            let enabled = Vec::from_iter(server.nodes().filter(|node| node.is_enabled).cloned());
-            let is_idle = server.jobs == 0 && enabled.is_empty();
+            let open = Vec::from_iter(server.nodes().filter(|node| node.is_open).cloned());
+            let is_idle = server.jobs == 0 && open.is_empty();
             (drain.jobs, drain.idle_since) =
                 (Some(server.jobs), is_idle.then(|| before.idle_since.unwrap_or(now)));
-            // A node is disabled only once it is stored.
-            for node in enabled {
+            // A node is taken out only once it is stored.
+            for node in open {
                 if before.nodes.iter().any(|stored| stored.hostname == node.hostname) {
-                    server.set_enabled(&node.hostname, false);
+                    server.set_open(&node.hostname, false);
                 } else {
-                    drain.nodes.push(ControlNode { id: node.id, hostname: node.hostname, elsewhere: false });
+                    let (id, hostname, turned_off) =
+                        (node.id, node.hostname, [NodeFlag::ManagedByPolicy].into());
+                    drain.nodes.push(ControlNode { id, hostname, elsewhere: false, turned_off });
                 }
             }
         }
@@ -262,12 +264,11 @@ fn work_on(drain: &mut Drain, server: &mut FakeAwx, site: &Site, now: Timestamp)
 }
 
 /// Returns whether that is done. A node whose pod is gone needs nothing.
-fn enable_nodes(drain: &mut Drain, server: &mut FakeAwx, site: &Site) -> bool {
+fn put_back(drain: &mut Drain, server: &mut FakeAwx, site: &Site) -> bool {
     drain.nodes.retain(|stored| server.nodes().any(|node| node.hostname == stored.hostname));
     drain.error = error_of(site);
     if drain.error.is_none() {
-        drain.nodes.drain(..).for_each(|stored| server.set_enabled(&stored.hostname, true));
+        drain.nodes.drain(..).for_each(|stored| server.set_open(&stored.hostname, true));
     }
-    let is_meant_to_run = site.workload(WEB)["spec"]["replicas"].as_u64() > Some(0);
-    drain.nodes.is_empty() && (drain.error.is_none() || !is_meant_to_run)
+    drain.nodes.is_empty()
 }

@@ -34,7 +34,7 @@ const MILESTONES: [&str; 10] = [
     "a rollout waits for Slot",
     "a rollout waits for Window",
     "a rollout waits for Order",
-    "a node is enabled again",
+    "a node is put back",
     "auto_upgrade is lifted",
     "a held instance is restored",
     "the replica that is cut off refuses a write",

@@ -1,37 +1,25 @@
-//! `Drain`'s dealings with AWX, one look at a time.
-//!
-//! A node is disabled only once it is in the stored state, and leaves that state only once it is enabled or
-//! gone. So after a crash at any point the stored state names every node that has to be enabled.
+//! `Drain`'s dealings with AWX, one look at a time. `awx_api` knows which writes take a node out.
 
-use jiff::Timestamp;
-
+use super::visit::Visit;
 use crate::{
-    awx_api::{Caller, Error, Instance, Node, Pods, Result},
-    cluster::Cluster,
+    awx_api::{Error, Result},
     controller::progress::Progress,
-    model::{ControlNode, Drain, DrainStage, Stored},
+    model::{Drain, DrainStage},
     rollout::DrainStep,
 };
 
-/// Checks that it can drain, or closes the nodes and counts their jobs.
-pub async fn work(cluster: &Cluster, stored: &Stored, step: &mut DrainStep, now: Timestamp) -> Progress {
+/// Checks that it can drain, or takes the nodes out and counts their jobs.
+pub async fn work(visit: &mut Visit<'_>, step: &mut DrainStep) -> Progress {
     let Some(drain) = &mut step.0 else { return Progress::None };
-    let (instance, before) = (Instance::find(cluster, &stored.awx, Caller::InCluster), drain.clone());
+    let before = drain.clone();
     *drain = before.clone().without_last_look();
     let outcome = match drain.stage {
-        DrainStage::Checking if stored.web_deployments().all(|web| web.ready_replicas == 0) => {
+        DrainStage::Checking if visit.stored.web_deployments().all(|web| web.ready_replicas == 0) => {
             drain.checks_without_web = Some(before.checks_without_web.unwrap_or(0).saturating_add(1));
             Err(Error::NoWebPod)
         }
-        DrainStage::Checking => {
-            let checked = async { instance.await?.client().await?.preflight().await }.await;
-            checked.map(|()| drain.stage = DrainStage::Ready)
-        }
-        // An error is unknown, never idle.
-        DrainStage::Waiting => async { look(&instance.await?, &mut drain.nodes).await }.await.map(|look| {
-            drain.jobs = Some(look.jobs);
-            drain.idle_since = look.is_idle().then(|| before.idle_since.unwrap_or(now));
-        }),
+        DrainStage::Checking => check(visit).await.map(|()| drain.stage = DrainStage::Ready),
+        DrainStage::Waiting => look(visit, drain, &before).await,
         DrainStage::Ready | DrainStage::Finished | DrainStage::Restoring => {
             *drain = before;
             return Progress::None;
@@ -45,67 +33,39 @@ pub async fn work(cluster: &Cluster, stored: &Stored, step: &mut DrainStep, now:
     }
 }
 
-/// Enables the nodes again, and returns whether that is done.
-pub async fn undo(cluster: &Cluster, stored: &Stored, drain: &mut Drain) -> bool {
+async fn check(visit: &mut Visit<'_>) -> Result<()> {
+    let client = visit.log_in(&visit.awx().await?).await?;
+    client.control_plane().await?;
+    client.check_may_write().await
+}
+
+/// An error is unknown, never idle.
+async fn look(visit: &mut Visit<'_>, drain: &mut Drain, before: &Drain) -> Result<()> {
+    let awx = visit.awx().await?;
+    let client = visit.log_in(&awx).await?;
+    let plane = client.control_plane().await?;
+    let plan = plane.take_out(&mut drain.nodes, |hostname| awx.pods.contains(hostname));
+    client.write_all(plan.writes).await?;
+    let jobs = client.count_jobs(&plane.nodes).await?;
+    drain.jobs = Some(jobs);
+    // It must have been closed before the jobs were counted.
+    drain.idle_since = (plane.is_closed() && jobs == 0).then(|| before.idle_since.unwrap_or(visit.now));
+    plan.obstacle.map_or(Ok(()), Err)
+}
+
+/// Puts the nodes back, and returns whether AWX shows that.
+pub async fn undo(visit: &mut Visit<'_>, drain: &mut Drain) -> bool {
     let outcome = async {
-        let instance = Instance::find(cluster, &stored.awx, Caller::InCluster).await?;
-        instance.restore(&mut drain.nodes).await?;
-        let is_meant_to_run = stored.web_deployments().any(|web| web.replicas > 0);
-        if is_meant_to_run { check_health(&instance).await } else { Ok(()) }
-    };
-    let error = outcome.await.err();
-    drain.error = error.as_ref().map(Error::to_string);
-    // An upgrade that went on because its drain could not start must be able to end.
-    drain.nodes.is_empty() && error.is_none_or(|error| error.is_misconfiguration())
-}
-
-struct Look {
-    jobs: u64,
-    /// Whether every control node was disabled before the jobs were counted.
-    was_closed: bool,
-}
-
-impl Look {
-    fn is_idle(&self) -> bool {
-        self.was_closed && self.jobs == 0
-    }
-}
-
-async fn look(instance: &Instance<'_>, stored: &mut Vec<ControlNode>) -> Result<Look> {
-    let client = instance.client().await?;
-    let nodes = client.control_nodes().await?;
-    client.disable(enlist(stored, &nodes, &instance.pods)).await?;
-    Ok(Look { jobs: client.count_jobs(&nodes).await?, was_closed: nodes.iter().all(|node| !node.enabled) })
-}
-
-/// Adds the enabled nodes that are new to `stored`, and returns those that were in it already.
-fn enlist(stored: &mut Vec<ControlNode>, nodes: &[Node], pods: &Pods) -> Vec<Node> {
-    let mut known = Vec::new();
-    for node in nodes.iter().filter(|node| node.enabled) {
-        let Node { id, hostname, .. } = node.clone();
-        match stored.iter_mut().find(|ours| ours.hostname == hostname) {
-            Some(ours) => {
-                // A node that missed its heartbeats comes back enabled, under a new id.
-                ours.id = id;
-                ours.elsewhere &= !pods.contains(&hostname);
-                known.push(node.clone());
-            }
-            None => stored.push(ControlNode { id, elsewhere: !pods.contains(&hostname), hostname }),
+        let awx = visit.awx().await?;
+        awx.forget_gone(&mut drain.nodes);
+        if drain.nodes.is_empty() {
+            return Ok(());
         }
-    }
-    known
-}
-
-/// A node that is disabled by now is an administrator's doing, and counts as healthy.
-async fn check_health(instance: &Instance<'_>) -> Result<()> {
-    let client = instance.client().await?;
-    client.ping().await?;
-    client.require_superuser().await?;
-    let nodes = client.control_nodes().await?;
-    let is_ready = |pod: &str| nodes.iter().any(|node| node.hostname == pod && node.is_ready());
-    instance
-        .pods
-        .tasks()
-        .find(|pod| !is_ready(pod))
-        .map_or(Ok(()), |pod| Err(Error::NotReady(pod.to_owned())))
+        let client = visit.log_in(&awx).await?;
+        let plan = client.control_plane().await?.put_back(&mut drain.nodes);
+        client.write_all(plan.writes).await?;
+        plan.obstacle.map_or(Ok(()), Err)
+    };
+    drain.error = outcome.await.err().map(|error| error.to_string());
+    drain.nodes.is_empty()
 }

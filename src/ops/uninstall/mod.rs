@@ -156,23 +156,23 @@ impl Uninstall<'_> {
         Ok(())
     }
 
-    /// Enables drained nodes and removes the guard's annotations. What a later run needs, stays.
+    /// Puts back drained nodes and removes the guard's annotations. What a later run needs, stays.
     async fn clean(&self, target: &Target, remains: &Remains) -> anyhow::Result<()> {
         let (key, awx) = (target.key(), &target.stored.awx);
         if !remains.nodes.is_empty() {
             let names: Vec<_> = remains.nodes.iter().map(|node| node.hostname.as_str()).collect();
             let names = names.join(", ");
             if !self.dry_run {
-                let enabled = awx_api::enable_nodes(self.cluster, awx, &remains.nodes).await;
-                enabled
-                    .map_err(|error| anyhow::anyhow!("{key}: cannot enable the nodes {names}: {error}"))?;
+                let outcome = awx_api::put_back(self.cluster, awx, remains.nodes.clone()).await;
+                outcome
+                    .map_err(|error| anyhow::anyhow!("{key}: cannot put back the nodes {names}: {error}"))?;
                 if let Some(status) = target.stored.status() {
                     self.cluster
                         .store_status(&target.stored, &RolloutStatus { drain: None, ..status.clone() })
                         .await?;
                 }
             }
-            self.did(format!("{key}: enabled the nodes {names}"));
+            self.did(format!("{key}: put back the nodes {names}"));
         }
         if remains.fate == Fate::ToFinish {
             anyhow::bail!(

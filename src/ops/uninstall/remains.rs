@@ -26,7 +26,7 @@ pub struct Remains {
     pub fate: Fate,
     /// A rollout that the controller would start, and that is not cancelled.
     pub approved: Option<RolloutId>,
-    /// Those that a drain may have disabled.
+    /// Those that a drain may have taken out.
     pub nodes: Vec<ControlNode>,
     is_half_done: bool,
 }

@@ -4,10 +4,10 @@ use super::preparation::{Context, Outcome, Preparation};
 use crate::{
     model::{Drain, DrainStage, Duration, Notice, NoticeReason, Pin, WaitReason},
     policy::Settings,
-    rollout::undo::{DRAIN, Undo},
+    rollout::undo::Undo,
 };
 
-/// AWX can still place a job on a node just after it is disabled.
+/// AWX can still place a job on a node just after it is taken out.
 const QUIET: Duration = Duration::from_secs(30);
 /// Two minutes' worth, which outlasts a web pod's restart. Time in which the guard did not look proves nothing.
 const CHECKS_WITHOUT_WEB: u32 = 24;
@@ -18,7 +18,7 @@ pub struct DrainStep(pub Option<Drain>);
 
 impl Preparation for DrainStep {
     fn name(&self) -> &'static str {
-        DRAIN
+        "Drain"
     }
 
     fn is_asked_for(&self, settings: &Settings) -> bool {
@@ -53,8 +53,9 @@ impl Preparation for DrainStep {
             DrainStage::Ready => {
                 (drain.stage, drain.deadline) = (DrainStage::Waiting, deadline);
                 let id = context.id;
-                let message =
-                    format!("Rollout {id} stops new jobs and waits up to {timeout} for the running ones.");
+                let message = format!(
+                    "Rollout {id} stops new jobs and waits up to {timeout} for the running ones, until {deadline:.0}."
+                );
                 notices.push(NoticeReason::DrainStarted.saying(message));
                 wait_for_jobs(drain, context, notices)
             }
@@ -79,12 +80,13 @@ impl Preparation for DrainStep {
         Undo::after_drain(self.0.take()?)
     }
 
-    /// The nodes alone: enabled for a moment, they would take new jobs.
+    /// The nodes alone: put back for a moment, they would take new jobs.
     fn take_over(&mut self, undo: &mut Vec<Undo>) {
         let Some(drain) = &mut self.0 else { return };
         for node in undo.iter().filter_map(Undo::drain).flat_map(|earlier| &earlier.nodes) {
-            if drain.nodes.iter().all(|own| own.hostname != node.hostname) {
-                drain.nodes.push(node.clone());
+            match drain.nodes.iter_mut().find(|own| own.hostname == node.hostname) {
+                Some(own) => own.turned_off.extend(&node.turned_off),
+                None => drain.nodes.push(node.clone()),
             }
         }
         undo.retain(|undo| undo.drain().is_none());
@@ -114,11 +116,18 @@ fn check(drain: &Drain, timeout: Duration, context: &Context, notices: &mut Vec<
     let Some(error) = &drain.error else {
         return Outcome::Waits(WaitReason::DrainCheck.saying("checks that it can drain"));
     };
-    let message = format!("cannot drain: {error}");
+    Outcome::Waits(WaitReason::DrainCheck.saying(warn_once(
+        format!("cannot drain: {error}"),
+        context,
+        notices,
+    )))
+}
+
+fn warn_once(message: String, context: &Context, notices: &mut Vec<Notice>) -> String {
     if message != context.last_message {
-        notices.push(NoticeReason::DrainFailed.saying(format!("Rollout {id} {message}")));
+        notices.push(NoticeReason::DrainFailed.saying(format!("Rollout {} {message}", context.id)));
     }
-    Outcome::Waits(WaitReason::DrainCheck.saying(message))
+    message
 }
 
 fn wait_for_jobs(drain: &Drain, context: &Context, notices: &mut Vec<Notice>) -> Outcome {
@@ -126,7 +135,10 @@ fn wait_for_jobs(drain: &Drain, context: &Context, notices: &mut Vec<Notice>) ->
         return Outcome::Passed("no job is running".to_owned());
     }
     if context.now < drain.deadline {
-        let message = format!("waits for running jobs until {:.0}", drain.deadline);
+        let mut message = format!("waits for running jobs until {:.0}", drain.deadline);
+        if let Some(error) = &drain.error {
+            message = warn_once(format!("{message}, but {error}"), context, notices);
+        }
         return Outcome::Waits(WaitReason::Jobs.saying(message));
     }
     let jobs = drain.jobs.map_or("an unknown number of".to_owned(), |jobs| jobs.to_string());

@@ -19,7 +19,7 @@ use super::*;
 use crate::{fake_awx::tls_for, harness::api::Task};
 
 #[test]
-fn commands_check_the_credentials_show_the_jobs_and_enable_the_nodes() {
+fn commands_check_the_credentials_show_the_jobs_and_put_the_nodes_back() {
     let plane = ControlPlane::start();
     let mut guard = start_guard(&plane);
     let pinned = |name| annotated(draining(name, json!({})), "pin", "defer");
@@ -32,7 +32,7 @@ fn commands_check_the_credentials_show_the_jobs_and_enable_the_nodes() {
 
     // Before anything is pending, at a cluster IP that answers and at one that does not.
     let good = credentials(&near);
-    assert_eq!(near.awx.world().writes.len(), 1);
+    assert!(good.contains("good") && near.awx.world().writes.is_empty(), "{good}");
     assert!(credentials(&far).contains("found no way to AWX"));
     let [address, kubelet] = plane.free_addresses();
     far.awx.listen(address, None);
@@ -61,7 +61,7 @@ fn commands_check_the_credentials_show_the_jobs_and_enable_the_nodes() {
 
     // With the guard gone in the middle of a drain, and no way to AWX but the port-forward.
     far.use_secret(json!({"token": crate::fake_awx::WRITE_TOKEN}));
-    let nodes = far.awx.world().enabled();
+    let nodes = far.awx.world().open();
     far.start_job();
     let mut in_cluster = far.awx.alias();
     in_cluster.listen(SocketAddr::new(plane.cluster_ip("awx/far-service"), 8052), None);
@@ -69,8 +69,9 @@ fn commands_check_the_credentials_show_the_jobs_and_enable_the_nodes() {
     far.await_draining(1);
     guard.kill();
     drop(in_cluster);
+    far.awx.world().tasks_to_lose = 1;
     plane.cli(&["uninstall"]).ok();
-    assert_eq!(far.awx.world().enabled(), nodes);
+    assert_eq!(far.awx.world().open(), nodes);
 }
 
 /// Puts a pod on a node whose kubelet, at `address`, forwards the pod's plain port to `target`.

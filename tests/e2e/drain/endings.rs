@@ -3,18 +3,18 @@
 use super::*;
 use crate::fake_awx::Fault;
 
-/// An instance with a job, whose last node an administrator has disabled, and the nodes that are enabled.
+/// An instance with a job, whose last node an administrator has disabled, and the nodes that are open.
 fn busy_site<'a>(plane: &'a ControlPlane, name: &str, nodes: usize) -> (Site<'a>, Vec<String>) {
     let spec = json!({"task_replicas": nodes, "image": "quay.io/ansible/awx", "image_version": "24.5.0"});
     let site = Site::install(plane, draining(name, spec));
-    let mut enabled = site.awx.world().enabled();
+    let mut enabled = site.awx.world().open();
     site.awx.world().node(&enabled.pop().unwrap()).enabled = false;
     site.start_job();
     (site, enabled)
 }
 
 #[test]
-fn nodes_are_enabled_after_every_way_that_a_drain_can_end() {
+fn nodes_are_put_back_after_every_way_that_a_drain_can_end() {
     let plane = ControlPlane::start();
     let _guard = start_guard(&plane);
     let [cancelled, undone, shrunk, removed, stalled, skipped] =
@@ -28,18 +28,28 @@ fn nodes_are_enabled_after_every_way_that_a_drain_can_end() {
     }
     let is_restored = |(site, enabled): &(Site, Vec<String>)| {
         site.await_status("/drain", Value::Null);
-        assert_eq!(site.awx.world().enabled(), *enabled, "{}", site.id);
-        assert_eq!(site.awx.world().failed_jobs(), 0, "{}", site.id);
+        assert_eq!(site.awx.world().open(), *enabled, "{}", site.id);
+        assert_eq!(site.awx.world().count_jobs("failed"), 0, "{}", site.id);
     };
 
     // The guard keeps trying while AWX is down.
     cancelled.0.awx.world().fault = Some(Fault::BackendDown);
-    cancelled.0.cli("cancel", &[]).ok();
+    let said = cancelled.0.cli("cancel", &[]).ok();
+    assert!(said.contains("take no jobs until"), "{said}");
     cancelled.0.await_status("/drain/stage", "Restoring");
     cancelled.0.await_error("502");
     cancelled.0.awx.world().fault = None;
     is_restored(&cancelled);
     cancelled.0.await_status("/pending/reason", "Approval");
+
+    // Its second drain is announced too, though the clock has not moved.
+    cancelled.0.cli("approve", &[]).ok();
+    cancelled.0.await_draining(1);
+    let starts =
+        || plane.events(&cancelled.0.id).iter().filter(|event| event.contains("DrainStarted")).count();
+    eventually_eq("the drains that were announced", starts, 2);
+    cancelled.0.cli("cancel", &[]).ok();
+    is_restored(&cancelled);
 
     // Even the loss of its AWXRollout does not make a drain forget its nodes or its deadline.
     let before = undone.0.status("/drain");
@@ -59,7 +69,7 @@ fn nodes_are_enabled_after_every_way_that_a_drain_can_end() {
     site.cli("cancel", &[]).ok();
     site.await_status("/drain", Value::Null);
     let replacement = site.awx.world().ready().remove(2);
-    assert_eq!(site.awx.world().enabled(), [replacement]);
+    assert_eq!(site.awx.world().open(), [replacement]);
 
     // From here on no run gets as far as the pods.
     operator.wait_after_door(true);
@@ -72,7 +82,7 @@ fn nodes_are_enabled_after_every_way_that_a_drain_can_end() {
     stalled.0.await_idle();
     advance(&plane, 30);
     stalled.0.await_status("/rolling/run", "Entered");
-    consistently("disabled nodes during the rollout", || stalled.0.awx.world().enabled().is_empty());
+    consistently("no open node during the rollout", || stalled.0.awx.world().open().is_empty());
     advance(&plane, 1800);
     stalled.0.await_status("/phase", "Stalled");
     is_restored(&stalled);
@@ -84,35 +94,35 @@ fn a_crash_after_any_write_keeps_the_deadline_and_loses_no_node() {
     let plane = ControlPlane::start();
     let mut guard = start_guard(&plane);
     let (site, enabled) = busy_site(&plane, "demo", 4);
-    site.awx.world().fault = Some(Fault::HangAfterWrite { answered: 0 });
+    let before = site.awx.world().flags();
+    site.awx.world().listed = vec![enabled[0].clone()];
+    site.awx.world().tasks_to_lose = 3;
+    site.awx.world().fault = Some(Fault::HangAfterWrite);
     let _operator = Operator::new(&plane, NEW).watch();
 
     // AWX makes a write, and the guard dies without hearing of it.
-    let mut crash_after_write = |answered_next| {
+    let mut crash_after_write = || {
         eventually_eq("AWX's state", || site.awx.world().fault, Some(Fault::Hang));
         guard.kill();
         // Saves the wait for the dead leader's term.
         plane.api.delete(Kind::Lease, "awx-guard/awx-guard").ok();
         advance(&plane, 100);
-        site.awx.world().fault = Some(Fault::HangAfterWrite { answered: answered_next });
+        site.awx.world().fault = Some(Fault::HangAfterWrite);
         guard.start();
     };
-    // The first is the preflight, which has to be repeated.
-    crash_after_write(1);
+    // One write for each node, and two to make up for the tasks that are lost.
     let deadline = json!(plane.now() + SignedDuration::from_hours(1));
-    for _ in &enabled {
-        crash_after_write(0);
+    for _ in 0..5 {
+        crash_after_write();
         assert_eq!(site.status("/drain/deadline"), deadline);
     }
     site.await_draining(1);
-    assert_eq!(site.status("/drain/deadline"), deadline);
 
+    site.awx.world().tasks_to_lose = 3;
     site.cli("cancel", &[]).ok();
-    enabled.iter().for_each(|_| crash_after_write(0));
+    (0..5).for_each(|_| crash_after_write());
     site.await_status("/drain", Value::Null);
     let world = site.awx.world();
-    assert_eq!(world.enabled(), enabled);
-    let settings: Vec<_> = world.writes.iter().map(|(_, enabled)| *enabled).collect();
-    assert_eq!(settings, [&[None; 2][..], &[Some(false); 3], &[Some(true); 3]].concat());
+    assert_eq!((world.open(), world.flags(), world.writes.len()), (enabled, before, 10));
     assert!(site.is_door_shut());
 }

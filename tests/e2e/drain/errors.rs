@@ -60,6 +60,40 @@ fn a_drain_does_not_start_with_bad_credentials() {
 }
 
 #[test]
+fn refused_credentials_are_tried_ever_less_often_and_the_wait_says_so() {
+    let plane = ControlPlane::start();
+    let mut guard = start_guard(&plane);
+    let site = Site::install(&plane, annotated(draining("demo", json!({})), "pin", "defer"));
+    site.start_job();
+    let _operator = Operator::new(&plane, NEW).watch();
+    site.await_status("/pending/reason", "Approval");
+    site.cli("approve", &["--upgrade"]).ok();
+    site.await_draining(1);
+    let stays_at = |count: usize| {
+        site.await_status("/refusedLogin/count", count);
+        consistently("no more logins", || site.awx.world().failed_logins == count);
+    };
+
+    // Between two looks, so that it is the first request of one that fails.
+    guard.terminate();
+    site.awx.world().password = "changed in AWX".into();
+    guard.start();
+    stays_at(1);
+    let waited = site.cli("approve", &["--upgrade", "--wait", "--timeout=3s"]).failed();
+    assert!(waited.contains("(401)") && waited.contains("next tried at"), "{waited}");
+    advance(&plane, 60);
+    stays_at(2);
+    guard.restart();
+    advance(&plane, 239);
+    assert!(site.cli("status", &[]).ok().contains("next tried at"));
+    stays_at(2);
+
+    site.use_secret(json!({"token": WRITE_TOKEN}));
+    site.await_draining(1);
+    assert_eq!(site.status("/refusedLogin"), Value::Null);
+}
+
+#[test]
 fn an_error_is_never_idle_and_delays_no_other_instance() {
     let plane = ControlPlane::start();
     let guard = start_guard(&plane);
@@ -74,7 +108,11 @@ fn an_error_is_never_idle_and_delays_no_other_instance() {
         advance(&plane, 60);
         consistently("unknown jobs", || sick.status("/drain/jobs").is_null() && sick.is_door_shut());
     };
-    for (fault, error) in [(Fault::Migrating, "302"), (Fault::BackendDown, "502")] {
+    for (fault, error) in [
+        (Fault::Migrating, "a database migration is pending"),
+        (Fault::SingleSignOn, "redirects (302) to https://sso.example.test/login, and"),
+        (Fault::BackendDown, "502"),
+    ] {
         sick.await_idle();
         sick.awx.world().fault = Some(fault);
         stays_unknown(error);

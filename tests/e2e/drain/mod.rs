@@ -3,6 +3,7 @@
 mod commands;
 mod endings;
 mod errors;
+mod nodes;
 mod turns;
 mod waiting;
 
@@ -96,10 +97,10 @@ impl<'a> Site<'a> {
         });
     }
 
-    /// Waits until every node is disabled and the guard has counted that many jobs.
+    /// Waits until no node takes jobs and the guard has counted that many jobs.
     #[track_caller]
     fn await_draining(&self, jobs: u64) {
-        eventually_eq(&format!("the enabled nodes of {}", self.id), || self.awx.world().enabled(), [""; 0]);
+        eventually_eq(&format!("the open nodes of {}", self.id), || self.awx.world().open(), [""; 0]);
         self.await_status("/drain/jobs", jobs);
         self.await_status("/phase", "Draining");
     }

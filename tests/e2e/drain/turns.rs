@@ -17,7 +17,7 @@ fn another_upgrade_does_not_inherit_a_drain_and_waits_for_its_own_window() {
     let rollout = json!({"pin": "defer", "approve": "automatic", "windows": windows});
     plane.api.apply(&policy("all", json!({"rollout": rollout}))).ok();
     let site = Site::install(&plane, draining("demo", json!({})));
-    let nodes = site.awx.world().enabled();
+    let nodes = site.awx.world().open();
     site.start_job();
     let operator = Operator::new(&plane, NEW).watch();
     site.await_draining(1);
@@ -32,7 +32,7 @@ fn another_upgrade_does_not_inherit_a_drain_and_waits_for_its_own_window() {
     assert_eq!(site.status("/pending/waitsFor"), "Window");
     assert_eq!(steps(&site, "/steps"), ["Drain Pending", "Apply Pending"]);
     site.await_status("/drain", Value::Null);
-    assert_eq!(site.awx.world().enabled(), nodes);
+    assert_eq!(site.awx.world().open(), nodes);
 
     plane.set_time("2027-01-09T02:00:00Z".parse().unwrap());
     site.await_draining(1);

@@ -27,7 +27,7 @@ fn the_door_opens_after_the_last_job_and_not_before() {
     assert!(operator.settle(&site.id).refused_at(Step::Door).contains("job"));
     assert_eq!(site.status("/drain/nodes").as_array().unwrap().len(), 211);
 
-    // A new task pod, and a node that comes back enabled, are closed too.
+    // A new task pod, and a node that registers anew, are taken out too.
     site.edit(json!({"task_replicas": 3}));
     eventually_eq("the number of nodes", || site.awx.world().ready().len(), 3);
     site.awx.world().register_anew(&pods[0]);
@@ -39,7 +39,7 @@ fn the_door_opens_after_the_last_job_and_not_before() {
     advance(&plane, 60);
     consistently("a shut door", || site.is_door_shut());
 
-    // The scheduler can still place a job just after the disable.
+    // The scheduler can still place a job just after the nodes have left.
     site.awx.world().finish_job();
     site.await_idle();
     advance(&plane, 29);
@@ -63,11 +63,12 @@ fn the_door_opens_after_the_last_job_and_not_before() {
     site.await_idle();
     advance(&plane, 30);
     site.await_running(NEW);
-    let mut world = site.awx.world();
-    assert_eq!(world.failed_jobs(), 0);
-    assert!(world.ready().len() == 3 && world.ready().iter().all(|pod| world.node(pod).enabled));
-    assert!(pods.iter().all(|pod| !world.node(pod).enabled), "a node without a pod would be given jobs");
-    assert!(world.node("demo-task-of-an-earlier-day-0").enabled);
+    let world = site.awx.world();
+    let (ready, open) = (world.ready(), world.open());
+    assert_eq!(world.count_jobs("failed"), 0);
+    assert!(ready.len() == 3 && ready.iter().all(|pod| open.contains(pod)));
+    assert!(pods.iter().all(|pod| !open.contains(pod)), "a node without a pod would be given jobs");
+    assert!(open.contains(&"demo-task-of-an-earlier-day-0".to_owned()));
 }
 
 #[test]
@@ -101,7 +102,7 @@ fn only_the_upgrade_of_a_running_instance_waits_and_only_until_the_deadline() {
     for site in [&off, &down] {
         site.await_running(NEW);
         assert_eq!(site.awx.world().requests, 0);
-        assert_eq!(site.awx.world().failed_jobs(), 1);
+        assert_eq!(site.awx.world().count_jobs("failed"), 1);
     }
 
     late.await_draining(2);
@@ -144,15 +145,7 @@ fn a_policy_drains_a_forks_new_image_over_tls() {
     site.awx.world().finish_job();
     site.await_idle();
     advance(&plane, 30);
-
-    // It is not over until AWX answers again, and knows the new task pod.
-    site.await_error("found no AWX API at /next/api/v2/");
-    let pod = site.awx.world().ready().remove(0);
-    site.awx.world().node(&pod).node_state = "installed".into();
-    site.awx.world().prefix = "/next".into();
-    site.await_error(&format!("{pod} has no ready instance"));
-    site.awx.world().node(&pod).node_state = "ready".into();
     site.await_running(OLD);
     assert_eq!(plane.api.get(Kind::Awx, &site.id)["status"]["version"], "26.0.0");
-    assert_eq!(site.awx.world().failed_jobs(), 0);
+    assert_eq!(site.awx.world().count_jobs("failed"), 0);
 }

@@ -1,14 +1,10 @@
-//! The fake AWX's answers.
-
-use std::collections::BTreeMap;
+//! The fake AWX's endpoints.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use hyper::{Method, Request, Response, body::Bytes};
+use hyper::{Method, Request, body::Bytes};
 use serde_json::{Value, json};
 
-use super::{Fault, READ_TOKEN, WRITE_TOKEN, World};
-
-type Answer = Response<String>;
+use super::{ADMIN_ID, Fault, Node, READ_TOKEN, WRITE_TOKEN, World, answers::*};
 
 /// nginx's limit.
 const LONGEST_REQUEST_LINE: usize = 8192;
@@ -20,34 +16,39 @@ struct Account {
 
 /// `None` if it hangs.
 pub fn answer(world: &mut World, request: &Request<Bytes>) -> Option<Answer> {
-    world.requests += 1;
+    world.requests += usize::from(!request.uri().path().ends_with("/ping/"));
     let Some(path) = request.uri().path().strip_prefix(&format!("{}/api/v2/", world.prefix)) else {
         return Some(html(404));
     };
+    let is_write = request.method() != Method::GET;
     Some(match world.fault {
         _ if request.uri().to_string().len() > LONGEST_REQUEST_LINE => html(414),
         Some(Fault::Hang) => return None,
-        Some(Fault::HangAfterWrite { answered }) if request.method() == Method::PATCH => {
-            let (answer, left) = (route(world, path, request), answered.checked_sub(1));
-            world.fault = Some(left.map_or(Fault::Hang, |answered| Fault::HangAfterWrite { answered }));
-            return left.map(|_| answer);
+        Some(Fault::HangBeforeWrite) if is_write && !request.body().ends_with(br#""probe"}"#) => {
+            world.fault = Some(Fault::Hang);
+            return None;
+        }
+        Some(Fault::HangAfterWrite) if is_write => {
+            let refusal =
+                Some(route(world, path, request)).filter(|answer| answer.status().is_client_error());
+            world.fault = world.fault.filter(|_| refusal.is_some()).or(Some(Fault::Hang));
+            return refusal;
         }
         Some(Fault::BackendDown) => html(502),
         Some(Fault::DatabaseDown) => detail(500, "A server error has occurred."),
+        Some(Fault::SingleSignOn) => redirect(302, "https://sso.example.test/login?state=a-secret-state"),
         Some(Fault::Migrating) if world.prefix.is_empty() => redirect(302, "/migrations_notran/"),
         Some(Fault::Migrating) => html(404),
-        Some(Fault::HangAfterWrite { .. }) | None => route(world, path, request),
+        Some(Fault::HangAfterWrite | Fault::HangBeforeWrite) | None => route(world, path, request),
     })
 }
 
 fn route(world: &mut World, path: &str, request: &Request<Bytes>) -> Answer {
     if path == "ping/" {
-        let listed = world.nodes.iter().filter(|node| node.node_type != "hop");
-        let instances: Value =
-            listed.map(|node| json!({"node": node.hostname, "node_type": node.node_type})).collect();
-        return ok(json!({"instances": instances}));
+        return ping(world);
     }
     let Some(account) = authenticate(world, request) else {
+        world.failed_logins += 1;
         return detail(
             401,
             "Authentication credentials were not provided. To establish a login session, visit /api/login/.",
@@ -56,20 +57,62 @@ fn route(world: &mut World, path: &str, request: &Request<Bytes>) -> Answer {
     // A list is never refused: it leaves out what the account may not see.
     let visible =
         |rows: Value, to: &[&str]| if to.contains(&account.name.as_str()) { rows } else { json!([]) };
-    match path.split_once('/') {
-        Some(("me", "")) => {
-            list(json!([{"username": account.name, "is_superuser": account.name == "admin"}]), request)
+    match Vec::from_iter(path.split('/')).as_slice() {
+        ["me", ""] => {
+            let is_admin = account.name == "admin";
+            let id = if is_admin { ADMIN_ID } else { 2 };
+            list(json!([{"id": id, "username": account.name, "is_superuser": is_admin}]), request)
         }
-        Some(("instances", "")) => {
-            list(visible(json!(world.nodes), &["admin", "auditor", "igadmin"]), request)
+        ["instances", ""] => list(visible(json!(world.nodes), &["admin", "auditor", "igadmin"]), request),
+        ["instances", id] | ["instances", id, ""] => instance(world, id, &account, request),
+        ["instance_groups", ""] => {
+            let policy = json!({"policy_instance_list": world.listed, "policy_instance_percentage": 100});
+            let mut group = json!({"id": 1, "name": "controlplane", "instances": world.members.len()});
+            json_patch::merge(&mut group, &policy);
+            list(json!([group]), request)
         }
-        Some(("unified_jobs", "")) => list(visible(json!(world.jobs), &["admin", "auditor"]), request),
-        Some(("instances", id)) => instance(world, id.trim_end_matches('/'), &account, request),
-        None => {
+        ["instance_groups", "1", "instances", ""] if request.method() == Method::GET => list(
+            world.nodes.iter().filter(|n| world.members.contains(&n.hostname)).map(|n| json!(n)).collect(),
+            request,
+        ),
+        ["instance_groups", "1", "instances", ""] => json(400, json!({})),
+        ["unified_jobs", ""] => list(visible(json!(world.jobs), &["admin", "auditor"]), request),
+        ["jobs", id, ""] => match world.jobs.iter().find(|job| id.parse() == Ok(job.id)) {
+            Some(job) => ok(json!({"id": job.id, "type": job.kind, "status": job.status})),
+            None => detail(404, "No Job matches the given query."),
+        },
+        ["job_templates", ""] => list(json!(world.templates), request),
+        ["job_templates", id, "launch", ""] => launch(world, id, &account, request),
+        ["hosts", ""] => {
+            if world.hand_over_task() {
+                json(201, json!({"type": "host"}))
+            } else {
+                html(500)
+            }
+        }
+        [_] => {
             redirect(301, &format!("{}/?{}", request.uri().path(), request.uri().query().unwrap_or_default()))
         }
-        Some(_) => html(404),
+        _ => html(404),
     }
+}
+
+fn ping(world: &World) -> Answer {
+    let mut nodes = Vec::from_iter(world.nodes.iter().filter(|node| node.node_type != "hop"));
+    nodes.sort_by_key(|node| &node.hostname);
+    let row = |node: &Node| {
+        let capacity = if node.is_alive() { 40 } else { 0 };
+        json!({"node": node.hostname, "node_type": node.node_type, "version": node.version, "capacity": capacity})
+    };
+    // The first task pod makes the groups.
+    let groups =
+        json!([{"name": "controlplane", "instances": world.members}, {"name": "default", "instances": []}]);
+    ok(json!({
+        "version": world.version,
+        "install_uuid": world.install_uuid,
+        "instances": nodes.into_iter().map(row).collect::<Value>(),
+        "instance_groups": if world.nodes.is_empty() { json!([]) } else { groups },
+    }))
 }
 
 fn authenticate(world: &World, request: &Request<Bytes>) -> Option<Account> {
@@ -90,104 +133,57 @@ fn instance(world: &mut World, id: &str, account: &Account, request: &Request<By
     let Some(node) = world.nodes.iter_mut().find(|node| id.parse() == Ok(node.id)) else {
         return detail(404, "No Instance matches the given query.");
     };
-    if request.method() == Method::PATCH {
-        if !account.may_write {
-            return detail(403, "You do not have permission to perform this action.");
+    match *request.method() {
+        Method::GET => return ok(json!(node)),
+        Method::PATCH if !account.may_write => return forbidden(),
+        Method::PATCH => {}
+        _ => return json(405, json!({})),
+    }
+    if request.headers().get("content-type").is_none_or(|media| media != "application/json") {
+        return json(415, json!({}));
+    }
+    let Ok(body) = serde_json::from_slice::<Value>(request.body()) else { return json(400, json!({})) };
+    let is_invalid = |name: &&str| !matches!(body[name], Value::Null | Value::Bool(_));
+    if let Some(name) = ["enabled", "managed_by_policy"].into_iter().find(is_invalid) {
+        return json(400, json!({name: ["Must be a valid boolean."]}));
+    }
+    let was_managed = node.managed_by_policy;
+    node.enabled = body["enabled"].as_bool().unwrap_or(node.enabled);
+    node.managed_by_policy = body["managed_by_policy"].as_bool().unwrap_or(was_managed);
+    let node = node.clone();
+    world.writes.push((node.hostname.clone(), body));
+    if node.managed_by_policy != was_managed {
+        if !world.hand_over_task() {
+            return html(500);
         }
-        if request.headers().get("content-type").is_none_or(|media| media != "application/json") {
-            return json(415, json!({}));
+        match world.tasks_to_lose.checked_sub(1) {
+            Some(left) => world.tasks_to_lose = left,
+            None => world.apply_policy(),
         }
-        let enabled =
-            match serde_json::from_slice::<Value>(request.body()).map(|body| body["enabled"].clone()) {
-                Ok(Value::Null) => None,
-                Ok(Value::Bool(enabled)) => Some(enabled),
-                Ok(_) => return json(400, json!({"enabled": ["Must be a valid boolean."]})),
-                Err(_) => return json(400, json!({})),
-            };
-        node.enabled = enabled.unwrap_or(node.enabled);
-        world.writes.push((node.hostname.clone(), enabled));
-    } else if request.method() != Method::GET {
-        return json(405, json!({}));
     }
     ok(json!(node))
 }
 
-fn list(rows: Value, request: &Request<Bytes>) -> Answer {
-    let query = request.uri().query().unwrap_or_default();
-    let query: BTreeMap<String, String> = form_urlencoded::parse(query.as_bytes()).into_owned().collect();
-    let mut rows = match filter(rows, &query) {
-        Ok(rows) => rows,
-        Err(problem) => return json(400, problem),
+/// No recording has the GET. It follows AWX's `JobLaunchSerializer`.
+fn launch(world: &mut World, id: &str, account: &Account, request: &Request<Bytes>) -> Answer {
+    let Some(template) = world.templates.iter().find(|template| id.parse() == Ok(template.id)).cloned()
+    else {
+        return detail(404, "No JobTemplate matches the given query.");
     };
-    rows.sort_by_key(|row| row["id"].as_u64());
-
-    let number = |name: &str, default| query.get(name).map_or(default, |text| text.parse().unwrap());
-    let (page, size): (usize, usize) = (number("page", 1), number("page_size", 25).min(200));
-    if page > rows.len().div_ceil(size).max(1) {
-        return detail(404, "Invalid page.");
+    if request.method() == Method::GET {
+        let can_start = !template.asks_for_input;
+        return ok(json!({"can_start_without_user_input": can_start, "inventory_needed_to_start": false}));
     }
-    let next = (page * size < rows.len()).then(|| {
-        let mut query = query.clone();
-        query.insert("page".into(), (page + 1).to_string());
-        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(query).finish();
-        format!("{}?{query}", request.uri().path())
-    });
-    let mut results: Vec<_> = rows.iter().skip((page - 1) * size).take(size).cloned().collect();
-    // Some kinds of job are found by these fields and do not show them.
-    for row in results.iter_mut().filter(|row| row["type"] != "job").filter_map(Value::as_object_mut) {
-        row.retain(|field, _| !field.ends_with("_node"));
+    if !account.may_write {
+        return forbidden();
     }
-    ok(json!({"count": rows.len(), "next": next, "results": results}))
-}
-
-/// A row must match every plain filter, and one of those that start with `or__`.
-fn filter(rows: Value, query: &BTreeMap<String, String>) -> Result<Vec<Value>, Value> {
-    let (mut all, mut any) = (Vec::new(), Vec::new());
-    for (name, value) in
-        query.iter().filter(|(name, _)| !["order_by", "page", "page_size"].contains(&name.as_str()))
-    {
-        let field = name.trim_start_matches("or__").trim_end_matches("__in");
-        if !["node_type", "type", "status", "controller_node", "execution_node"].contains(&field) {
-            return Err(json!({}));
-        }
-        if name.ends_with("__in") && value.is_empty() {
-            return Err(json!({"detail": "cannot provide empty value for __in"}));
-        }
-        let group = if name.starts_with("or__") { &mut any } else { &mut all };
-        group.push(move |row: &Value| value.split(',').any(|wanted| row[field] == wanted));
+    let id = world.launch(&template, ADMIN_ID).id;
+    match world.hand_over_task() {
+        true => json(201, json!({"job": id, "id": id, "type": "job", "status": "pending"})),
+        false => html(500),
     }
-    let matches = |row: &&Value| {
-        all.iter().all(|test| test(row)) && (any.is_empty() || any.iter().any(|test| test(row)))
-    };
-    Ok(rows.as_array().unwrap().iter().filter(matches).cloned().collect())
 }
 
-fn json(status: u16, body: Value) -> Answer {
-    Response::builder()
-        .status(status)
-        .header("content-type", "application/json")
-        .body(body.to_string())
-        .unwrap()
-}
-
-fn ok(body: Value) -> Answer {
-    json(200, body)
-}
-
-fn detail(status: u16, text: &str) -> Answer {
-    json(status, json!({"detail": text}))
-}
-
-fn html(status: u16) -> Answer {
-    Response::builder()
-        .status(status)
-        .header("content-type", "text/html")
-        .body("<html></html>".into())
-        .unwrap()
-}
-
-fn redirect(status: u16, location: &str) -> Answer {
-    let mut answer = html(status);
-    answer.headers_mut().insert("location", location.parse().unwrap());
-    answer
+fn forbidden() -> Answer {
+    detail(403, "You do not have permission to perform this action.")
 }

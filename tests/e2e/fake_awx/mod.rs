@@ -1,11 +1,12 @@
 //! An AWX that has nodes and jobs, and answers behind an instance's Service. `recordings` holds its answers
 //! to those of a real one.
 
+mod answers;
 mod api;
 mod recordings;
 mod world;
 
-use std::{convert::Infallible, net::SocketAddr, sync::Arc};
+use std::{collections::HashSet, convert::Infallible, net::SocketAddr, sync::Arc};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use http_body_util::{BodyExt, Full};
@@ -41,19 +42,24 @@ impl FakeAwx {
     }
 
     /// One that listens nowhere yet. The instance's task pods register with it, and their jobs die with them.
+    /// Its version is that of the newest web pod.
     pub fn of(plane: &ControlPlane, instance: &str) -> Self {
         let secret = plane.api.get(Kind::Secret, &format!("{instance}-admin-password"));
         let password = BASE64_STANDARD.decode(secret["data"]["password"].as_str().unwrap()).unwrap();
         let mut awx = Self::new(World::new(&String::from_utf8(password).unwrap()));
 
         let (namespace, name) = split(instance);
-        let (world, task) = (awx.world.clone(), format!("{name}-task"));
+        let (world, task, web) = (awx.world.clone(), format!("{name}-task"), format!("{name}-web"));
         let pods = plane.api.list(Kind::Pod, namespace, &format!("app.kubernetes.io/name={task}")).len();
+        let mut web_pods = HashSet::new();
         awx.tasks.push(plane.api.watch(Kind::Pod, namespace, move |change| {
             let metadata = &change.object["metadata"];
-            if metadata["labels"]["app.kubernetes.io/name"] == task {
-                let pod = metadata["name"].as_str().unwrap();
-                if change.deleted { world.lock().lose(pod) } else { world.lock().register(pod) }
+            let label = |name: &str| metadata["labels"][format!("app.kubernetes.io/{name}")].as_str();
+            let (pod, version) = (metadata["name"].as_str().unwrap(), label("version").unwrap_or_default());
+            if label("name") == Some(&task) {
+                if change.deleted { world.lock().lose(pod) } else { world.lock().register(pod, version) }
+            } else if label("name") == Some(&web) && web_pods.insert(pod.to_owned()) {
+                world.lock().version = version.to_owned();
             }
         }));
         eventually("the task pods to register", || awx.world().nodes.len() >= pods);
@@ -90,6 +96,15 @@ impl FakeAwx {
             }
         })));
         address
+    }
+}
+
+impl Drop for FakeAwx {
+    /// So that every test with an AWX is one of this too.
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            assert_eq!(self.world().server_errors, 0, "AWX was left without a node for its tasks");
+        }
     }
 }
 

@@ -53,7 +53,7 @@ fn killing_the_leader_in_any_phase_loses_nothing() {
     site.expect("/drain/jobs", 1);
     survives("Draining");
     site.run(NEW).refused_at(Step::Door);
-    assert_eq!((awx.world().enabled().len(), site.pods()), (0, pods));
+    assert_eq!((awx.world().open().len(), site.pods()), (0, pods));
 
     plane.advance_time(SignedDuration::from_secs(600));
     site.expect("/phase", "Rolling");
@@ -72,5 +72,5 @@ fn killing_the_leader_in_any_phase_loses_nothing() {
     assert_eq!(history.as_array().unwrap().len(), 1);
     assert_eq!((&history[0]["id"], &history[0]["result"]), (&json!(id), &json!("Completed")));
     site.expect("/drain", Value::Null);
-    assert_eq!(awx.world().enabled().len(), 1);
+    assert_eq!(awx.world().open().len(), 1);
 }

@@ -51,7 +51,7 @@ fn beside_a_running_controller(plane: &ControlPlane, guard: &mut Guard) {
     let drained = Site::install(plane, awx("awx/drained", json!({"upgrade_drain_timeout": 3600})));
     let api = FakeAwx::behind_service(plane, &drained.id);
     drained.knock(NEW, &["operator"]);
-    eventually("the drain", || api.world().enabled().is_empty());
+    eventually("the drain", || api.world().open().is_empty());
 
     let plan = plane.cli(&["uninstall", "--dry-run"]).ok();
     assert_says(&plan, &["prod/held: set auto_upgrade: false (dry run)", "awx/drained: enabled the nodes"]);
@@ -84,7 +84,7 @@ fn beside_a_running_controller(plane: &ControlPlane, guard: &mut Guard) {
             "Left to delete:\n  helm uninstall awx-guard -n awx-guard",
         ],
     );
-    assert_eq!((has_webhooks(plane), api.world().enabled().len()), ([false; 2], 1));
+    assert_eq!((has_webhooks(plane), api.world().open().len()), ([false; 2], 1));
     drop(operator);
     [&held, &lifted, &ahead].into_iter().for_each(assert_frozen);
     assert_eq!(held.deployment("-task")["spec"]["paused"], true);

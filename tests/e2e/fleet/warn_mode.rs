@@ -11,7 +11,7 @@ fn warn_mode_undoes_what_was_held_and_status_says_when_nothing_is_enforced() {
     let frozen = Site::install(&plane, awx("awx/frozen", json!({"auto_upgrade": false})));
     let draining = Site::install(&plane, awx("awx/draining", json!({"upgrade_drain_timeout": 600})));
     let awx = FakeAwx::behind_service(&plane, &draining.id);
-    let nodes = awx.world().enabled();
+    let nodes = awx.world().open();
     awx.world().start_job(&nodes[0]);
 
     paused.kubectl("set env deployment/@-task HELD=1").ok();
@@ -19,7 +19,7 @@ fn warn_mode_undoes_what_was_held_and_status_says_when_nothing_is_enforced() {
     frozen.cli("approve", &["--upgrade"]).ok();
     eventually("auto_upgrade to be lifted", || frozen.awx()["spec"]["auto_upgrade"] == true);
     draining.knock(NEW, &["operator"]);
-    eventually("the nodes to be disabled", || awx.world().enabled().is_empty());
+    eventually("the nodes to be taken out", || awx.world().open().is_empty());
     let table = || exits(0, plane.cli(&["status", "-A"]));
     assert_eq!(table(), "");
 
@@ -29,7 +29,7 @@ fn warn_mode_undoes_what_was_held_and_status_says_when_nothing_is_enforced() {
 
     guard.flags = vec!["--mode=warn".into()];
     guard.start();
-    eventually_eq("the nodes", || awx.world().enabled(), nodes);
+    eventually_eq("the nodes", || awx.world().open(), nodes);
     eventually("the Deployment to resume", || paused.deployment("-task")["spec"]["paused"].is_null());
     eventually("auto_upgrade to be put back", || frozen.awx()["spec"]["auto_upgrade"] == false);
     for site in [&paused, &frozen, &draining] {

@@ -16,9 +16,8 @@ pub fn check_nothing_is_left(api: &Api, at: usize, owner: &Owner) {
         assert!(!status["pending"].is_null(), "a released rollout in {namespace} does not end");
         return;
     }
-    let disabled =
-        Vec::from_iter(site.server.nodes().filter(|node| !node.is_enabled).map(|node| &node.hostname));
-    assert!(disabled.is_empty(), "left to undo: {disabled:?} in {namespace} are disabled");
+    let closed = Vec::from_iter(site.server.nodes().filter(|node| !node.is_open).map(|node| &node.hostname));
+    assert!(closed.is_empty(), "left to undo: {closed:?} in {namespace} take no jobs");
     assert!(status["drain"].is_null(), "left to undo: {namespace} has the drain {}", status["drain"]);
 
     // The flag may stay true for as long as an approved operator has yet to be installed.

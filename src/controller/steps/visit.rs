@@ -1,0 +1,30 @@
+//! What a step has at hand during one errand.
+
+use jiff::Timestamp;
+
+use crate::{
+    awx_api::{Caller, Client, Error, Instance, Result},
+    cluster::Cluster,
+    model::{RefusedLogin, Stored},
+};
+
+pub struct Visit<'a> {
+    pub cluster: &'a Cluster,
+    pub stored: &'a Stored,
+    pub now: Timestamp,
+    /// One for all steps, as they share the account.
+    pub refused_login: &'a mut Option<RefusedLogin>,
+}
+
+impl<'a> Visit<'a> {
+    pub async fn awx(&self) -> Result<Instance<'a>> {
+        Instance::find(self.cluster, &self.stored.awx, Caller::InCluster).await
+    }
+
+    pub async fn log_in(&mut self, awx: &Instance<'_>) -> Result<Client> {
+        match (awx.log_in(self.refused_login, self.now).await, &self.refused_login) {
+            (Err(Error::Unauthorized), Some(refused)) => Err(Error::LoginPaused(refused.retry_at)),
+            (client, _) => client,
+        }
+    }
+}
