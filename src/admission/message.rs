@@ -55,6 +55,7 @@ fn why(instance: &Instance) -> String {
     let pin = settings.pin();
     let is_own = settings.awx.annotation(annotation::PIN).is_some_and(|own| own == pin.to_string());
     match settings.policy_pin() {
+        _ if pin == Pin::Off && settings.drains_restarts() => format!("AWX {key} drains before a restart"),
         _ if pin == Pin::Off => format!("AWX {key} drains before an upgrade"),
         _ if settings.requested_pin() == Pin::Off => format!("AWX {key} is pinned by auto_upgrade: false"),
         Some(source) if !is_own => format!("AWX {key} is pinned ({pin}) by AWXPolicy {}", source.policy),

@@ -44,6 +44,7 @@ pub async fn audit_cluster(
         None => Default::default(),
     };
     drop(reading);
+    let policies = policies.under(schema.as_ref());
 
     let bar = progress("Auditing", Some(awxs.len()));
     let with_secrets = stream::iter(&awxs).map(async |awx| {

@@ -127,7 +127,7 @@ impl Cache {
     }
 
     pub fn policies(&self) -> Policies {
-        self.sorted_policies.read().clone()
+        self.sorted_policies.read().clone().under(self.schema().as_deref())
     }
 
     pub fn schema(&self) -> Option<Arc<Schema>> {

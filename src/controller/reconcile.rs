@@ -48,7 +48,7 @@ async fn read(controller: &Controller, key: &InstanceKey) -> Result<Option<(Stor
     let (stored, policies) = futures::try_join!(cluster.stored(key), cluster.policies())?;
     Ok(stored.filter(is_ours).map(|mut stored| {
         Arc::make_mut(&mut stored.awx).status.remember_success(cached.as_ref().map(|awx| &awx.status));
-        (stored, policies)
+        (stored, policies.under(controller.cache.schema().as_deref()))
     }))
 }
 

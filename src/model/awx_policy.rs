@@ -87,6 +87,8 @@ pub struct RolloutPolicy {
     pub approve: Option<String>,
     /// How long to wait for running jobs before an upgrade, where the instance sets no upgrade_drain_timeout.
     pub drain_timeout: Option<Duration>,
+    /// What waits for running jobs: an upgrade, or any restart of the task pods. Default: upgrade.
+    pub drain_on: Option<DrainOn>,
     /// A rollout starts only while one of these is open. Absent or empty: at any time.
     pub windows: Option<Vec<Window>>,
     /// How many of the selected instances may drain, roll or be stalled at once.
@@ -123,6 +125,14 @@ pub enum Pin {
     Off,
     Defer,
     Reject,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum DrainOn {
+    #[default]
+    Upgrade,
+    Restart,
 }
 
 /// A recurring maintenance window.

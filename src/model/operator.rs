@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use super::Role;
+
 pub const GROUP: &str = "awx.ansible.com";
 pub const API_VERSION: &str = "v1beta1";
 pub const CRD_NAME: &str = "awxs.awx.ansible.com";
@@ -56,6 +58,11 @@ pub fn restarts_pods(field: &str) -> bool {
         DRAIN_TIMEOUT,
     ];
     !(NEVER.contains(&field) || field.starts_with("loadbalancer_") || field.starts_with("metrics_utility_"))
+}
+
+/// Whether a spec field reaches neither the task pods nor the database, given two Deployments.
+pub fn spares_jobs(field: &str) -> bool {
+    field.starts_with("web_") || field == Role::Migration.template_field()
 }
 
 /// Whether a field's value may be shown. Any other can hold a password.

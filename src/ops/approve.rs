@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{Declined, Target, announce, follow::Followed, words, written};
 use crate::{
     cluster::{Cluster, Kind},
-    model::{Approval, Change, Digest, OperatorVersion, Pending, RolloutId, RolloutStatus},
+    model::{Approval, Change, Digest, OperatorVersion, Pending, Role, RolloutId, RolloutStatus, Workload},
     rollout,
 };
 
@@ -197,11 +197,14 @@ fn conditions(target: &Target, request: &Request) -> Vec<String> {
     let schedule = (!request.now && !scheduled.is_empty())
         .then(|| format!("Its policy also makes it wait for: {}. --now skips that.", scheduled.join(", ")));
     // A paused template with another AWX image is an upgrade too.
-    let may_upgrade =
-        !request.workloads_only || target.stored.deployments().any(|d| target.stored.held_image(d).is_some());
-    let drain = settings.drain_timeout().filter(|_| !request.no_drain && may_upgrade);
-    let drain =
-        drain.map(|timeout| format!("An upgrade waits up to {timeout} for jobs. --no-drain skips that."));
+    let is_drained = |paused: &Workload| {
+        target.stored.held_image(paused).is_some()
+            || paused.holds_a_template() && paused.role == Role::Task && settings.drains_restarts()
+    };
+    let may_drain =
+        !request.no_drain && (!request.workloads_only || target.stored.deployments().any(is_drained));
+    let drain = words::drain(&settings).filter(|_| may_drain);
+    let drain = drain.map(|drain| format!("{}. --no-drain skips that.", drain.replacen('a', "A", 1)));
     schedule.into_iter().chain(drain).collect()
 }
 

@@ -168,11 +168,7 @@ fn running(target: &Target, status: &RolloutStatus) -> Option<String> {
 
 fn drain(target: &Target, drain: Option<&Drain>, now: Timestamp) -> Vec<String> {
     let Some(drain) = drain else {
-        let timeout = target.settings_for(&target.stored.awx).drain_timeout();
-        return timeout
-            .map(|timeout| format!("an upgrade waits up to {timeout} for jobs"))
-            .into_iter()
-            .collect();
+        return Vec::from_iter(words::drain(&target.settings_for(&target.stored.awx)));
     };
     let stage = words::jobs_left(drain, now).unwrap_or_else(|| {
         match drain.stage {

@@ -91,8 +91,8 @@ pub(super) fn plan_unpin(target: &Target) -> Plan {
         let status = words::command("status", &target.key(), "");
         notes.push(format!("You may not read the policies, and one may keep it pinned. See: {status}"));
     }
-    let when = match settings.drain_timeout() {
-        Some(timeout) => format!("without approval; an upgrade waits up to {timeout} for jobs"),
+    let when = match words::drain(&settings) {
+        Some(drain) => format!("without approval; {drain}"),
         None => "at once".to_owned(),
     };
     notes.push(match target.stored.status().and_then(|status| status.pending.as_ref()) {

@@ -12,9 +12,10 @@ use jiff::Timestamp;
 use super::Declined;
 use crate::{
     cluster::{self, Cluster, Kind},
-    model::{Awx, AwxRollout, InstanceKey, Stored},
+    model::{Awx, AwxRollout, InstanceKey, Stored, operator},
     policy::{Policies, Settings},
     rollout::{self, Proposal},
+    schema::Schema,
 };
 
 /// How many instances are read at once.
@@ -76,7 +77,12 @@ pub struct Target {
 impl Target {
     /// Adds the policies and workloads to what [`Selection::find`] found.
     pub async fn read_all(cluster: &Cluster, found: Vec<Stored>) -> cluster::Result<Vec<Self>> {
-        let policies = unless_forbidden(cluster.policies().await)?;
+        let mut policies = unless_forbidden(cluster.policies().await)?;
+        if found.iter().any(|stored| stored.awx.field(operator::DRAIN_TIMEOUT).is_some()) {
+            let crd = unless_forbidden(cluster.awx_crd().await)?.unwrap_or_default();
+            policies =
+                policies.map(|policies| policies.under(crd.as_ref().and_then(Schema::from_crd).as_ref()));
+        }
         let reads = found.into_iter().map(|stored| Self::read(cluster, stored, policies.clone()));
         stream::iter(reads).buffered(PARALLEL_READS).try_collect().await
     }

@@ -3,7 +3,10 @@
 use comfy_table::{Table, presets};
 use jiff::{Timestamp, tz::TimeZone};
 
-use crate::model::{Drain, DrainStage, Duration, InstanceKey, Pending, Rolling, Run, WaitReason, printable};
+use crate::{
+    model::{Drain, DrainStage, Duration, InstanceKey, Pending, Rolling, Run, WaitReason, printable},
+    policy::Settings,
+};
 
 /// A command line for one instance, ready to paste.
 pub fn command(verb: &str, key: &InstanceKey, flags: &str) -> String {
@@ -60,6 +63,12 @@ pub fn next_stage(rolling: &Rolling) -> &'static str {
         Run::Entered => "the operator to finish",
         Run::NotNeeded | Run::Succeeded => "pods to be ready",
     }
+}
+
+/// What a drain does for the instance, if it has one.
+pub fn drain(settings: &Settings) -> Option<String> {
+    let what = if settings.drains_restarts() { "a restart of the task pods" } else { "an upgrade" };
+    Some(format!("{what} waits up to {} for jobs", settings.drain_timeout()?))
 }
 
 /// Jobs left and time left, while a drain waits.

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Policies, Policy};
 use crate::model::{
-    Awx, Duration, Level, Pin, Role, RolloutPolicy, StringMap, Window, annotation, operator, selects,
+    Awx, DrainOn, Duration, Level, Pin, Role, RolloutPolicy, StringMap, Window, annotation, operator, selects,
 };
 
 const DEFAULT_STALL_TIMEOUT: Duration = Duration::from_secs(30 * 60);
@@ -17,6 +17,7 @@ const DEFAULT_STALL_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 pub struct Settings<'a> {
     pub awx: &'a Awx,
     policies: Vec<&'a Policy>,
+    operator_drains: bool,
 }
 
 /// A setting, and the name of the policy that it comes from.
@@ -31,13 +32,14 @@ impl<'a> Settings<'a> {
         Self {
             awx,
             policies: policies.iter().filter(|policy| policy.selects(awx, namespace_labels)).collect(),
+            operator_drains: policies.operator_drains,
         }
     }
 
     /// The settings before an update, as far as they can be told: less the policies that only the new labels select.
     pub fn before(&self, old: &'a Awx) -> Self {
         let selected = |policy: &&Policy| selects(policy.spec.selector.as_ref(), &old.metadata.labels);
-        Self { awx: old, policies: self.policies.iter().copied().filter(selected).collect() }
+        Self { awx: old, policies: self.policies.iter().copied().filter(selected).collect(), ..*self }
     }
 
     /// The policies that select the instance, the strongest first.
@@ -71,8 +73,19 @@ impl<'a> Settings<'a> {
     /// The drain timeout that was asked for, unless it is zero.
     pub fn drain_timeout(&self) -> Option<Duration> {
         let own = self.awx.field(operator::DRAIN_TIMEOUT).and_then(Value::as_i64).map(Duration::from_secs);
+        // Two drains would each undo the other's. Such a CRD may fill in a zero, which then says nothing.
+        let own = match self.operator_drains {
+            true => own.filter(|timeout| !timeout.is_zero()).map(|_| Duration::default()),
+            false => own,
+        };
         let policy = self.rollout(|rollout| rollout.drain_timeout).map(|timeout| timeout.value);
         self.own_or_policy(own, policy).filter(|timeout| !timeout.is_zero())
+    }
+
+    /// Whether every restart of the task pods is drained, and not only an upgrade.
+    pub fn drains_restarts(&self) -> bool {
+        let on = self.rollout(|rollout| rollout.drain_on).map(|on| on.value);
+        on == Some(DrainOn::Restart) && self.drain_timeout().is_some()
     }
 
     /// Whether a pin or a drain was asked for that nothing can enforce.

@@ -5,7 +5,10 @@ use std::{cmp::Reverse, sync::Arc};
 use serde_json::Value;
 use serde_path_to_error::Segment;
 
-use crate::model::{Awx, FieldError, PolicySpec, PolicyStatus, Role, StringMap, Window, selects};
+use crate::{
+    model::{Awx, FieldError, PolicySpec, PolicyStatus, Role, StringMap, Window, selects},
+    schema::Schema,
+};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Policy {
@@ -76,11 +79,19 @@ fn remove_setting(spec: &mut Value, path: &serde_path_to_error::Path) {
 
 /// All policies, the strongest first. Cheap to clone.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Policies(Arc<[Policy]>);
+pub struct Policies {
+    sorted: Arc<[Policy]>,
+    pub(super) operator_drains: bool,
+}
 
 impl Policies {
+    /// As they apply under the installed AWX CRD, whose `upgrade_drain_timeout` may be the operator's own.
+    pub fn under(self, schema: Option<&Schema>) -> Self {
+        Self { operator_drains: schema.is_some_and(|schema| schema.operator_drains), ..self }
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &Policy> {
-        self.0.iter()
+        self.sorted.iter()
     }
 
     pub fn get(&self, name: &str) -> Option<&Policy> {
@@ -93,6 +104,6 @@ impl FromIterator<Policy> for Policies {
         let mut policies: Vec<_> = policies.into_iter().collect();
         policies
             .sort_by_cached_key(|policy| (Reverse(policy.spec.priority.unwrap_or(0)), policy.name.clone()));
-        Self(policies.into())
+        Self { sorted: policies.into(), operator_drains: false }
     }
 }

@@ -88,7 +88,7 @@ fn wake(instance: &Instance) -> Option<Action> {
         _ if !instance.is_enforced => return None,
         (Some(generation), _) if runs => (wake_cause(generation), true),
         (_, Some(rollout)) if !rollout.has_begun() => (rollout.id.to_string(), true),
-        (_, Some(rollout)) if rollout.apply.run == Run::NotNeeded && runs && instance.is_pinned() => {
+        (_, Some(rollout)) if rollout.apply.run == Run::NotNeeded && runs && instance.holds_restarts() => {
             instance.record().running.as_ref().filter(|running| !running.is_same(&rollout.target))?;
             (rollout.id.to_string(), false)
         }

@@ -61,6 +61,12 @@ impl<'a> Instance<'a> {
         self.is_enforced && self.settings.pin() != Pin::Off
     }
 
+    /// Whether a change that is no upgrade can have to wait too.
+    pub(super) fn holds_restarts(&self) -> bool {
+        self.is_pinned()
+            || self.is_enforced && self.settings.drains_restarts() && self.settings.awx.can_be_held()
+    }
+
     /// Whether pod templates may change, Deployments be deleted and migrations run.
     pub fn lets_pods_restart(&self) -> bool {
         !self.is_pinned() || self.record.running.is_none() || self.released().is_some()

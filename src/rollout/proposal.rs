@@ -7,7 +7,7 @@ use super::{
     instance::Instance,
     workloads::{has_stale_overlay, title},
 };
-use crate::model::{Change, Digest, InstanceKey, OperatorVersion, Revision, RolloutId, Workload};
+use crate::model::{Change, Digest, InstanceKey, OperatorVersion, Revision, Role, RolloutId, Workload};
 
 const OVERLAY: &str = " overlay";
 
@@ -19,8 +19,10 @@ pub struct Proposal {
     /// The operator version that it moves to, if that changes.
     pub operator_version: Option<OperatorVersion>,
     pub is_downgrade: bool,
-    /// A new operator or application image: what a drain is for.
+    /// A new operator or application image.
     pub is_upgrade: bool,
+    /// It restarts the task pods or their database.
+    pub(super) kills_jobs: bool,
     pub(super) needs_run: bool,
     pub(super) target: Revision,
 }
@@ -47,6 +49,12 @@ impl Proposal {
         instance: &Instance,
     ) -> Self {
         let base = instance.base().unwrap_or(&target);
+        let holds = |workload: &Workload| {
+            held.contains_key(&title(workload)) || held.contains_key(&(title(workload) + OVERLAY))
+        };
+        let kills_jobs = base.loses_jobs_to(&target)
+            || instance.stored.deployments().any(Workload::is_single_deployment)
+            || instance.stored.workloads.iter().any(|workload| workload.role != Role::Web && holds(workload));
         let id = if base.is_same(&target) && !held.is_empty() {
             instance.id_of(&held)
         } else {
@@ -63,6 +71,7 @@ impl Proposal {
             is_downgrade: to.is_older_than(from),
             is_upgrade: base.is_upgraded_by(&target)
                 || instance.paused().any(|d| instance.stored.held_image(d).is_some()),
+            kills_jobs,
             needs_run: !base.differs_only_in_templates(&target) || refused(instance).next().is_some(),
             changes,
             target,
@@ -84,11 +93,9 @@ impl Proposal {
         // Once it waits for its window, AWX being scaled down for a moment must not let it go.
         let may_have_jobs = instance.record().pending().is_some()
             || instance.stored.web_deployments().any(|web| web.replicas > 0);
-        instance.is_pinned()
-            || self.is_upgrade
-                && settings.drain_timeout().is_some()
-                && settings.awx.can_be_held()
-                && may_have_jobs
+        let has_to_prepare = self.is_upgrade && settings.drain_timeout().is_some()
+            || self.kills_jobs && settings.drains_restarts();
+        instance.is_pinned() || has_to_prepare && settings.awx.can_be_held() && may_have_jobs
     }
 
     /// The command that approves it.

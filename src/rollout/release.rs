@@ -43,7 +43,9 @@ pub fn next_event(instance: &Instance, waves: &Waves, notices: &mut Vec<Notice>)
         stored: instance.stored,
         now: instance.now,
         id: &whole.id,
-        is_upgrade: proposal.is_upgrade && proposal.is_held_on(instance),
+        is_upgrade: proposal.is_upgrade,
+        kills_jobs: proposal.kills_jobs,
+        is_held: proposal.is_held_on(instance),
         no_drain: grant.as_ref().is_some_and(|grant| grant.no_drain),
         last_message: instance.record().pending().map_or("", |pending| &pending.message),
     };

@@ -80,6 +80,15 @@ impl Revision {
             || self.changed(target).any(|field| matches!(field, "spec.image" | "spec.image_version"))
     }
 
+    /// Whether moving to `target` restarts the task pods or their database.
+    pub(super) fn loses_jobs_to(&self, target: &Self) -> bool {
+        let spares_jobs = |field: &str| match field.strip_prefix(POLICY_TEMPLATES) {
+            Some(role) => matches!(role.parse(), Ok(Role::Web | Role::Migration)),
+            None => field.strip_prefix("spec.").is_some_and(operator::spares_jobs),
+        };
+        self.is_upgraded_by(target) || !self.changed(target).all(spares_jobs)
+    }
+
     /// Whether the guard can move to `target` without the operator.
     pub(super) fn differs_only_in_templates(&self, target: &Self) -> bool {
         self.operator_version == target.operator_version && self.changed(target).all(is_template)

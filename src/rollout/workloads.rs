@@ -48,7 +48,7 @@ pub fn takes_overlay(instance: &Instance, kind: WorkloadKind, writer: Writer) ->
             false
         }
         Some(rollout) if rollout.target.has_templates_of(instance.spec()) => true,
-        _ => !instance.is_pinned() && instance.settings.max_concurrent().is_none(),
+        _ => !instance.holds_restarts() && instance.settings.max_concurrent().is_none(),
     }
 }
 

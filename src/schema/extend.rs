@@ -50,12 +50,14 @@ fn add_own_fields(fields: &mut Object) {
     let description = format!("Seconds to wait for running jobs before an upgrade; 0 is off. {SIGNATURE}");
     let timeout = json!({"description": description, "type": "integer", "format": "int32", "minimum": 0});
     for (name, schema) in templates.into_iter().chain([(operator::DRAIN_TIMEOUT, timeout)]) {
-        let is_ours =
-            |field: &Value| field["description"].as_str().is_some_and(|text| text.ends_with(SIGNATURE));
         if fields.get(name).is_none_or(is_ours) {
             fields.insert(name.to_owned(), schema);
         }
     }
+}
+
+pub(super) fn is_ours(field: &Value) -> bool {
+    field["description"].as_str().is_some_and(|text| text.ends_with(SIGNATURE))
 }
 
 /// The schema of the same version, else of the one that instances are stored in.

@@ -4,12 +4,15 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use super::extend::is_ours;
 use crate::model::{Role, operator};
 
 /// The fields of an AWX spec under one CRD, and the guard's own.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Schema {
     pub(super) spec: Shape,
+    /// Whether `upgrade_drain_timeout` is the operator's own field, as it is Ascender's.
+    pub operator_drains: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -34,7 +37,9 @@ impl Schema {
         let versions = crd["spec"]["versions"].as_array()?;
         let version = versions.iter().find(|version| version["name"] == operator::API_VERSION)?;
         let spec = version["schema"]["openAPIV3Schema"]["properties"].get("spec")?;
-        Some(Self::with_own_fields(Shape::read(spec)))
+        let operator_drains =
+            spec["properties"].get(operator::DRAIN_TIMEOUT).is_some_and(|field| !is_ours(field));
+        Some(Self { operator_drains, ..Self::with_own_fields(Shape::read(spec)) })
     }
 
     /// A stock CRD lacks the guard's fields only until the guard sees it.
@@ -44,7 +49,7 @@ impl Schema {
             fields.entry(operator::IPV6_DISABLED.to_owned()).or_insert(Shape::Boolean);
             fields.extend(Role::ALL.map(|role| (role.template_field().to_owned(), Shape::open_map())));
         }
-        Self { spec }
+        Self { spec, operator_drains: false }
     }
 }
 

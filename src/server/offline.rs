@@ -47,11 +47,12 @@ impl Offline {
         };
         let exist =
             |secrets: BTreeMap<_, _>| secrets.into_iter().map(|(name, keys)| (name, Some(keys))).collect();
+        let schema = objects.crd.as_ref().and_then(Schema::from_crd).map(Arc::new);
         Self {
             options,
             metrics,
-            policies: objects.policies,
-            schema: objects.crd.as_ref().and_then(Schema::from_crd).map(Arc::new),
+            policies: objects.policies.under(schema.as_deref()),
+            schema,
             awxs: objects.awxs.into_iter().map(|awx| (awx.key(), Arc::new(awx))).collect(),
             rollouts: objects
                 .rollouts

@@ -185,6 +185,7 @@ impl Online {
             }
             Subject::Exempt => {}
         }
+        fleet.policies = fleet.policies.under(fleet.schema.as_deref());
         Ok(fleet)
     }
 

@@ -135,6 +135,12 @@ spec:
                       to approve everything.
                     nullable: true
                     type: string
+                  drainOn:
+                    description: "What waits for running jobs: an upgrade, or any restart of the task pods. Default: upgrade."
+                    enum:
+                    - upgrade
+                    - restart
+                    type: string
                   drainTimeout:
                     description: >-
                       How long to wait for running jobs before an upgrade, where the instance sets no

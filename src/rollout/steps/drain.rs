@@ -1,4 +1,4 @@
-//! `Drain`: before an upgrade, stops new jobs and waits for the running ones.
+//! `Drain`: before task pods restart, stops new jobs and waits for the running ones.
 
 use super::preparation::{Context, Outcome, Preparation};
 use crate::{
@@ -26,7 +26,7 @@ impl Preparation for DrainStep {
     }
 
     fn is_needed(&self, context: &Context) -> bool {
-        context.is_upgrade
+        context.is_held && (context.is_upgrade || context.kills_jobs && context.settings.drains_restarts())
     }
 
     fn advance(&mut self, context: &Context, notices: &mut Vec<Notice>) -> Outcome {

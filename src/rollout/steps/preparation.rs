@@ -44,6 +44,10 @@ pub struct Context<'a> {
     pub id: &'a RolloutId,
     /// A new operator or AWX image.
     pub is_upgrade: bool,
+    /// It restarts the task pods or their database.
+    pub kills_jobs: bool,
+    /// The door is shut for it, so a step can make it wait.
+    pub is_held: bool,
     /// It is approved with `--no-drain`.
     pub no_drain: bool,
     /// What its status has said so far.

@@ -4,6 +4,7 @@ mod commands;
 mod endings;
 mod errors;
 mod nodes;
+mod scope;
 mod turns;
 mod waiting;
 
