@@ -36,13 +36,11 @@ pub fn audit_files(paths: &[PathBuf], old: &[PathBuf], schema: Option<&Schema>) 
         (Manifests::read(old, &mut report.errors), Manifests::read(paths, &mut report.errors));
     let writes = if old.is_empty() { after.in_sequence() } else { after.paired_with(&before) };
     report.instances = writes.len();
+    let policies = after.context.policies.clone().under(schema);
     for Write { awx, document, old } in progress("Auditing", Some(writes.len())).wrap_iter(writes.into_iter())
     {
-        let settings = Settings::new(
-            awx,
-            &after.context.policies,
-            &after.context.namespace_labels(&awx.metadata.namespace),
-        );
+        let settings =
+            Settings::new(awx, &policies, &after.context.namespace_labels(&awx.metadata.namespace));
         let secrets = after.secrets(awx, old, &before);
         let findings =
             rules::audit_manifest(&Input { settings: &settings, old, secrets: secrets.as_ref(), schema });

@@ -14,7 +14,7 @@ use super::{
     store::{Source, Store},
 };
 use crate::{
-    model::{Awx, AwxRollout, InstanceKey, Stored, StringMap, Workload, WorkloadKind, operator},
+    model::{Awx, AwxRollout, InstanceKey, Migration, Stored, StringMap, Workload, WorkloadKind, operator},
     policy::{Policies, Policy},
     schema::{self, Schema},
 };
@@ -35,6 +35,7 @@ pub struct Cache {
     rollouts: Store<AwxRollout>,
     deployments: Store<Workload>,
     stateful_sets: Store<Workload>,
+    migrations: Store<Migration>,
     namespace_labels: Store<StringMap>,
     crds: Store<Crd>,
     policies: Store<Policy>,
@@ -66,6 +67,7 @@ impl Cache {
             rollouts: Store::default(),
             deployments: Store::default(),
             stateful_sets: Store::default(),
+            migrations: Store::default(),
             namespace_labels: Store::default(),
             crds: Store::default(),
             policies: Store::default(),
@@ -117,11 +119,14 @@ impl Cache {
         let mut workloads = self.deployments.starting_with(&key);
         workloads.extend(self.stateful_sets.starting_with(&key));
         workloads.retain(|workload| workload.instance == key);
+        let mut migrations = self.migrations.starting_with(&key);
+        migrations.retain(|job| job.instance == key);
         let namespace_labels = self.namespace_labels.get(&InstanceKey::new("", &key.namespace));
         Stored {
             awx,
             rollout: self.rollouts.get(&key),
             workloads,
+            migrations,
             namespace_labels: namespace_labels.unwrap_or_default(),
         }
     }
@@ -170,9 +175,14 @@ impl Cache {
             let (awxs, rollouts) = (all(Kind::Awx, namespace), all(Kind::Rollout, namespace));
             watches.push(self.awxs.follow(awxs, read_awx, move |key, _| instance(key)).boxed());
             watches.push(self.rollouts.follow(rollouts, read_rollout, move |key, _| instance(key)).boxed());
+            let operators = |kind| {
+                source(Kind::Workload(kind), namespace, Config::default().labels(&managed_by_operator()))
+            };
+            let (jobs, read) =
+                (operators(WorkloadKind::Job), |job: &Value, _: Option<&Migration>| Migration::read(job));
+            watches.push(self.migrations.follow(jobs, read, move |_, job| instance(&job.instance)).boxed());
             for (store, kind) in workloads {
-                let source =
-                    source(Kind::Workload(kind), namespace, Config::default().labels(&managed_by_operator()));
+                let source = operators(kind);
                 let read = move |object: &Value, _: Option<&Workload>| Workload::summarize(kind, object);
                 watches.push(
                     store.follow(source, read, move |_, workload| instance(&workload.instance)).boxed(),

@@ -13,8 +13,8 @@ use super::{Cluster, Kind, Result, api::is_name};
 use crate::{
     admission::{Database, DatabaseSecret},
     model::{
-        Awx, AwxRollout, Digest, InstanceKey, SecretKeys, Secrets, Stored, StringMap, Workload, WorkloadKind,
-        operator,
+        Awx, AwxRollout, Digest, InstanceKey, Migration, SecretKeys, Secrets, Stored, StringMap, Workload,
+        WorkloadKind, operator,
     },
     policy::{Policies, Policy},
 };
@@ -57,14 +57,7 @@ impl Cluster {
         instance: Option<&str>,
         read: impl Fn(Workload, Value) -> T,
     ) -> Result<Vec<T>> {
-        let mut labels = managed_by_operator();
-        if let Some(instance) = instance {
-            // A longer name is no label value, so the operator cannot have made anything for it.
-            if instance.len() > 63 || !is_name(instance) {
-                return Ok(Vec::new());
-            }
-            labels = format!("{labels},{}={instance}", operator::PART_OF_LABEL);
-        }
+        let Some(labels) = operators_labels(instance) else { return Ok(Vec::new()) };
         let list = async |kind| {
             let read = |object: Value| Some(read(Workload::summarize(kind, &object)?, object));
             self.api(Kind::Workload(kind), namespace).list(&labels, read).await
@@ -73,6 +66,12 @@ impl Cluster {
             futures::try_join!(list(WorkloadKind::Deployment), list(WorkloadKind::StatefulSet))?;
         deployments.extend(stateful_sets);
         Ok(deployments)
+    }
+
+    pub async fn migrations(&self, key: &InstanceKey) -> Result<Vec<Arc<Migration>>> {
+        let Some(labels) = operators_labels(Some(&key.name)) else { return Ok(Vec::new()) };
+        let jobs = self.api(Kind::Workload(WorkloadKind::Job), Some(&key.namespace));
+        jobs.list(&labels, |job| Migration::read(&job).map(Arc::new)).await
     }
 
     /// The AWX is read first, so that nothing else in the result is older than it is.
@@ -95,6 +94,7 @@ impl Cluster {
             awx,
             rollout: rollout.map(Arc::new),
             workloads,
+            migrations: Vec::new(),
             namespace_labels: namespace_labels.into(),
         })
     }
@@ -137,6 +137,14 @@ impl Cluster {
 
 pub(super) fn managed_by_operator() -> String {
     format!("{}={}", operator::MANAGED_BY_LABEL, operator::MANAGER)
+}
+
+/// The selector for the operator's objects, of one instance or of all.
+fn operators_labels(instance: Option<&str>) -> Option<String> {
+    let Some(instance) = instance else { return Some(managed_by_operator()) };
+    // A longer name is no label value, so the operator cannot have made anything for it.
+    (instance.len() <= 63 && is_name(instance))
+        .then(|| format!("{},{}={instance}", managed_by_operator(), operator::PART_OF_LABEL))
 }
 
 pub(super) fn key_of(object: &Value) -> InstanceKey {

@@ -7,4 +7,6 @@ pub enum Progress {
     /// A step has looked, and has to wait.
     Polled,
     Made,
+    /// A step has noted something that it will do only once that is stored.
+    Promised,
 }

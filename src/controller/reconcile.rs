@@ -6,7 +6,7 @@ use super::{
     actions,
     progress::Progress,
     shared::{Controller, is_ours},
-    steps,
+    steps::{self, Promise},
 };
 use crate::{
     cluster::Result,
@@ -31,7 +31,7 @@ async fn try_reconcile(controller: &Controller, key: &InstanceKey, waves: &Waves
     if let Some(errand) = controller.next_move(&stored, &policies, waves, Vec::new()).errand {
         // An AWX that hangs must not keep other instances from their turn.
         drop(turn);
-        progress = run_errand(controller, &stored, errand).await?;
+        progress = run_errand(controller, stored, errand).await?;
         turn = controller.turns.acquire().await;
         let Some(fresh) = read(controller, key).await? else { return Ok(Progress::None) };
         (stored, policies) = fresh;
@@ -46,19 +46,28 @@ async fn read(controller: &Controller, key: &InstanceKey) -> Result<Option<(Stor
     // The cache is consulted first: it must not know of a success that is later than the rest.
     let (cached, cluster) = (controller.cache.awx(key), &controller.cluster);
     let (stored, policies) = futures::try_join!(cluster.stored(key), cluster.policies())?;
-    Ok(stored.filter(is_ours).map(|mut stored| {
-        Arc::make_mut(&mut stored.awx).status.remember_success(cached.as_ref().map(|awx| &awx.status));
-        (stored, policies.under(controller.cache.schema().as_deref()))
-    }))
+    let Some(mut stored) = stored.filter(is_ours) else { return Ok(None) };
+    Arc::make_mut(&mut stored.awx).status.remember_success(cached.as_ref().map(|awx| &awx.status));
+    // After the AWX, so that no success of the operator is seen without its Job.
+    stored.migrations = cluster.migrations(key).await?;
+    Ok(Some((stored, policies.under(controller.cache.schema().as_deref()))))
 }
 
-async fn run_errand(controller: &Controller, stored: &Stored, mut errand: Errand) -> Result<Progress> {
-    let now = controller.clock.now();
-    let progress = steps::work(&controller.cluster, stored, &mut errand, now).await;
-    if let Some(status) = errand.into_status(stored, now).filter(|status| stored.status() != Some(status)) {
-        controller.cluster.store_status(stored, &status).await?;
+async fn run_errand(controller: &Controller, mut stored: Stored, mut errand: Errand) -> Result<Progress> {
+    let (cluster, mut promise) = (&controller.cluster, Promise::Found);
+    loop {
+        let now = controller.clock.now();
+        let progress = steps::work(cluster, &stored, &mut errand, promise, now).await;
+        let status = errand.clone().into_status(&stored, now);
+        let Some(status) = status.filter(|status| stored.status() != Some(status)) else {
+            return Ok(progress);
+        };
+        stored.rollout = Some(Arc::new(cluster.store_status(&stored, &status).await?));
+        if progress != Progress::Promised {
+            return Ok(progress);
+        }
+        promise = Promise::JustStored;
     }
-    Ok(progress)
 }
 
 async fn store_next(

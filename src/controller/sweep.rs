@@ -89,7 +89,7 @@ impl Sweeper {
         pace.idle_tries = if progress == Progress::None { pace.idle_tries.saturating_add(1) } else { 0 };
         pace.next = Instant::now()
             + match progress {
-                Progress::Made => Duration::ZERO,
+                Progress::Made | Progress::Promised => Duration::ZERO,
                 Progress::Polled => controller.drain_poll,
                 Progress::None => (TICK * 2_u32.pow(pace.idle_tries.min(8)) / 4).min(LONGEST_BACKOFF),
             };

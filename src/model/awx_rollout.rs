@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    ApprovedEdits, Awx, Change, Digest, DoorPass, Drain, Finding, Observed, OperatorVersion, Pin,
-    RefusedLogin, Revision, RolloutId, StepStatus, SuccessMark,
+    ApprovedEdits, Awx, Change, Digest, DoorPass, Drain, Finding, Object, Observed, OperatorVersion, Pin,
+    RefusedLogin, Revision, RolloutId, StepState, StepStatus, SuccessMark, awx_policy::any_object,
 };
 
 /// Approvals for the AWX instance of the same name, as the CLI gives them.
@@ -106,6 +106,12 @@ pub struct RolloutStatus {
     pub refused_login: Option<RefusedLogin>,
     /// The steps of the rollout that is under way, else of the pending one, else of the last.
     pub steps: Vec<StepStatus>,
+    /// What those steps remember, in a format that is the guard's own.
+    #[schemars(schema_with = "any_object")]
+    pub notes: Option<Object>,
+    /// What the steps of the unfinished rollout have left for the next one, in the same format.
+    #[schemars(schema_with = "any_object")]
+    pub handed_on: Option<Object>,
     /// What a rollout that failed has left behind. The instance is not healthy meanwhile.
     pub unfinished: Option<Unfinished>,
     /// Since when every workload has been ready, with no rollout under way.
@@ -146,6 +152,12 @@ impl RolloutStatus {
         let unreadable: Vec<_> = fields.keys().filter(|name| is_unreadable(name)).cloned().collect();
         fields.retain(|name, _| !unreadable.contains(name));
         Some(Self { unreadable, ..Self::deserialize(Value::Object(fields)).ok()? })
+    }
+
+    /// The step that a rollout is stalled at.
+    pub fn failed_step(&self) -> Option<&StepStatus> {
+        self.rolling.as_ref().filter(|rolling| rolling.stalled)?;
+        self.steps.iter().find(|step| step.state == StepState::Failed)
     }
 
     /// The run that has passed the door since the controller last looked.
@@ -235,7 +247,7 @@ pub struct Rolling {
     pub progress: u32,
     /// When `progress` last grew.
     pub progress_at: Timestamp,
-    /// Whether it has made no progress for the stall timeout.
+    /// Whether a step has failed, or has made no progress for the stall timeout.
     #[serde(default)]
     pub stalled: bool,
     /// The hash of the fields that were held behind it when it stalled. Only a later edit counts as a repair.

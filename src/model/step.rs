@@ -37,6 +37,13 @@ pub enum StepState {
     Other(String),
 }
 
+impl StepStatus {
+    /// For a step that has failed.
+    pub fn failure(&self) -> String {
+        format!("{} failed: {}", self.name, self.message)
+    }
+}
+
 impl StepState {
     pub fn is_over(&self) -> bool {
         matches!(self, Self::Passed | Self::Failed | Self::Skipped)

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Awx, AwxRollout, DoorPass, OperatorVersion, RolloutStatus, StringMap, Workload};
+use super::{
+    Awx, AwxRollout, DoorPass, Migration, OperatorVersion, RolloutStatus, StringMap, Workload, image_version,
+};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Stored {
@@ -10,6 +12,8 @@ pub struct Stored {
     pub rollout: Option<Arc<AwxRollout>>,
     /// Its Deployments and StatefulSets.
     pub workloads: Vec<Arc<Workload>>,
+    /// Only the controller reads these.
+    pub migrations: Vec<Arc<Migration>>,
     pub namespace_labels: Arc<StringMap>,
 }
 
@@ -34,6 +38,11 @@ impl Stored {
     /// The Deployments whose pods answer AWX's API.
     pub fn web_deployments(&self) -> impl Iterator<Item = &Workload> {
         self.deployments().filter(|deployment| deployment.serves_api())
+    }
+
+    /// The tag or digest of the AWX image in the web pods' template.
+    pub fn web_image_version(&self) -> Option<&str> {
+        image_version(self.web_deployments().next()?.image.as_deref()?)
     }
 
     /// The version of the operator that wrote the serving pods. `None` if there is no sign of an install.

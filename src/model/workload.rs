@@ -176,6 +176,11 @@ impl Workload {
     }
 }
 
+/// What follows an image's name: its tag, its digest or both. A mirror leaves that as it is.
+pub fn image_version(image: &str) -> Option<&str> {
+    Some(image.rsplit('/').next()?.split_once([':', '@'])?.1)
+}
+
 /// The image of the container that runs AWX itself in a task, web or migration pod.
 pub fn application_image<'a>(template: &'a Value, instance: &str) -> Option<&'a str> {
     let runs_awx =

@@ -8,7 +8,7 @@ use crate::{
     cluster::Cluster,
     model::{
         Change, Drain, DrainStage, PastRollout, Pending, Pin, ReleasedBy, Rolling, RolloutStatus, Run,
-        StepState, StepStatus, WaitReason, annotation, printable, summarize,
+        StepStatus, WaitReason, annotation, printable, summarize,
     },
     rollout,
 };
@@ -72,11 +72,13 @@ pub(super) fn describe(target: &Target, credentials: Option<String>, now: Timest
         failed.map(|version| format!("the pods may have parts of a rollout under operator {version}")),
     );
     if let Some(rolling) = &status.rolling {
-        page.add_rolling(rolling, &status.steps, now);
+        page.add_rolling(rolling, status);
     }
     if let Some(pending) = &status.pending {
         page.add_pending(pending, now);
     }
+    let step = |step: &StepStatus| [step.name.clone(), step.state.to_string(), step.message.clone()];
+    page.add("Steps", words::columns(status.steps.iter().map(step)));
     page.add("Drain", drain(target, status.drain.as_ref(), now));
     page.add("Credentials", credentials);
     page.add("Paused", paused(target));
@@ -104,23 +106,12 @@ impl Page {
         }
     }
 
-    fn add_rolling(&mut self, rolling: &Rolling, steps: &[StepStatus], now: Timestamp) {
+    fn add_rolling(&mut self, rolling: &Rolling, status: &RolloutStatus) {
         let (by, at) = (releaser(&rolling.released_by), words::moment(rolling.started_at));
         self.add("Rolling", [format!("{}, released {by} on {at}", rolling.id)]);
         self.add("  Changes", rolling.changes.iter().map(Change::to_string));
-        let open = steps.iter().filter(|step| matches!(step.state, StepState::Running | StepState::Failed));
-        // Only with pods is there more to say than the stage does.
-        let details = open
-            .filter(|_| matches!(rolling.run, Run::NotNeeded | Run::Succeeded))
-            .map(|step| step.message.clone());
-        self.add(
-            "  Waits for",
-            [words::next_stage(rolling).to_owned()]
-                .into_iter()
-                .chain(details.filter(|text| !text.is_empty())),
-        );
-        let quiet = words::span(rolling.progress_at, now);
-        self.add("  Stalled", rolling.stalled.then(|| format!("no progress for {quiet}; it keeps its slot")));
+        self.add("  Waits for", [words::next_stage(rolling, status).to_owned()]);
+        self.add("  Stalled", rolling.stalled.then(|| "it keeps its slot, and later waves wait".to_owned()));
     }
 
     fn add_pending(&mut self, pending: &Pending, now: Timestamp) {
@@ -158,9 +149,15 @@ fn policies(target: &Target) -> Option<String> {
 fn running(target: &Target, status: &RolloutStatus) -> Option<String> {
     let awx = &target.stored.awx;
     let version = status.running.as_ref().map(|running| running.operator_version.clone());
+    // The operator writes the new version even if the upgrade has failed.
+    let is_upgrading =
+        status.rolling.as_ref().zip(status.running.as_ref()).is_some_and(|(rolling, running)| {
+            rolling.run != Run::Awaited && running.is_upgraded_by(&rolling.target)
+        });
+    let awx_version = awx.status.version.as_ref().filter(|_| !is_upgrading && status.unfinished.is_none());
     let parts = [
         version.or_else(|| awx.operator_version()).map(|version| format!("operator {version}")),
-        awx.status.version.as_ref().map(|version| format!("AWX {version}")),
+        awx_version.map(|version| format!("AWX {version}")),
         status.healthy_since.map(|time| format!("healthy since {}", words::moment(time))),
     ];
     parts.into_iter().flatten().reduce(|line, part| format!("{line}, {part}"))

@@ -5,13 +5,14 @@ use std::{collections::BTreeMap, time::Instant};
 use indicatif::{MultiProgress, ProgressBar};
 use jiff::Timestamp;
 
-use super::{Declined, say, words};
+use super::{Declined, announce, say, words};
 use crate::{
     cluster::Cluster,
     model::{
         AwxRollout, Duration, InstanceKey, PastRollout, RolloutId, RolloutResult, RolloutStatus, StepState,
         Stored, WaitReason, printable,
     },
+    rollout,
 };
 
 const POLL_INTERVAL: std::time::Duration = std::time::Duration::from_secs(1);
@@ -33,7 +34,8 @@ pub struct Followed {
 pub(super) enum Progress {
     /// What it waits for, and a detail that changes too often to be worth a line of a log.
     Waiting(String, Option<String>),
-    Completed,
+    /// With a line for each step that was skipped.
+    Completed(Vec<String>),
     Failed(String),
 }
 
@@ -56,14 +58,18 @@ impl Followed {
         let waiting = |what: &str| Progress::Waiting(what.to_owned(), None);
         let Some(rollout) = rollout else { return failed("is gone: its AWXRollout was deleted") };
         let Some(status) = &rollout.status else { return waiting("awx-guard") };
+        let is_behind = status.observed_generation < rollout.metadata.generation;
         if let Some(end) = last_end(status, &self.id).filter(|end| Some(*end) != self.ended_before.as_ref()) {
             return match &end.result {
-                RolloutResult::Completed => Progress::Completed,
+                RolloutResult::Completed => {
+                    let skipped = end.steps.iter().filter(|step| step.state == StepState::Skipped);
+                    Progress::Completed(
+                        skipped.map(|step| format!("{} was skipped: {}", step.name, step.message)).collect(),
+                    )
+                }
                 RolloutResult::Cancelled => {
                     match end.steps.iter().find(|step| step.state == StepState::Failed) {
-                        Some(step) => {
-                            failed(&format!("was cancelled, as {} failed: {}", step.name, step.message))
-                        }
+                        Some(step) => failed(&format!("was cancelled, as {}", step.failure())),
                         None => failed("was cancelled"),
                     }
                 }
@@ -73,17 +79,23 @@ impl Followed {
         }
         if let Some(rolling) = status.rolling.as_ref().filter(|rolling| rolling.id == self.id) {
             self.has_shown_up = true;
-            let stage = words::next_stage(rolling);
-            return if rolling.stalled {
-                failed(&format!("has stalled, waiting for {stage}"))
-            } else {
-                waiting(stage)
+            let stage = words::next_stage(rolling, status);
+            let step = status.steps.iter().find(|step| step.state == StepState::Running);
+            return match step.filter(|_| rollout::is_verifying(status)) {
+                // The approval may be what ends the stall.
+                _ if rolling.stalled && is_behind => waiting("awx-guard to see the approval"),
+                _ if rolling.stalled => {
+                    let failure = status.failed_step().map(|step| format!(". {}", step.failure()));
+                    failed(&format!("has stalled, waiting for {stage}{}", failure.unwrap_or_default()))
+                }
+                Some(step) => waiting(&format!("{stage}: {}", step.message)),
+                None => waiting(stage),
             };
         }
         if rollout.spec.cancellation.as_ref().is_some_and(|cancellation| cancellation.id == self.id) {
             return failed("was cancelled");
         }
-        if status.observed_generation < rollout.metadata.generation {
+        if is_behind {
             return waiting("awx-guard to see the approval");
         }
         match &status.pending {
@@ -195,9 +207,9 @@ fn advance(
                 display.show(key, what, detail);
                 going_on.push((followed, display));
             }
-            Progress::Completed => {
+            Progress::Completed(skipped) => {
                 display.spinner.finish_and_clear();
-                spinners.suspend(|| say(format!("{key} completed: {id}")));
+                spinners.suspend(|| announce(&format!("{key} completed: {id}"), &skipped, false));
             }
             Progress::Failed(reason) => {
                 return Err(Declined(format!(

@@ -68,7 +68,7 @@ pub(super) fn phase(phase: Option<Phase>) -> String {
 fn waits_for(status: &RolloutStatus, now: Timestamp) -> Option<String> {
     match (status.phase, &status.rolling, &status.pending) {
         (None, ..) => Some("awx-guard to see it".to_owned()),
-        (_, Some(rolling), _) => Some(words::next_stage(rolling).to_owned()),
+        (_, Some(rolling), _) => Some(words::next_stage(rolling, status).to_owned()),
         (_, _, Some(pending)) => {
             let jobs = status.drain.as_ref().and_then(|drain| words::jobs_left(drain, now));
             Some(jobs.unwrap_or_else(|| words::awaited(pending).to_owned()))

@@ -197,7 +197,7 @@ fn waiting_ends_with_the_rollout_that_was_approved_and_no_other() {
         let stored = target(json!({}), before, json!({})).stored;
         match Followed::new(&stored, FIRST.parse().unwrap()).look(Some(&rollout(spec, after)), now()) {
             Progress::Waiting(what, detail) => format!("waits for {what} {}", detail.unwrap_or_default()),
-            Progress::Completed => "completed".to_owned(),
+            Progress::Completed(_) => "completed".to_owned(),
             Progress::Failed(reason) => format!("failed: {reason}"),
         }
     };

@@ -4,8 +4,11 @@ use comfy_table::{Table, presets};
 use jiff::{Timestamp, tz::TimeZone};
 
 use crate::{
-    model::{Drain, DrainStage, Duration, InstanceKey, Pending, Rolling, Run, WaitReason, printable},
+    model::{
+        Drain, DrainStage, Duration, InstanceKey, Pending, Rolling, RolloutStatus, Run, WaitReason, printable,
+    },
     policy::Settings,
+    rollout,
 };
 
 /// A command line for one instance, ready to paste.
@@ -57,8 +60,9 @@ pub fn awaited(pending: &Pending) -> &str {
 }
 
 /// What a released rollout waits for.
-pub fn next_stage(rolling: &Rolling) -> &'static str {
+pub fn next_stage(rolling: &Rolling, status: &RolloutStatus) -> &'static str {
     match rolling.run {
+        _ if rollout::is_verifying(status) => "verification",
         Run::Awaited => "the operator to start",
         Run::Entered => "the operator to finish",
         Run::NotNeeded | Run::Succeeded => "pods to be ready",

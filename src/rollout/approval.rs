@@ -16,7 +16,6 @@ pub const AUTOMATIC: &str = "automatic";
 pub struct Grant {
     pub by: ReleasedBy,
     pub now: bool,
-    pub no_drain: bool,
     pub workloads_only: bool,
 }
 
@@ -25,8 +24,8 @@ pub fn grant(instance: &Instance, proposal: &Proposal) -> Option<Grant> {
     if let Some(approval) = instance.cli_approval(&proposal.id).filter(|_| cancellation.is_none())
         && approval.workloads_only.as_ref().is_none_or(|named| are_the_paused(instance, named))
     {
-        let Approval { now, no_drain, ref workloads_only, .. } = *approval;
-        return Some(Grant { by: ReleasedBy::Cli, now, no_drain, workloads_only: workloads_only.is_some() });
+        let Approval { now, ref workloads_only, .. } = *approval;
+        return Some(Grant { by: ReleasedBy::Cli, now, workloads_only: workloads_only.is_some() });
     }
     let names_it = |(by, value): &(ReleasedBy, &str)| {
         *value == proposal.id.as_str()
@@ -37,7 +36,7 @@ pub fn grant(instance: &Instance, proposal: &Proposal) -> Option<Grant> {
     let standing = instance.standing_approvals(cancellation).find(names_it).map(|(by, _)| by);
     let is_free = !instance.is_pinned() && cancellation.is_none();
     let by = standing.or(is_free.then_some(ReleasedBy::Unpinned))?;
-    Some(Grant { by, now: false, no_drain: false, workloads_only: false })
+    Some(Grant { by, now: false, workloads_only: false })
 }
 
 /// A cancellation stays in the spec, so it must not end the same id once that is approved anew.

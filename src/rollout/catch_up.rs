@@ -13,7 +13,6 @@ use super::{
     release,
     released::News,
     state::{Event, State},
-    steps::Steps,
     stored,
 };
 use crate::{
@@ -79,7 +78,8 @@ fn after_door<'a>(mut instance: Instance<'a>, pass: &DoorPass) -> Instance<'a> {
         // Its own id, so that the cancellation of an earlier attempt does not end it.
         instance = instance.after(Event::IdSpent);
         let proposal = Proposal::to(revision.clone(), &instance);
-        let event = release::released(&instance, proposal, ReleasedBy::Unpinned, Steps::default());
+        let steps = release::first_steps(&instance);
+        let event = release::released(&instance, proposal, ReleasedBy::Unpinned, steps);
         instance = instance.after(event);
     }
     instance.after(Event::Moved(News::PassedDoor(revision, pass.success_mark.clone())))

@@ -29,7 +29,11 @@ pub(super) fn conditions(
     let phase = status.phase.unwrap_or(Phase::Current);
     let message = match (&status.rolling, &status.pending) {
         (Some(_), _) if status.running.is_none() => "The first install is under way.".to_owned(),
-        (Some(rolling), _) => format!("Rollout {}: {}.", rolling.id, summarize(&rolling.changes)),
+        (Some(rolling), _) => {
+            let failure =
+                status.failed_step().map(|step| format!(" {}.", step.failure())).unwrap_or_default();
+            format!("Rollout {}: {}.{failure}", rolling.id, summarize(&rolling.changes))
+        }
         (None, Some(pending)) => format!("Rollout {}: {}.", pending.id, pending.message),
         (None, None) => "Nothing is pending.".to_owned(),
     };

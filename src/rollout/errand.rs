@@ -5,23 +5,21 @@ use jiff::Timestamp;
 
 use super::{
     state::{Event, Record, State, transition},
-    steps::Steps,
+    steps::{Notes, Work},
     stored,
     undo::Undo,
 };
-use crate::model::{RefusedLogin, RolloutStatus, Stored};
+use crate::model::{RefusedLogin, RolloutId, RolloutStatus, Stored};
 
 /// Holds a part of the stored record, which the controller brings up to date.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Errand {
-    pub chore: Chore,
+    /// The names of the steps to work on.
+    pub due: Vec<&'static str>,
+    pub notes: Notes,
+    /// `None` while it has to wait.
+    pub undo: Option<Vec<Undo>>,
     pub refused_login: Option<RefusedLogin>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Chore {
-    Prepare(Steps),
-    Undo(Vec<Undo>),
 }
 
 impl Errand {
@@ -30,27 +28,44 @@ impl Errand {
     pub(super) fn due(stored: &Stored, next: &Record) -> Option<Self> {
         stored::own_status(stored)?;
         let record = stored::read(stored);
-        let next_id =
-            next.released().map(|rollout| &rollout.id).or(next.pending().map(|pending| &pending.id));
+        let notes = record.steps().map(|steps| steps.notes.clone()).unwrap_or_default();
+        let next_steps = next.steps().filter(|_| turn(next) == turn(&record));
+        let go_on =
+            next_steps.map(|steps| steps.notes.named(|step| step.work() != Work::None || step.has_begun()));
+        let due = notes.named(|step| {
+            step.work() != Work::None && go_on.iter().flatten().any(|name| *name == step.name())
+        });
+
+        // A later step of a rollout that is starting may take it over.
+        let is_kept = is_starting(next) && !due.is_empty();
         let has_work = |record: &Record| record.undo.iter().any(Undo::needs_errand);
-        let chore = match &record.state {
-            State::Preparing(pending, steps) if steps.need_work() => {
-                let goes_on = next_id == Some(&pending.id) && next.steps().is_some_and(Steps::is_at_work);
-                goes_on.then(|| Chore::Prepare(steps.clone()))
-            }
-            _ => (has_work(&record) && has_work(next)).then_some(Chore::Undo(record.undo)),
-        };
-        Some(Self { chore: chore?, refused_login: record.refused_login })
+        let undo = (has_work(&record) && has_work(next) && !is_kept).then_some(record.undo);
+        (!due.is_empty() || undo.is_some()).then_some(Self {
+            due,
+            notes,
+            undo,
+            refused_login: record.refused_login,
+        })
     }
 
     /// The status to store once it is done.
     pub fn into_status(self, stored: &Stored, now: Timestamp) -> Option<RolloutStatus> {
-        let record = stored::read(stored);
-        let event = match self.chore {
-            Chore::Prepare(steps) => Event::Prepares(record.pending()?.clone(), steps),
-            Chore::Undo(left) => Event::LeftToUndo(left),
-        };
-        let record = transition(record, Event::LoginRefused(self.refused_login), now);
-        Some(stored::write(&transition(record, event, now), stored.status()?))
+        let events = [Event::Worked(self.notes), Event::LoginRefused(self.refused_login)];
+        let events = events.into_iter().chain(self.undo.map(Event::LeftToUndo));
+        let record = events.fold(stored::read(stored), |record, event| transition(record, event, now));
+        Some(stored::write(&record, stored.status()?))
     }
+}
+
+/// The rollout that has its turn.
+fn turn(record: &Record) -> Option<&RolloutId> {
+    match &record.state {
+        State::Preparing(pending, _) => Some(&pending.id),
+        _ => record.released().map(|rollout| &rollout.id),
+    }
+}
+
+/// Whether a rollout has its turn, and nothing is known that keeps it from the door.
+pub(super) fn is_starting(record: &Record) -> bool {
+    matches!(&record.state, State::Preparing(_, steps) if !steps.notes.any(|step| step.work() == Work::Failing))
 }

@@ -1,18 +1,21 @@
 //! Follows a released rollout to its end, and clears up after one.
 
+use std::sync::Arc;
+
 use super::{
     actions::owes_wake,
+    context,
     instance::Instance,
     released::{News, Released},
     state::{Event, State},
     steps::{
-        Steps,
+        Conclusion, Notes,
         apply::{self, Outcome, Pods},
     },
     undo::Undo,
     workloads::{failed_templates, is_left_at_zero, needs_refresh, rejected_templates, title},
 };
-use crate::model::{Digest, Revision, Run, StepState, Workload};
+use crate::model::{Digest, Migration, Revision, Run, StepState, Workload, image_version};
 
 pub fn follow(mut instance: Instance) -> Instance {
     let operator = &instance.stored.awx.status;
@@ -21,15 +24,22 @@ pub fn follow(mut instance: Instance) -> Instance {
     }) {
         instance = instance.after(Event::Moved(News::OperatorSucceeded));
     }
-    match instance.released().map(|rollout| progress(&instance, rollout)) {
-        Some((news, event)) => instance.after(Event::Moved(news)).after(event),
-        None => instance,
+    if let Some(rollout) = instance.released().filter(|rollout| !rollout.is_applied()) {
+        let (news, event) = apply(&instance, rollout);
+        instance = instance.after(Event::Moved(news)).after(event);
     }
+    if let Some(rollout) = instance.released().filter(|rollout| rollout.is_applied()) {
+        let (news, event) = conclude(&instance, rollout);
+        instance = instance.after(Event::Moved(news)).after(event);
+    }
+    instance
 }
 
-fn progress(instance: &Instance, rollout: &Released) -> (News, Event) {
+fn apply(instance: &Instance, rollout: &Released) -> (News, Event) {
     let context = apply::Context {
         workloads: instance.stored.workloads.iter().map(|workload| pods(instance, workload)).collect(),
+        migration: migration(instance, rollout),
+        success_mark: instance.stored.awx.status.success_mark(),
         owes_wake: owes_wake(instance),
         stall_timeout: instance.settings.stall_timeout(),
         now: instance.now,
@@ -41,18 +51,48 @@ fn progress(instance: &Instance, rollout: &Released) -> (News, Event) {
     };
     let (state, message, event) = match outcome {
         Outcome::Waits(message) => (StepState::Running, message, Event::GoesOn),
-        Outcome::Stalled(message) => {
-            let held_back = Some(&instance.spec().fields).filter(|fields| **fields != rollout.target.fields);
-            (StepState::Failed, message, Event::Stalls(held_back.map(Digest::of)))
-        }
-        Outcome::Passed(message) => {
-            (StepState::Passed, message, Event::Completed(reached(instance, rollout)))
-        }
+        Outcome::Stalled(message) => (StepState::Failed, message, stall(instance, rollout)),
+        Outcome::Passed(message) => (StepState::Passed, message, Event::Applied),
         Outcome::Failed(message) => (StepState::Failed, message, Event::Failed),
     };
-    let mut checklist = rollout.steps.checklist.clone();
-    checklist.note(apply::NAME, state, &message, instance.now);
-    (News::Looked(apply, checklist), event)
+    let mut steps = rollout.steps.clone();
+    steps.checklist.note(apply::NAME, state, &message, instance.now);
+    steps.stand_by(&context::of_released(instance, rollout));
+    (News::Looked(apply, steps), event)
+}
+
+fn conclude(instance: &Instance, rollout: &Released) -> (News, Event) {
+    let mut steps = rollout.steps.clone();
+    let event = match steps.conclude(&context::of_released(instance, rollout)) {
+        Conclusion::Waits => Event::GoesOn,
+        Conclusion::Stalled => stall(instance, rollout),
+        Conclusion::Complete => Event::Completed(reached(instance, rollout)),
+    };
+    (News::Looked(rollout.apply.clone(), steps), event)
+}
+
+fn stall(instance: &Instance, rollout: &Released) -> Event {
+    let held_back = Some(&instance.spec().fields).filter(|fields| **fields != rollout.target.fields);
+    Event::Stalls(held_back.map(Digest::of))
+}
+
+/// The Job for the image of an upgrade. Those of earlier upgrades are still there, and may have failed.
+fn migration<'a>(instance: &Instance<'a>, rollout: &Released) -> Option<&'a Migration> {
+    let (stored, target) = (instance.stored, &rollout.target);
+    instance.record().running.as_ref().filter(|running| running.is_upgraded_by(target))?;
+    let image = stored.web_image_version();
+    // Early in the run the Deployments still have the old image.
+    let is_new_image = match rollout.apply.run {
+        Run::Succeeded => true,
+        Run::Entered => {
+            instance.is_stalled() || image != stored.awx.status.image.as_deref().and_then(image_version)
+        }
+        Run::Awaited | Run::NotNeeded => false,
+    };
+    stored.migrations.iter().map(Arc::as_ref).filter(|_| is_new_image).find(|job| {
+        job.image.as_deref().and_then(image_version) == image
+            && job.operator_version.as_ref().is_none_or(|version| version.overlaps(&target.operator_version))
+    })
 }
 
 fn pods(instance: &Instance, workload: &Workload) -> Pods {
@@ -94,7 +134,8 @@ fn reached(instance: &Instance, rollout: &Released) -> Revision {
 
 /// Drops what no rollout needs any more.
 pub fn clear_up(mut instance: Instance) -> Instance {
-    let unwanted = Steps::named(|step| !instance.is_enforced || !step.is_asked_for(&instance.settings));
+    let unwanted =
+        Notes::default().named(|step| !instance.is_enforced || !step.is_asked_for(&instance.settings));
     instance = instance.after(Event::StepsGivenUp(unwanted));
     if instance.record().steps().is_none() && !instance.record().undo.iter().any(Undo::needs_errand) {
         instance = instance.after(Event::LoginRefused(None));

@@ -82,7 +82,7 @@ impl<'a> Instance<'a> {
 
     /// The control nodes that a drain may have taken out.
     pub fn drained_nodes(&self) -> Vec<ControlNode> {
-        let drain = self.record.steps().and_then(|steps| steps.preparations.drain.0.as_ref());
+        let drain = self.record.steps().and_then(|steps| steps.notes.drain.0.as_ref());
         let left = self.record.undo.iter().filter_map(Undo::drain);
         drain.into_iter().chain(left).flat_map(|drain| drain.nodes.clone()).collect()
     }

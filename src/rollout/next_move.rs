@@ -3,7 +3,7 @@
 use super::{
     actions::{Action, actions},
     approval::edits_to_remember,
-    errand::Errand,
+    errand::{Errand, is_starting},
     follow::{clear_up, follow},
     instance::Instance,
     notices::news,
@@ -13,7 +13,7 @@ use super::{
     stored,
     waves::Waves,
 };
-use crate::model::{Finding, Notice, NoticeReason, Phase, RolloutStatus, Run, Stored, WaitReason};
+use crate::model::{Finding, Notice, NoticeReason, Phase, RolloutStatus, Run, Stored};
 
 /// The status is the intent, and is stored first. The actions follow from it, and come again in every move
 /// until their effect is seen, so a crash anywhere loses nothing.
@@ -24,6 +24,7 @@ pub struct Move {
     pub status: RolloutStatus,
     pub actions: Vec<Action>,
     pub notices: Vec<Notice>,
+    is_starting: bool,
 }
 
 pub fn next_move(instance: Instance, waves: &Waves, findings: Vec<Finding>) -> Move {
@@ -62,13 +63,19 @@ impl Move {
         let earlier = instance.stored.status().cloned().unwrap_or_default();
         if let Some(why) = unreadable(&earlier) {
             let notices = vec![NoticeReason::StatusUnreadable.saying(why)];
-            return Self { errand: None, status: earlier, actions: Vec::new(), notices };
+            return Self { errand: None, status: earlier, actions: Vec::new(), notices, is_starting: false };
         }
         let instance = clear_up(instance);
         let status = status(&instance, &earlier, findings);
         notices.extend(news(&instance, &earlier, &status));
         let errand = Errand::due(instance.stored, instance.record());
-        Self { errand, status, actions: actions(&instance), notices }
+        Self {
+            errand,
+            status,
+            actions: actions(&instance),
+            notices,
+            is_starting: is_starting(instance.record()),
+        }
     }
 
     pub fn changes_status(&self, stored: &Stored) -> bool {
@@ -85,10 +92,8 @@ impl Move {
 
     /// Whether it takes a slot, or is about to.
     pub fn wants_slot(&self) -> bool {
-        let is_checking =
-            self.status.pending.as_ref().is_some_and(|pending| pending.reason == WaitReason::DrainCheck)
-                && self.status.drain.as_ref().is_some_and(|drain| drain.error.is_none());
-        self.status.running.is_some() && (self.status.phase.is_some_and(Phase::takes_a_slot) || is_checking)
+        self.status.running.is_some()
+            && (self.status.phase.is_some_and(Phase::takes_a_slot) || self.is_starting)
     }
 
     /// Whether only a change to its objects can give the instance something to do.

@@ -2,8 +2,8 @@
 
 use super::{conditions::unprotected, instance::Instance, proposal::Proposal};
 use crate::model::{
-    InstanceKey, Notice, NoticeReason, PastRollout, Rolling, RolloutResult, RolloutStatus, StepState,
-    WaitReason, summarize,
+    InstanceKey, Notice, NoticeReason, PastRollout, RolloutResult, RolloutStatus, StepState, WaitReason,
+    summarize,
 };
 
 pub fn news(instance: &Instance, old: &RolloutStatus, new: &RolloutStatus) -> Vec<Notice> {
@@ -22,7 +22,17 @@ pub fn news(instance: &Instance, old: &RolloutStatus, new: &RolloutStatus) -> Ve
         notices.push(NoticeReason::RolloutHeld.saying(message));
     }
     if let Some(rolling) = new.rolling.as_ref().filter(|_| new.running.is_some()) {
-        notices.extend(under_way(rolling, old.rolling.as_ref().filter(|old| old.id == rolling.id), &key));
+        let is_new = old.rolling.as_ref().is_none_or(|old| old.id != rolling.id);
+        let message = format!("Rollout {} ({}) has started.", rolling.id, summarize(&rolling.changes));
+        notices.extend(is_new.then(|| NoticeReason::RolloutStarted.saying(message)));
+        if let Some(step) = new.failed_step().filter(|step| old.failed_step() != Some(step)) {
+            let (id, InstanceKey { namespace, name }) = (&rolling.id, &key);
+            notices.push(NoticeReason::RolloutStalled.saying(format!(
+                "Rollout {id} has stalled. {}. It keeps its slot until it is repaired, or until: awx-guard cancel \
+                 {name} -n {namespace}",
+                step.failure()
+            )));
+        }
     }
     // In warn mode an instance that asks for nothing has lost nothing.
     let has_asked = instance.is_enforced || old.pin > new.pin;
@@ -40,21 +50,6 @@ fn ended(past: &PastRollout) -> Notice {
         }
     };
     let failed = past.steps.iter().find(|step| step.state == StepState::Failed);
-    let why = failed.map(|step| format!(" {} failed: {}.", step.name, step.message)).unwrap_or_default();
+    let why = failed.map(|step| format!(" {}.", step.failure())).unwrap_or_default();
     reason.saying(format!("Rollout {} {how}.{why}", past.id))
-}
-
-fn under_way(rolling: &Rolling, earlier: Option<&Rolling>, key: &InstanceKey) -> Option<Notice> {
-    let id = &rolling.id;
-    let Some(earlier) = earlier else {
-        let message = format!("Rollout {id} ({}) has started.", summarize(&rolling.changes));
-        return Some(NoticeReason::RolloutStarted.saying(message));
-    };
-    (rolling.stalled && !earlier.stalled).then(|| {
-        NoticeReason::RolloutStalled.saying(format!(
-            "Rollout {id} has made no progress since {:.0} and keeps its slot. Repair the spec, or free the \
-             slot with: awx-guard cancel {} -n {}",
-            rolling.progress_at, key.name, key.namespace
-        ))
-    })
 }

@@ -5,12 +5,13 @@ use jiff::Timestamp;
 
 use super::{
     approval::{Grant, grant},
+    context,
     instance::Instance,
     proposal::{Proposal, desired},
     released::Released,
     state::{Event, State},
     steps::{
-        Context, Steps,
+        Steps,
         apply::{self, Apply},
     },
     wait::Wait,
@@ -36,27 +37,24 @@ pub fn next_event(instance: &Instance, waves: &Waves, notices: &mut Vec<Notice>)
         {
             (steps.clone(), instance.record().is_under_way())
         }
-        _ => (Steps::default(), false),
+        _ => (first_steps(instance), false),
     };
-    let context = Context {
-        settings: &instance.settings,
-        stored: instance.stored,
-        now: instance.now,
-        id: &whole.id,
-        is_upgrade: proposal.is_upgrade,
-        kills_jobs: proposal.kills_jobs,
-        is_held: proposal.is_held_on(instance),
-        no_drain: grant.as_ref().is_some_and(|grant| grant.no_drain),
-        last_message: instance.record().pending().map_or("", |pending| &pending.message),
-    };
+    let is_by_command = grant.as_ref().is_some_and(|grant| grant.by == ReleasedBy::Cli);
+    let context = context::of_pending(instance, &proposal, is_by_command);
     let by = match check_turn(instance, &proposal, grant, has_begun, waves) {
         Ok(by) => by,
-        Err(wait) => return Event::Waits(pending(instance, &whole, wait), Steps::planned(&context)),
+        Err(wait) => return Event::Waits(pending(instance, &whole, wait), steps.planned(&context)),
     };
     match steps.prepare(&context, notices) {
         Ok(()) => released(instance, proposal, by, steps),
         Err(wait) => Event::Prepares(Pending { workloads_only, ..pending(instance, &whole, wait) }, steps),
     }
+}
+
+/// A new rollout starts from what is left open by one that began and did not complete.
+pub fn first_steps(instance: &Instance) -> Steps {
+    let begun = instance.begun().map(|rollout| rollout.steps.notes.clone().handed_on());
+    Steps { notes: begun.unwrap_or_else(|| instance.record().handed_on.clone()), ..Steps::default() }
 }
 
 pub fn released(instance: &Instance, proposal: Proposal, by: ReleasedBy, mut steps: Steps) -> Event {
@@ -176,7 +174,7 @@ fn pending(instance: &Instance, proposal: &Proposal, wait: Wait) -> Pending {
         id: proposal.id.clone(),
         operator_version: proposal.operator_version.clone(),
         changes: proposal.changes.clone(),
-        waits_for: wait.reason.to_string(),
+        waits_for: wait.waits_for,
         reason: wait.reason,
         message: wait.message,
         next_window: next_window(instance).filter(|_| is_held),

@@ -2,7 +2,10 @@
 
 use jiff::Timestamp;
 
-use super::steps::{Checklist, Steps, apply::Apply};
+use super::steps::{
+    Steps,
+    apply::{self, Apply},
+};
 use crate::model::{
     Change, PastRollout, Pending, ReleasedBy, Revision, RolloutId, RolloutResult, Run, SuccessMark,
 };
@@ -29,8 +32,8 @@ pub enum News {
     OperatorSucceeded,
     /// It had stalled, and takes in an edit.
     Repaired(Revision, Option<SuccessMark>),
-    /// `Apply` has looked at the workloads.
-    Looked(Apply, Checklist),
+    /// Its steps have moved on.
+    Looked(Apply, Steps),
 }
 
 impl Released {
@@ -42,6 +45,11 @@ impl Released {
     /// Whether its run has passed the door and not succeeded. AWX may be scaled to zero.
     pub fn is_half_done(&self) -> bool {
         self.apply.run == Run::Entered
+    }
+
+    /// Whether its pods are rolled. That stays so until it has something new to apply.
+    pub(super) fn is_applied(&self) -> bool {
+        self.steps.checklist.has_passed(apply::NAME)
     }
 
     /// `running` is what its changes are counted from.
@@ -58,7 +66,7 @@ impl Released {
                 }
                 self.aim_at(revision, running);
             }
-            News::Looked(apply, checklist) => (self.apply, self.steps.checklist) = (apply, checklist),
+            News::Looked(apply, steps) => (self.apply, self.steps) = (apply, steps),
         }
         self
     }
@@ -78,6 +86,7 @@ impl Released {
 
     fn enter(&mut self, success_mark: Option<SuccessMark>) {
         (self.apply.run, self.apply.success_mark) = (Run::Entered, success_mark);
+        self.apply_again();
     }
 
     fn aim_at(&mut self, target: Revision, running: Option<&Revision>) {
@@ -88,5 +97,13 @@ impl Released {
             self.changes = running.changes_to(&target);
         }
         (self.target, self.apply.progress) = (target, 0);
+        self.apply_again();
+    }
+
+    fn apply_again(&mut self) {
+        if self.is_applied() {
+            self.steps.checklist.reopen(apply::NAME);
+            self.apply.progress = 0;
+        }
     }
 }

@@ -75,7 +75,7 @@ impl Revision {
     }
 
     /// Whether moving to `target` replaces AWX itself, which no running job survives.
-    pub(super) fn is_upgraded_by(&self, target: &Self) -> bool {
+    pub fn is_upgraded_by(&self, target: &Self) -> bool {
         self.operator_version != target.operator_version
             || self.changed(target).any(|field| matches!(field, "spec.image" | "spec.image_version"))
     }

@@ -1,12 +1,12 @@
 //! The life of a rollout. [`transition`] is the only place where it moves on.
 //!
 //! ```text
-//!           Waits        Prepares             Released            Completed
-//! Current ────────▶ Held ───────▶ Preparing ──────────▶ Applying ──────────▶ Current
-//!    ▲              │  ▲              │                  │  ▲  │
-//!    └ NothingWaits ┘  ├─── Waits ────┘                  │  │  │ Stalls
-//!                      ├─── Cancelled, Outdated, Failed ─┘  │  ▼
-//!                      └─── Cancelled ───────────────────── Stalled
+//!           Waits        Prepares             Released           Applied             Completed
+//! Current ────────▶ Held ───────▶ Preparing ──────────▶ Applying ───────▶ Verifying ─────────▶ Current
+//!    ▲              │  ▲              │                  │  ▲  │            ▲  │
+//!    └ NothingWaits ┘  ├─── Waits ────┘                  │  │  │ Stalls     │  │ Stalls
+//!                      ├─── Cancelled, Outdated, Failed ─┘  │  ▼   GoesOn   │  │
+//!                      └─── Cancelled ───────────────────── Stalled ────────┘ ◀┘
 //! ```
 //!
 //! Whether an event has happened is for `catch_up`, `release` and `follow` to say.
@@ -17,7 +17,7 @@ use jiff::Timestamp;
 
 use super::{
     released::{News, Released},
-    steps::{Checklist, Steps},
+    steps::{Checklist, Notes, Steps},
     undo::Undo,
 };
 use crate::model::{
@@ -35,8 +35,10 @@ pub enum State {
     Preparing(Pending, Steps),
     /// The door is open for it.
     Applying(Released),
-    /// It makes no progress, and keeps its slot. The hash is of the edits that waited behind it then, which are
-    /// no repair.
+    /// Its pods are rolled, and it takes the steps after them.
+    Verifying(Released),
+    /// A step has failed or makes no progress, and it keeps its slot. The hash is of the edits that waited behind
+    /// it then, which are no repair.
     Stalled(Released, Option<Digest>),
 }
 
@@ -48,6 +50,8 @@ pub struct Record {
     pub running: Option<Revision>,
     /// What a rollout that failed has left on top of that.
     pub unfinished: Option<Unfinished>,
+    /// What its steps have left for the next one.
+    pub handed_on: Notes,
     /// Part of every id, so that an old approval never names a new rollout.
     pub counter: u64,
     pub approved_edits: Option<ApprovedEdits>,
@@ -70,14 +74,16 @@ pub enum Event {
     /// It is within its stall timeout.
     GoesOn,
     Stalls(Option<Digest>),
-    /// Its pods are rolled, and run this.
+    /// Its pods are rolled.
+    Applied,
+    /// Its last step is over, and its pods run this.
     Completed(Revision),
     /// It cannot be carried out.
     Failed,
     Cancelled,
     /// What would come through the door is no longer what was released.
     Outdated,
-    /// What these steps before the door have changed is not wanted any more.
+    /// These steps are not wanted any more, nor is what they have changed.
     StepsGivenUp(Vec<&'static str>),
     /// The guard first meets the instance, or it has changed where the guard could not see.
     Found(Revision),
@@ -86,12 +92,14 @@ pub enum Event {
     /// The next rollout must not get the id that one would get now.
     IdSpent,
     EditsApproved(Option<ApprovedEdits>),
+    /// The controller has brought what the steps remember up to date.
+    Worked(Notes),
     LeftToUndo(Vec<Undo>),
     LoginRefused(Option<RefusedLogin>),
 }
 
 pub fn transition(mut record: Record, event: Event, now: Timestamp) -> Record {
-    use State::{Applying, Current, Held, Preparing, Stalled};
+    use State::{Applying, Current, Held, Preparing, Stalled, Verifying};
     record.state = match (take(&mut record.state), event) {
         // A change comes, and goes.
         (Current | Held(..), Event::Waits(pending, planned)) => Held(pending, planned),
@@ -110,14 +118,21 @@ pub fn transition(mut record: Record, event: Event, now: Timestamp) -> Record {
             record.spend_id();
             Applying(Released { steps: record.make_way(before, rollout.steps, now), ..*rollout })
         }
-        (Applying(rollout), Event::Moved(news)) => Applying(rollout.after(news, record.running.as_ref())),
-        (Applying(mut rollout), Event::StepsGivenUp(names)) => {
-            record.undo.extend(rollout.steps.give_up_only(&names));
-            Applying(rollout)
+        (Applying(rollout) | Verifying(rollout), Event::Moved(news)) => {
+            State::under_way(rollout.after(news, record.running.as_ref()))
+        }
+
+        // Its pods are rolled, and may have jobs again.
+        (Applying(mut rollout) | Verifying(mut rollout) | Stalled(mut rollout, _), Event::Applied) => {
+            record.undo.extend(rollout.steps.give_up());
+            Verifying(rollout)
         }
 
         // It stalls, and may be repaired.
-        (Applying(mut rollout) | Stalled(mut rollout, _), Event::Stalls(held_back)) => {
+        (
+            Applying(mut rollout) | Verifying(mut rollout) | Stalled(mut rollout, _),
+            Event::Stalls(held_back),
+        ) => {
             // Jobs must not wait for a person.
             record.undo.extend(rollout.steps.give_up());
             Stalled(rollout, held_back)
@@ -126,10 +141,10 @@ pub fn transition(mut record: Record, event: Event, now: Timestamp) -> Record {
             let is_repaired = matches!(news, News::Repaired(..));
             Stalled(rollout.after(news, record.running.as_ref()), held_back.filter(|_| !is_repaired))
         }
-        (Stalled(rollout, _), Event::GoesOn) => Applying(rollout),
+        (Stalled(rollout, _), Event::GoesOn) => State::under_way(rollout),
 
         // It ends.
-        (Applying(rollout) | Stalled(rollout, _), Event::Completed(revision)) => {
+        (Verifying(rollout) | Stalled(rollout, _), Event::Completed(revision)) => {
             // Resuming paused Deployments mends no upgrade.
             let is_new = record.running.as_ref().is_none_or(|before| !before.is_same(&revision));
             record.unfinished.take_if(|_| is_new || rollout.apply.run == Run::Succeeded);
@@ -153,9 +168,13 @@ pub fn transition(mut record: Record, event: Event, now: Timestamp) -> Record {
         (state, Event::Waits(pending, _)) => state.with_next(Some(pending)),
         (state, Event::NothingWaits) => state.with_next(None),
 
-        // The rest is about the instance, and leaves its rollout where it is.
-        (state, event) => {
+        // The rest leaves its rollout where it is.
+        (mut state, event) => {
             match event {
+                Event::Worked(notes) if let Some(steps) = state.steps_mut() => steps.notes = notes,
+                Event::StepsGivenUp(names) if let Some(steps) = state.steps_mut() => {
+                    record.undo.extend(steps.give_up_only(&names));
+                }
                 Event::Found(revision) => record.running = Some(revision),
                 Event::Recovered => record.unfinished = None,
                 Event::IdSpent => record.spend_id(),
@@ -168,15 +187,32 @@ pub fn transition(mut record: Record, event: Event, now: Timestamp) -> Record {
             state
         }
     };
+    if record.unfinished.is_none() {
+        record.handed_on = Notes::default();
+    }
     record
 }
 
 impl State {
+    pub fn under_way(rollout: Released) -> Self {
+        if rollout.is_applied() { Self::Verifying(rollout) } else { Self::Applying(rollout) }
+    }
+
     fn with_next(mut self, next: Option<Pending>) -> Self {
-        if let Self::Applying(rollout) | Self::Stalled(rollout, _) = &mut self {
+        if let Self::Applying(rollout) | Self::Verifying(rollout) | Self::Stalled(rollout, _) = &mut self {
             rollout.next = next;
         }
         self
+    }
+
+    fn steps_mut(&mut self) -> Option<&mut Steps> {
+        match self {
+            Self::Current | Self::Held(..) => None,
+            Self::Preparing(_, steps) => Some(steps),
+            Self::Applying(rollout) | Self::Verifying(rollout) | Self::Stalled(rollout, _) => {
+                Some(&mut rollout.steps)
+            }
+        }
     }
 }
 
@@ -192,7 +228,9 @@ impl Record {
     /// The rollout that the door is open for.
     pub fn released(&self) -> Option<&Released> {
         match &self.state {
-            State::Applying(rollout) | State::Stalled(rollout, _) => Some(rollout),
+            State::Applying(rollout) | State::Verifying(rollout) | State::Stalled(rollout, _) => {
+                Some(rollout)
+            }
             State::Current | State::Held(..) | State::Preparing(..) => None,
         }
     }
@@ -207,7 +245,7 @@ impl Record {
 
     /// Whether a rollout has begun to affect AWX, or stands in for one that had. It then keeps its slot.
     pub fn is_under_way(&self) -> bool {
-        self.steps().is_some_and(Steps::have_begun)
+        self.steps().is_some_and(|steps| steps.notes.any(|step| step.has_begun()))
             || self.unfinished.as_ref().is_some_and(|earlier| earlier.is_being_replaced)
     }
 
@@ -229,7 +267,7 @@ impl Record {
         match before {
             State::Current | State::Held(..) => {}
             State::Preparing(_, mut earlier) => self.undo.extend(earlier.give_up()),
-            State::Applying(earlier) | State::Stalled(earlier, _) => {
+            State::Applying(earlier) | State::Verifying(earlier) | State::Stalled(earlier, _) => {
                 let has_begun = earlier.has_begun();
                 self.end(earlier, RolloutResult::Superseded, now);
                 self.unfinished.iter_mut().for_each(|unfinished| unfinished.is_being_replaced = has_begun);
@@ -246,6 +284,7 @@ impl Record {
             if rollout.has_begun() && result != RolloutResult::Completed {
                 self.unfinished =
                     Some(Unfinished { revision: rollout.target.clone(), is_being_replaced: false });
+                self.handed_on = rollout.steps.notes.clone().handed_on();
             }
             self.ended.push(rollout.as_past(result, now));
         }

@@ -3,17 +3,18 @@
 //! The record is in the `AWXRollout`'s status. Backup tools drop a status and the object can be deleted, so the
 //! fields that nothing else can tell are mirrored in an annotation of the AWX, under the same names.
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
     released::Released,
     state::{Record, State},
-    steps::{Checklist, DrainStep, Preparations, Steps, apply::Apply},
+    steps::{Checklist, DrainStep, Notes, Steps, apply::Apply},
     undo::Undo,
 };
 use crate::model::{
-    Drain, DrainStage, Pending, Phase, Revision, Rolling, RolloutStatus, Stored, Unfinished, annotation,
-    operator,
+    Drain, DrainStage, Object, Pending, Phase, Revision, Rolling, RolloutStatus, Stored, Unfinished,
+    annotation, operator,
 };
 
 const HISTORY: usize = 10;
@@ -56,7 +57,25 @@ pub fn was_hashed_by_other_rules(stored: &Stored) -> bool {
 
 /// A field that this release cannot read, and would lose by writing the status.
 pub fn unreadable(status: &RolloutStatus) -> Option<&str> {
-    status.unreadable.iter().map(String::as_str).find(|field| !DERIVED.contains(field))
+    let notes = [("notes", &status.notes), ("handedOn", &status.handed_on)];
+    let notes = notes.into_iter().filter(|(_, notes)| read_notes(notes).is_none()).map(|(field, _)| field);
+    status.unreadable.iter().map(String::as_str).chain(notes).find(|field| !DERIVED.contains(field))
+}
+
+/// Whether the pods of its rollout are rolled, which the phase does not show.
+pub fn is_verifying(status: &RolloutStatus) -> bool {
+    from_status(status).released().is_some_and(Released::is_applied)
+}
+
+fn read_notes(stored: &Option<Object>) -> Option<Notes> {
+    stored.as_ref().map_or(Some(Notes::default()), |notes| Notes::deserialize(notes).ok())
+}
+
+fn write_notes(notes: &Notes) -> Option<Object> {
+    // Without nulls, as it is read back.
+    let mut stored = json!({});
+    json_patch::merge(&mut stored, &json!(notes));
+    stored.as_object().filter(|notes| !notes.is_empty()).cloned()
 }
 
 fn from_status(status: &RolloutStatus) -> Record {
@@ -71,14 +90,14 @@ fn from_status(status: &RolloutStatus) -> Record {
         (drain, _) => (None, drain.and_then(Undo::after_drain)),
     };
     let steps = Steps {
-        preparations: Preparations { drain: DrainStep(own_drain) },
+        notes: Notes { drain: DrainStep(own_drain), ..read_notes(&status.notes).unwrap_or_default() },
         checklist: Checklist(status.steps.clone()),
     };
     let state = match (&status.rolling, status.pending.clone()) {
         (Some(rolling), next) if rolling.stalled => {
             State::Stalled(released(rolling, steps, next), rolling.held_back.clone())
         }
-        (Some(rolling), next) => State::Applying(released(rolling, steps, next)),
+        (Some(rolling), next) => State::under_way(released(rolling, steps, next)),
         (None, Some(pending)) if steps.is_at_work() => State::Preparing(pending, steps),
         (None, Some(pending)) => State::Held(pending, steps.checklist),
         (None, None) => State::Current,
@@ -88,6 +107,7 @@ fn from_status(status: &RolloutStatus) -> Record {
         state,
         running: status.running.clone().map(Revision::by_todays_rules),
         unfinished: unfinished.map(|left| Unfinished { revision: left.revision.by_todays_rules(), ..left }),
+        handed_on: read_notes(&status.handed_on).unwrap_or_default(),
         counter: status.counter,
         approved_edits: status.approved_edits.clone(),
         undo: Vec::from_iter(left),
@@ -128,7 +148,7 @@ pub fn phase(record: &Record) -> Phase {
         State::Current => Phase::Current,
         State::Preparing(..) if record.is_under_way() => Phase::Draining,
         State::Held(..) | State::Preparing(..) => Phase::Held,
-        State::Applying(_) => Phase::Rolling,
+        State::Applying(_) | State::Verifying(_) => Phase::Rolling,
         State::Stalled(..) => Phase::Stalled,
     }
 }
@@ -141,13 +161,15 @@ pub fn write(record: &Record, earlier: &RolloutStatus) -> RolloutStatus {
         (State::Held(_, planned), _) => planned.0.clone(),
         _ => history.first().map(|last| last.steps.clone()).unwrap_or_default(),
     };
-    let Preparations { drain } = record.steps().map(|steps| steps.preparations.clone()).unwrap_or_default();
+    let notes = record.steps().map(|steps| steps.notes.clone()).unwrap_or_default();
     RolloutStatus {
         phase: Some(phase(record)),
         running: record.running.clone(),
         pending: record.pending().cloned(),
         rolling: record.released().map(|rollout| rolling(rollout, &record.state)),
-        drain: drain.0.or_else(|| record.undo.iter().find_map(Undo::drain).cloned()),
+        notes: write_notes(&notes),
+        handed_on: write_notes(&record.handed_on),
+        drain: notes.drain.0.or_else(|| record.undo.iter().find_map(Undo::drain).cloned()),
         refused_login: record.refused_login.clone(),
         steps,
         unfinished: record.unfinished.clone(),
@@ -196,6 +218,8 @@ pub fn mirror(record: &Record) -> String {
         ("pending", json!(preparing.map(|pending| Pending { message: String::new(), ..pending }))),
         ("rolling", json!(status.rolling)),
         ("drain", json!(status.drain.map(Drain::without_last_look))),
+        ("notes", json!(status.notes)),
+        ("handedOn", json!(status.handed_on)),
         ("covered", json!(status.approved_edits)),
     ];
     fields.into_iter().filter(|(_, value)| !value.is_null()).collect::<Value>().to_string()

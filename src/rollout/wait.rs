@@ -4,12 +4,14 @@ use crate::model::WaitReason;
 
 #[derive(Debug)]
 pub struct Wait {
+    /// What is shown. The list of reasons cannot grow, so a new one is stored as the nearest.
+    pub waits_for: String,
     pub reason: WaitReason,
     pub message: String,
 }
 
 impl WaitReason {
     pub(super) fn saying(self, message: impl Into<String>) -> Wait {
-        Wait { reason: self, message: message.into() }
+        Wait { waits_for: self.to_string(), reason: self, message: message.into() }
     }
 }

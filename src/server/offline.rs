@@ -123,6 +123,7 @@ impl Offline {
             awx: awx.clone(),
             rollout: self.rollouts.get(&key).cloned(),
             workloads: self.workloads_of(&key).map(|(workload, _)| workload.clone()).collect(),
+            migrations: Vec::new(),
             namespace_labels: self.namespaces.get(&key.namespace).cloned().unwrap_or_else(unlisted),
         }
     }

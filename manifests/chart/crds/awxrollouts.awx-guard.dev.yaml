@@ -258,6 +258,13 @@ spec:
                   - rule
                   type: object
                 type: array
+              handedOn:
+                description: >-
+                  What the steps of the unfinished rollout have left for the next one, in the
+                  same format.
+                nullable: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               healthySince:
                 description: Since when every workload has been ready, with no rollout under way.
                 format: date-time
@@ -366,6 +373,11 @@ spec:
                 description: The `request` of the last `observed.entry` that the controller has taken in.
                 nullable: true
                 type: string
+              notes:
+                description: What those steps remember, in a format that is the guard's own.
+                nullable: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               observed:
                 description: What the webhook has seen. It writes nothing else, and nothing else writes this.
                 properties:
@@ -691,7 +703,7 @@ spec:
                     - Succeeded
                     type: string
                   stalled:
-                    description: Whether it has made no progress for the stall timeout.
+                    description: Whether a step has failed, or has made no progress for the stall timeout.
                     type: boolean
                   startedAt:
                     description: When it was released.

@@ -51,6 +51,9 @@ rules:
   - apiGroups: [apps]
     resources: [deployments, statefulsets]
     verbs: [get, list, watch, patch]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list, watch]
   - apiGroups: [awx-guard.dev]
     resources: [awxrollouts]
     verbs: [get, list, watch, create]
@@ -64,7 +67,7 @@ rules:
     resources: [events]
     verbs: [create, patch]
 ---
-# The drain, and the rules that look at Secrets.
+# The way to AWX's API, and the rules that look at Secrets.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -16,7 +16,7 @@ use crate::{
     controller::actions::patch_for,
     model::{ControlNode, Drain, DrainStage, NodeFlag, RolloutStatus, Stored, WorkloadKind},
     policy::Settings,
-    rollout::{self, Action, Chore, Errand, Move, Preparations, Undo, Waves, next_move},
+    rollout::{self, Action, Errand, Move, Notes, Step, Undo, Waves, next_move},
 };
 
 #[derive(Default)]
@@ -216,15 +216,15 @@ fn run_errand(
     now: Timestamp,
 ) -> (Option<RolloutStatus>, FakeAwx) {
     let mut server = site.server.clone();
-    match &mut errand.chore {
-        Chore::Prepare(steps) => {
-            let Preparations { drain } = &mut steps.preparations;
-            drain.0.iter_mut().for_each(|drain| work_on(drain, &mut server, site, now));
-        }
-        Chore::Undo(list) => list.retain_mut(|undo| match undo {
+    let Errand { due, notes: Notes { drain }, undo, .. } = &mut errand;
+    if let Some(list) = undo {
+        list.retain_mut(|undo| match undo {
             Undo::PutBackNodes(drain) => !put_back(drain, &mut server, site),
             Undo::RestoreAutoUpgrade => true,
-        }),
+        });
+    }
+    if due.contains(&drain.name()) {
+        drain.0.iter_mut().for_each(|drain| work_on(drain, &mut server, site, now));
     }
     let status = errand.into_status(&reading.stored, now);
     (status.filter(|status| reading.stored.status() != Some(status)), server)

@@ -12,8 +12,18 @@ pub struct Visit<'a> {
     pub cluster: &'a Cluster,
     pub stored: &'a Stored,
     pub now: Timestamp,
+    pub promise: Promise,
     /// One for all steps, as they share the account.
     pub refused_login: &'a mut Option<RefusedLogin>,
+}
+
+/// For what must not happen twice. A step notes that it will do it, and answers `Progress::Promised`. The task that
+/// stores that note visits again at once, and no other may act on it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Promise {
+    /// Any such note is an earlier task's, which may or may not have acted.
+    Found,
+    JustStored,
 }
 
 impl<'a> Visit<'a> {

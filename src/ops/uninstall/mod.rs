@@ -172,7 +172,7 @@ impl Uninstall<'_> {
                         .await?;
                 }
             }
-            self.did(format!("{key}: put back the nodes {names}"));
+            self.did(format!("{key}: enabled the nodes {names}"));
         }
         if remains.fate == Fate::ToFinish {
             anyhow::bail!(

@@ -1,8 +1,8 @@
-//! `Apply`: the operator's run passes the door and succeeds, and then every workload is rolled.
+//! `Apply`: the operator's run passes the door and succeeds, so does its migration, and every workload is rolled.
 
 use jiff::Timestamp;
 
-use crate::model::{Duration, Run, SuccessMark};
+use crate::model::{Duration, Migration, MigrationState, Run, SuccessMark};
 
 pub const NAME: &str = "Apply";
 
@@ -24,8 +24,12 @@ pub enum Pods {
     WithoutTemplates(String),
 }
 
-pub struct Context {
+pub struct Context<'a> {
     pub workloads: Vec<Pods>,
+    /// The Job for the image that it brings.
+    pub migration: Option<&'a Migration>,
+    /// The operator's Successful condition now.
+    pub success_mark: Option<SuccessMark>,
     /// The operator was refused while this waited, and has yet to be woken for a run that succeeds.
     pub owes_wake: bool,
     pub stall_timeout: Duration,
@@ -46,12 +50,17 @@ impl Apply {
     }
 
     pub fn advance(&mut self, context: &Context) -> Outcome {
+        let migration = |state| context.migration.filter(|job| job.state == state);
+        if let Some(job) = migration(MigrationState::Failed) {
+            return self.fail(job, context);
+        }
+        let migrating = migration(MigrationState::Running).map(|job| format!("waits for Job/{}", job.name));
         let awaited: Vec<_> = context.workloads.iter().filter_map(Pods::awaited).collect();
         let rolled = context.workloads.len() - awaited.len();
         let (progress, awaited) = match self.run {
             Run::Awaited => (0, Some("waits for the operator to start")),
             Run::Entered => (1, Some("waits for the operator to finish")),
-            Run::Succeeded => (2 + rolled, awaited.first().copied()),
+            Run::Succeeded => (2 + rolled, migrating.as_deref().or(awaited.first().copied())),
             Run::NotNeeded => {
                 (rolled, awaited.first().copied().or(context.owes_wake.then_some("wakes the operator")))
             }
@@ -73,6 +82,17 @@ impl Apply {
         } else {
             Outcome::Stalled(format!("has made no progress since {:.0}: {awaited}", self.progress_at))
         }
+    }
+
+    /// The operator gives up on the Job after 15 minutes, and reports success. Only one after the Job has gone counts.
+    fn fail(&mut self, job: &Migration, context: &Context) -> Outcome {
+        (self.run, self.progress) = (Run::Entered, self.progress.min(1));
+        self.success_mark.clone_from(&context.success_mark);
+        let job = format!("job/{} -n {}", job.name, job.instance.namespace);
+        Outcome::Stalled(format!(
+            "the database migration has failed. See why with `kubectl logs {job}`. Once that is mended, \
+             `kubectl delete {job}` has the operator try again"
+        ))
     }
 }
 

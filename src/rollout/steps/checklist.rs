@@ -21,14 +21,28 @@ impl Checklist {
         self.get(name).is_some()
     }
 
-    pub fn is_over(&self, name: &str) -> bool {
-        self.get(name).is_some_and(|step| step.state.is_over())
+    /// Whether it is on the list, and has neither passed nor been skipped.
+    pub fn is_open(&self, name: &str) -> bool {
+        self.get(name).is_some_and(|step| !matches!(step.state, StepState::Passed | StepState::Skipped))
     }
 
-    pub fn note(&mut self, name: &'static str, state: StepState, message: &str, now: Timestamp) {
+    pub fn has_passed(&self, name: &str) -> bool {
+        self.get(name).is_some_and(|step| step.state == StepState::Passed)
+    }
+
+    pub fn plan(&mut self, name: &'static str) {
         if !self.has(name) {
             self.0.push(pending(name));
         }
+    }
+
+    /// Makes it a step that has yet to start.
+    pub fn reopen(&mut self, name: &str) {
+        self.0.iter_mut().filter(|step| step.name == name).for_each(|step| *step = pending(name));
+    }
+
+    pub fn note(&mut self, name: &'static str, state: StepState, message: &str, now: Timestamp) {
+        self.plan(name);
         for step in self.0.iter_mut().filter(|step| step.name == name) {
             step.started_at.get_or_insert(now);
             let unchanged = step.finished_at.filter(|_| step.state == state);

@@ -1,6 +1,6 @@
 //! `Drain`: before task pods restart, stops new jobs and waits for the running ones.
 
-use super::preparation::{Context, Outcome, Preparation};
+use super::step::{Context, Place, Prepared, Step, Work};
 use crate::{
     model::{Drain, DrainStage, Duration, Notice, NoticeReason, Pin, WaitReason},
     policy::Settings,
@@ -16,9 +16,13 @@ const CHECKS_WITHOUT_WEB: u32 = 24;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct DrainStep(pub Option<Drain>);
 
-impl Preparation for DrainStep {
+impl Step for DrainStep {
     fn name(&self) -> &'static str {
         "Drain"
+    }
+
+    fn place(&self) -> Place {
+        Place::BeforeDoor
     }
 
     fn is_asked_for(&self, settings: &Settings) -> bool {
@@ -29,12 +33,13 @@ impl Preparation for DrainStep {
         context.is_held && (context.is_upgrade || context.kills_jobs && context.settings.drains_restarts())
     }
 
-    fn advance(&mut self, context: &Context, notices: &mut Vec<Notice>) -> Outcome {
+    fn prepare(&mut self, context: &Context, notices: &mut Vec<Notice>) -> Prepared {
         let is_stopped = context.stored.web_deployments().all(|web| web.replicas == 0);
-        if context.no_drain || is_stopped && !self.has_begun() {
+        let no_drain = context.approval.is_some_and(|approval| approval.no_drain);
+        if no_drain || is_stopped && !self.has_begun() {
             self.0 = None;
-            let why = if context.no_drain { "approved with --no-drain" } else { "AWX has no web pod" };
-            return Outcome::Skipped(why.to_owned());
+            let why = if no_drain { "approved with --no-drain" } else { "AWX has no web pod" };
+            return Prepared::Skipped(why.to_owned());
         }
         let timeout = context.settings.drain_timeout().unwrap_or_default();
         let deadline = timeout.after(context.now);
@@ -60,9 +65,9 @@ impl Preparation for DrainStep {
                 wait_for_jobs(drain, context, notices)
             }
             DrainStage::Waiting => wait_for_jobs(drain, context, notices),
-            DrainStage::Finished | DrainStage::Restoring => Outcome::Passed(String::new()),
+            DrainStage::Finished | DrainStage::Restoring => Prepared::Passed(String::new()),
         };
-        if !matches!(outcome, Outcome::Waits(_)) {
+        if !matches!(outcome, Prepared::Waits(_)) {
             drain.stage = DrainStage::Finished;
         }
         outcome
@@ -72,8 +77,13 @@ impl Preparation for DrainStep {
         matches!(self.stage(), Some(DrainStage::Waiting | DrainStage::Finished))
     }
 
-    fn needs_work(&self) -> bool {
-        matches!(self.stage(), Some(DrainStage::Checking | DrainStage::Waiting))
+    fn work(&self) -> Work {
+        match &self.0 {
+            Some(Drain { stage: DrainStage::Checking | DrainStage::Waiting, error, .. }) => {
+                if error.is_some() { Work::Failing } else { Work::Due }
+            }
+            _ => Work::None,
+        }
     }
 
     fn give_up(&mut self) -> Option<Undo> {
@@ -100,23 +110,23 @@ impl DrainStep {
 }
 
 /// The controller moves the drain on to `Ready` once AWX has accepted its credentials.
-fn check(drain: &Drain, timeout: Duration, context: &Context, notices: &mut Vec<Notice>) -> Outcome {
+fn check(drain: &Drain, timeout: Duration, context: &Context, notices: &mut Vec<Notice>) -> Prepared {
     let id = context.id;
     if drain.checks_without_web >= Some(CHECKS_WITHOUT_WEB) {
         // The upgrade may be what mends it.
         let message = format!("Rollout {id} goes on without a drain, as no web pod has become ready.");
         notices.push(NoticeReason::DrainFailed.saying(message));
-        return Outcome::Skipped("no web pod has become ready".to_owned());
+        return Prepared::Skipped("no web pod has become ready".to_owned());
     }
     if context.settings.pin() == Pin::Off && context.now >= drain.deadline {
         let message = format!("Rollout {id} goes on without a drain, which could not start in {timeout}.");
         notices.push(NoticeReason::DrainTimedOut.saying(message));
-        return Outcome::Skipped(format!("could not start in {timeout}"));
+        return Prepared::Skipped(format!("could not start in {timeout}"));
     }
     let Some(error) = &drain.error else {
-        return Outcome::Waits(WaitReason::DrainCheck.saying("checks that it can drain"));
+        return Prepared::Waits(WaitReason::DrainCheck.saying("checks that it can drain"));
     };
-    Outcome::Waits(WaitReason::DrainCheck.saying(warn_once(
+    Prepared::Waits(WaitReason::DrainCheck.saying(warn_once(
         format!("cannot drain: {error}"),
         context,
         notices,
@@ -130,19 +140,19 @@ fn warn_once(message: String, context: &Context, notices: &mut Vec<Notice>) -> S
     message
 }
 
-fn wait_for_jobs(drain: &Drain, context: &Context, notices: &mut Vec<Notice>) -> Outcome {
+fn wait_for_jobs(drain: &Drain, context: &Context, notices: &mut Vec<Notice>) -> Prepared {
     if drain.idle_since.is_some_and(|since| context.now >= QUIET.after(since)) {
-        return Outcome::Passed("no job is running".to_owned());
+        return Prepared::Passed("no job is running".to_owned());
     }
     if context.now < drain.deadline {
         let mut message = format!("waits for running jobs until {:.0}", drain.deadline);
         if let Some(error) = &drain.error {
             message = warn_once(format!("{message}, but {error}"), context, notices);
         }
-        return Outcome::Waits(WaitReason::Jobs.saying(message));
+        return Prepared::Waits(WaitReason::Jobs.saying(message));
     }
     let jobs = drain.jobs.map_or("an unknown number of".to_owned(), |jobs| jobs.to_string());
     let how = format!("at the drain's deadline, with {jobs} jobs still running");
     notices.push(NoticeReason::DrainTimedOut.saying(format!("Rollout {} goes on {how}.", context.id)));
-    Outcome::Passed(format!("ended {how}"))
+    Prepared::Passed(format!("ended {how}"))
 }

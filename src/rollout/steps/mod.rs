@@ -1,99 +1,160 @@
-//! The steps of a rollout: those that prepare it, in order, and then `Apply`.
+//! The steps of a rollout: those before the door, `Apply`, and those after the pods.
 
 pub mod apply;
 mod checklist;
 mod drain;
-mod preparation;
+mod step;
 
-use self::preparation::{Outcome, Preparation};
-pub use self::{checklist::Checklist, drain::DrainStep, preparation::Context};
+use serde::{Deserialize, Serialize};
+
+use self::step::{Outcome, Prepared};
+pub use self::{
+    checklist::Checklist,
+    drain::DrainStep,
+    step::{Context, Place, Step, Work},
+};
 use super::{undo::Undo, wait::Wait};
 use crate::model::{Notice, StepState};
 
-/// The steps before the door, each with what it remembers.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Preparations {
+/// What each step but `Apply` remembers. It is stored as it is, in `status.notes`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Notes {
+    /// It has `status.drain`.
+    #[serde(skip)]
     pub drain: DrainStep,
 }
 
-impl Preparations {
-    /// The list of steps, in the order in which they run.
-    fn in_order(&mut self) -> [&mut dyn Preparation; 1] {
+impl Notes {
+    /// The list of steps, in the order in which they prepare.
+    fn in_order(&mut self) -> [&mut dyn Step; 1] {
         [&mut self.drain]
     }
 
-    fn any(&self, test: impl Fn(&dyn Preparation) -> bool) -> bool {
-        self.clone().in_order().into_iter().any(|step| test(step))
+    /// The names of the steps that pass `test`, in order.
+    pub fn named(&self, test: impl Fn(&dyn Step) -> bool) -> Vec<&'static str> {
+        self.clone().in_order().into_iter().filter(|step| test(*step)).map(|step| step.name()).collect()
+    }
+
+    pub fn any(&self, test: impl Fn(&dyn Step) -> bool) -> bool {
+        !self.named(test).is_empty()
+    }
+
+    /// What the next rollout starts from, if this one does not complete.
+    pub fn handed_on(mut self) -> Self {
+        self.in_order().into_iter().for_each(Step::hand_on);
+        self
     }
 }
 
 /// The steps of one rollout. They go where it goes, and end with it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Steps {
-    pub preparations: Preparations,
+    pub notes: Notes,
     pub checklist: Checklist,
 }
 
+/// How the steps after the pods stand.
+pub enum Conclusion {
+    Waits,
+    Stalled,
+    Complete,
+}
+
 impl Steps {
-    /// The steps that a rollout will take.
-    pub fn planned(context: &Context) -> Checklist {
-        let needed = Self::named(|step| step.is_asked_for(context.settings) && step.is_needed(context));
-        Checklist::of(needed.into_iter().chain([apply::NAME]))
+    /// The steps that the rollout will take.
+    pub fn planned(&self, context: &Context) -> Checklist {
+        let at = |place| self.notes.named(|step| step.place() == place && is_wanted(step, context));
+        Checklist::of([at(Place::BeforeDoor), vec![apply::NAME], at(Place::AfterPods)].concat())
     }
 
-    /// The names of the preparations that pass `test`, in order.
-    pub fn named(test: impl Fn(&dyn Preparation) -> bool) -> Vec<&'static str> {
-        let mut all = Preparations::default();
-        all.in_order().into_iter().filter(|step| test(*step)).map(|step| step.name()).collect()
-    }
-
-    /// Moves the preparations on, as far as they go. `Ok` once the door may open.
+    /// Moves the steps on, as far as they go before the door. `Ok` once that may open.
     pub fn prepare(&mut self, context: &Context, notices: &mut Vec<Notice>) -> Result<(), Wait> {
-        self.checklist = Self::planned(context).carrying_on(&self.checklist);
-        for step in self.preparations.in_order() {
-            if !self.checklist.has(step.name()) {
-                // `transition` takes what is to be undone from the steps as they were.
-                step.give_up();
-            } else if !self.checklist.is_over(step.name()) {
-                let (state, message) = match step.advance(context, notices) {
-                    Outcome::Passed(message) => (StepState::Passed, message),
-                    Outcome::Skipped(message) => (StepState::Skipped, message),
-                    Outcome::Waits(wait) => {
-                        self.checklist.note(step.name(), StepState::Running, &wait.message, context.now);
-                        return Err(wait);
-                    }
-                };
-                self.checklist.note(step.name(), state, &message, context.now);
+        self.checklist = self.planned(context).carrying_on(&self.checklist);
+        let (planned, others): (Vec<_>, _) =
+            self.notes.in_order().into_iter().partition(|step| self.checklist.has(step.name()));
+        // `transition` takes what is to be undone from the steps as they were.
+        others.into_iter().for_each(|step| drop(step.give_up()));
+        planned.into_iter().try_for_each(|step| prepare_one(step, &mut self.checklist, context, notices))
+    }
+
+    /// Keeps the steps after the pods ready while the door is open. A rollout that nothing held gets them only here.
+    pub fn stand_by(&mut self, context: &Context) {
+        for step in self.notes.in_order().into_iter().filter(|step| step.place() == Place::AfterPods) {
+            if is_wanted(step, context) {
+                self.checklist.plan(step.name());
+            }
+            if self.checklist.has(step.name()) {
+                // Nothing can be made to wait any more.
+                let _ = prepare_one(step, &mut self.checklist, context, &mut Vec::new());
             }
         }
-        Ok(())
     }
 
-    /// Whether a preparation remembers anything.
+    pub fn conclude(&mut self, context: &Context) -> Conclusion {
+        let is_open = |step: &&mut dyn Step| self.checklist.is_open(step.name());
+        let open: Vec<_> = self.notes.in_order().into_iter().filter(is_open).collect();
+        for step in open.into_iter().filter(|step| step.place() == Place::AfterPods) {
+            let outcome = match context.is_enforced {
+                true => step.conclude(context),
+                false => Outcome::Skipped("awx-guard runs with --mode warn".to_owned()),
+            };
+            let (state, message, end) = match outcome {
+                Outcome::Waits(message) => (StepState::Running, message, Some(Conclusion::Waits)),
+                Outcome::Stalled(message) => (StepState::Failed, message, Some(Conclusion::Stalled)),
+                Outcome::Passed(message) => (StepState::Passed, message, None),
+                Outcome::Skipped(message) => (StepState::Skipped, message, None),
+            };
+            self.checklist.note(step.name(), state, &message, context.now);
+            if let Some(end) = end {
+                return end;
+            }
+        }
+        Conclusion::Complete
+    }
+
+    /// Whether a step remembers anything.
     pub fn is_at_work(&self) -> bool {
-        self.preparations != Preparations::default()
+        self.notes != Notes::default()
     }
 
-    /// Whether one has begun to affect AWX.
-    pub fn have_begun(&self) -> bool {
-        self.preparations.any(|step| step.has_begun())
-    }
-
-    /// Whether one waits for the controller to ask or change something outside.
-    pub fn need_work(&self) -> bool {
-        self.preparations.any(|step| step.needs_work())
-    }
-
+    /// Undoes the steps before the door. Those after the pods have changed nothing.
     pub fn give_up(&mut self) -> Vec<Undo> {
-        self.give_up_only(&Self::named(|_| true))
+        self.give_up_only(&self.notes.named(|step| step.place() == Place::BeforeDoor))
     }
 
     pub fn give_up_only(&mut self, names: &[&str]) -> Vec<Undo> {
-        let named = self.preparations.in_order().into_iter().filter(|step| names.contains(&step.name()));
-        named.filter_map(Preparation::give_up).collect()
+        let named = self.notes.in_order().into_iter().filter(|step| names.contains(&step.name()));
+        named.filter_map(Step::give_up).collect()
     }
 
     pub fn take_over(&mut self, undo: &mut Vec<Undo>) {
-        self.preparations.in_order().into_iter().for_each(|step| step.take_over(undo));
+        self.notes.in_order().into_iter().for_each(|step| step.take_over(undo));
     }
+}
+
+fn is_wanted(step: &dyn Step, context: &Context) -> bool {
+    context.is_enforced && step.is_asked_for(context.settings) && step.is_needed(context)
+}
+
+fn prepare_one(
+    step: &mut dyn Step,
+    checklist: &mut Checklist,
+    context: &Context,
+    notices: &mut Vec<Notice>,
+) -> Result<(), Wait> {
+    if !checklist.is_open(step.name()) {
+        return Ok(());
+    }
+    let (name, now) = (step.name(), context.now);
+    match step.prepare(context, notices) {
+        Prepared::Ready => checklist.reopen(name),
+        Prepared::Passed(message) => checklist.note(name, StepState::Passed, &message, now),
+        Prepared::Skipped(message) => checklist.note(name, StepState::Skipped, &message, now),
+        Prepared::Waits(wait) => {
+            checklist.note(name, StepState::Running, &wait.message, now);
+            return Err(wait);
+        }
+    }
+    Ok(())
 }

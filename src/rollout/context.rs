@@ -1,0 +1,47 @@
+//! What the steps are told of a rollout.
+
+use super::{
+    instance::Instance, proposal::Proposal, released::Released, steps::Context, workloads::wanted_replicas,
+};
+use crate::model::RolloutId;
+
+pub fn of_pending<'a>(
+    instance: &'a Instance,
+    proposal: &'a Proposal,
+    is_approved_by_command: bool,
+) -> Context<'a> {
+    let any = of_any(instance, &proposal.id);
+    Context {
+        is_upgrade: proposal.is_upgrade,
+        kills_jobs: proposal.kills_jobs,
+        is_held: proposal.is_held_on(instance),
+        approval: any.approval.filter(|_| is_approved_by_command),
+        last_message: instance.record().pending().map_or("", |pending| &pending.message),
+        ..any
+    }
+}
+
+pub fn of_released<'a>(instance: &'a Instance, rollout: &'a Released) -> Context<'a> {
+    let running = instance.record().running.as_ref();
+    let is_upgrade = running.is_some_and(|running| running.is_upgraded_by(&rollout.target));
+    Context { is_upgrade, ..of_any(instance, &rollout.id) }
+}
+
+fn of_any<'a>(instance: &'a Instance, id: &'a RolloutId) -> Context<'a> {
+    let (settings, stored) = (&instance.settings, instance.stored);
+    Context {
+        settings,
+        stored,
+        now: instance.now,
+        id,
+        is_enforced: instance.is_enforced,
+        is_parked: stored
+            .deployments()
+            .any(|deployment| wanted_replicas(settings.awx, deployment) == Some(0)),
+        is_upgrade: false,
+        kills_jobs: false,
+        is_held: false,
+        approval: instance.cli_approval(id),
+        last_message: "",
+    }
+}
