@@ -38,7 +38,7 @@ pub(super) fn for_edit(ruling: Ruling, instance: &Instance) -> Decision {
 fn hold(Hold { proposal: held, is_approved }: &Hold, instance: &Instance, fate: &str) -> String {
     let key = instance.settings.awx.key();
     let what = format!("{}: rollout {} ({}) {fate}.", why(instance), held.id, summarize(&held.changes));
-    if !instance.is_pinned() {
+    if !instance.is_pinned() && instance.settings.drain_timeout().is_some() {
         return format!(
             "{what} It starts once running jobs have ended; to skip that: {} --no-drain",
             held.command(&key)
@@ -56,7 +56,10 @@ fn why(instance: &Instance) -> String {
     let is_own = settings.awx.annotation(annotation::PIN).is_some_and(|own| own == pin.to_string());
     match settings.policy_pin() {
         _ if pin == Pin::Off && settings.drains_restarts() => format!("AWX {key} drains before a restart"),
-        _ if pin == Pin::Off => format!("AWX {key} drains before an upgrade"),
+        _ if pin == Pin::Off && settings.drain_timeout().is_some() => {
+            format!("AWX {key} drains before an upgrade")
+        }
+        _ if pin == Pin::Off => format!("AWX {key} checks its verifyJobTemplate before an upgrade"),
         _ if settings.requested_pin() == Pin::Off => format!("AWX {key} is pinned by auto_upgrade: false"),
         Some(source) if !is_own => format!("AWX {key} is pinned ({pin}) by AWXPolicy {}", source.policy),
         _ => format!("AWX {key} is pinned ({}: {pin})", annotation::PIN),

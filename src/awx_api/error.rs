@@ -73,4 +73,13 @@ pub enum Error {
     StaysIn(String),
     #[error("no control node is ready and enabled, so AWX cannot change controlplane yet")]
     NoReadyNode,
+    #[error("the job template \"{:.200}\" {problem}", printable(name))]
+    Template { name: String, problem: &'static str },
+}
+
+impl Error {
+    /// Whether AWX has answered that it does not do what it was asked.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self, Self::Invalid | Self::Unauthorized | Self::Forbidden | Self::Gone)
+    }
 }

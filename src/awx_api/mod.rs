@@ -10,6 +10,7 @@ mod error;
 mod nodes;
 mod pods;
 mod service;
+mod templates;
 #[cfg(test)]
 mod tests;
 mod transport;

@@ -96,6 +96,25 @@ impl Awx {
         self.field(name)?.as_bool()
     }
 
+    /// Where its users reach its API. Only a path if the spec names no host.
+    pub fn api_url(&self) -> String {
+        let first = self.field("ingress_hosts").and_then(|hosts| hosts.get(0)).unwrap_or(&Value::Null);
+        let hosts = [
+            (self.text("route_host"), true),
+            (first["hostname"].as_str(), first["tls_secret"].is_string()),
+            (self.text("hostname"), self.text("ingress_tls_secret").is_some()),
+        ];
+        let origin = hosts.into_iter().find_map(|(host, has_tls)| {
+            Some(format!(
+                "http{}://{}",
+                if has_tls { "s" } else { "" },
+                host.filter(|host| !host.is_empty())?
+            ))
+        });
+        let prefix = self.text("ingress_path").unwrap_or_default().trim_end_matches('/');
+        format!("{}{prefix}/api/v2/", origin.unwrap_or_default())
+    }
+
     /// The version of the last operator that got through the door.
     pub fn operator_version(&self) -> Option<OperatorVersion> {
         self.metadata.labels.get(operator::VERSION_LABEL).map(OperatorVersion::new)

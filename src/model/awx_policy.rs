@@ -100,6 +100,9 @@ pub struct RolloutPolicy {
     pub soak: Option<Duration>,
     /// How long a rollout may make no progress before it is Stalled. Default: 30m.
     pub stall_timeout: Option<Duration>,
+    /// The name of a job template in AWX that must succeed after an upgrade. Empty: none.
+    #[schemars(length(max = 512))]
+    pub verify_job_template: Option<String>,
 }
 
 /// What happens to a change that would restart pods, from the loosest to the strictest.

@@ -10,8 +10,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    ApprovedEdits, Awx, Change, Digest, DoorPass, Drain, Finding, Object, Observed, OperatorVersion, Pin,
-    RefusedLogin, Revision, RolloutId, StepState, StepStatus, SuccessMark, awx_policy::any_object,
+    ApprovedEdits, Awx, Change, Digest, DoorPass, Drain, Finding, InstallUuid, Object, Observed,
+    OperatorVersion, Pin, RefusedLogin, Revision, RolloutId, StepState, StepStatus, SuccessMark,
+    awx_policy::any_object,
 };
 
 /// Approvals for the AWX instance of the same name, as the CLI gives them.
@@ -74,6 +75,8 @@ pub struct Approval {
     pub no_drain: bool,
     /// Only resume these paused Deployments, each while it has the pod template with this hash.
     pub workloads_only: Option<BTreeMap<String, Digest>>,
+    /// The install_uuid of a database that has replaced the old one on purpose. Verify then expects it.
+    pub accept_install_uuid: Option<InstallUuid>,
 }
 
 /// The withdrawal of every approval that one rollout had.

@@ -2,6 +2,7 @@
 
 pub mod annotation;
 mod awx;
+mod awx_job;
 mod awx_policy;
 mod awx_rollout;
 #[cfg(test)]
@@ -28,6 +29,7 @@ mod workload;
 pub mod yaml;
 
 pub use awx::*;
+pub use awx_job::*;
 pub use awx_policy::*;
 pub use awx_rollout::*;
 pub use digest::*;

@@ -18,6 +18,7 @@ pub enum NoticeReason {
     DrainStarted,
     DrainFailed,
     DrainTimedOut,
+    VerifyBlocked,
     CredentialsRotated,
     OverlayRejected,
     Unprotected,
@@ -35,6 +36,7 @@ impl NoticeReason {
             Self::RolloutStalled
                 | Self::DrainFailed
                 | Self::DrainTimedOut
+                | Self::VerifyBlocked
                 | Self::OverlayRejected
                 | Self::Unprotected
                 | Self::StatusUnreadable

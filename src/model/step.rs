@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct StepStatus {
-    /// Drain or Apply. Later releases add steps.
+    /// Drain, Apply or Verify. Later releases add steps.
     pub name: String,
     /// Pending, Running, Passed, Failed or Skipped.
     pub state: StepState,

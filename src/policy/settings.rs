@@ -88,6 +88,16 @@ impl<'a> Settings<'a> {
         on == Some(DrainOn::Restart) && self.drain_timeout().is_some()
     }
 
+    pub fn verify_job_template(&self) -> Option<&'a str> {
+        let name = self.rollout(|rollout| rollout.verify_job_template.as_deref())?.value;
+        (!name.is_empty()).then_some(name)
+    }
+
+    /// Whether an upgrade must wait at the door for a step, even without a pin.
+    pub fn prepares_upgrades(&self) -> bool {
+        self.drain_timeout().is_some() || self.verify_job_template().is_some()
+    }
+
     /// Whether a pin or a drain was asked for that nothing can enforce.
     pub fn is_unprotected(&self) -> bool {
         !self.awx.can_be_held() && (self.requested_pin() != Pin::Off || self.drain_timeout().is_some())

@@ -64,8 +64,7 @@ pub fn owes_wake(instance: &Instance) -> bool {
 fn mirror(instance: &Instance) -> Option<Action> {
     let current = instance.settings.awx.annotation(annotation::RUNNING);
     // An instance that asks for nothing is not written to.
-    let is_guarded =
-        instance.is_pinned() || instance.is_enforced && instance.settings.drain_timeout().is_some();
+    let is_guarded = instance.is_pinned() || instance.is_enforced && instance.settings.prepares_upgrades();
     if current.is_none() && (!is_guarded || instance.base().is_none()) {
         return None;
     }

@@ -46,10 +46,10 @@ pub fn needs_auto_upgrade(instance: &Instance) -> bool {
     instance.base().is_some() && (matches!(run, Some(Run::Awaited | Run::Entered)) || is_watching)
 }
 
-/// Whether an approved version is not to be taken on trust: it was not there when last expected, or a drain
+/// Whether an approved version is not to be taken on trust: it was not there when last expected, or a step
 /// or a paused template would be set off for nothing.
 fn must_be_seen(instance: &Instance, approved: &OperatorVersion) -> bool {
-    let has_side_effects = instance.settings.drain_timeout().is_some() || instance.paused().next().is_some();
+    let has_side_effects = instance.settings.prepares_upgrades() || instance.paused().next().is_some();
     instance.observed().not_installed.as_ref() == Some(approved)
         || instance.settings.awx.has_door() && has_side_effects
 }

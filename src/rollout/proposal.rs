@@ -93,8 +93,8 @@ impl Proposal {
         // Once it waits for its window, AWX being scaled down for a moment must not let it go.
         let may_have_jobs = instance.record().pending().is_some()
             || instance.stored.web_deployments().any(|web| web.replicas > 0);
-        let has_to_prepare = self.is_upgrade && settings.drain_timeout().is_some()
-            || self.kills_jobs && settings.drains_restarts();
+        let has_to_prepare =
+            self.is_upgrade && settings.prepares_upgrades() || self.kills_jobs && settings.drains_restarts();
         instance.is_pinned() || has_to_prepare && settings.awx.can_be_held() && may_have_jobs
     }
 

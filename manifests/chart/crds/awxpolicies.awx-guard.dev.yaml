@@ -167,6 +167,11 @@ spec:
                     description: "How long a rollout may make no progress before it is Stalled. Default: 30m."
                     nullable: true
                     type: string
+                  verifyJobTemplate:
+                    description: "The name of a job template in AWX that must succeed after an upgrade. Empty: none."
+                    maxLength: 512
+                    nullable: true
+                    type: string
                   windows:
                     description: "A rollout starts only while one of these is open. Absent or empty: at any time."
                     items:

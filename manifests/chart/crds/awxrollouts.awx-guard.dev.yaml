@@ -50,6 +50,12 @@ spec:
                 description: Releases the rollout with this id, and no other.
                 nullable: true
                 properties:
+                  acceptInstallUuid:
+                    description: >-
+                      The install_uuid of a database that has replaced the old one on purpose. Verify
+                      then expects it.
+                    nullable: true
+                    type: string
                   id:
                     description: The rollout's id, from `status.pending.id` or from a refusal.
                     type: string
@@ -338,7 +344,7 @@ spec:
                             description: What it waits for, or how it ended.
                             type: string
                           name:
-                            description: Drain or Apply. Later releases add steps.
+                            description: Drain, Apply or Verify. Later releases add steps.
                             type: string
                           startedAt:
                             description: When it started.
@@ -800,7 +806,7 @@ spec:
                       description: What it waits for, or how it ended.
                       type: string
                     name:
-                      description: Drain or Apply. Later releases add steps.
+                      description: Drain, Apply or Verify. Later releases add steps.
                       type: string
                     startedAt:
                       description: When it started.

@@ -72,6 +72,14 @@ async fn a_hostname_stays_text_in_the_query() {
 }
 
 #[tokio::test]
+async fn a_templates_name_stays_text_in_the_query_and_the_error() {
+    let (client, requests) = scripted("", vec![page(&[])]).await;
+    let error = client.find_template("a&id=1\n").await.unwrap_err();
+    assert!(requests.lock()[0].contains("?name=a%26id%3D1%0A&"));
+    assert_eq!(error.to_string(), r#"the job template "a&id=1\n" does not exist"#);
+}
+
+#[tokio::test]
 async fn one_node_that_fails_does_not_stop_the_others_but_a_refused_login_does() {
     for (status, sent) in [(500, 8..=8), (401, 1..=3)] {
         let failure = Response::builder().status(status).body(Bytes::new()).unwrap();

@@ -11,7 +11,7 @@ use crate::{
         client::{Page, User},
         connection::read,
     },
-    model::Ping,
+    model::{JobId, JobStatus, Ping, TemplateId},
     shared::shared,
 };
 
@@ -236,6 +236,21 @@ async fn a_node_that_registered_anew_is_found_by_its_name() {
     let writes = client.control_plane().await.unwrap().put_back(&mut nodes).writes;
     assert!(matches!(&writes[..], [Write::Set(node, _)] if node.id == 1), "{writes:?}");
     assert_eq!(nodes, [stored(A, NodeFlag::Enabled)]);
+}
+
+#[tokio::test]
+#[cfg_attr(not(shared), ignore = "needs ../shared")]
+async fn a_launch_that_is_answered_with_500_is_no_refusal_and_its_job_is_found() {
+    let recordings = Recordings::load();
+    let (client, requests) = recordings
+        .replay(&["drain-5-launch", "no-ready-node-launch-500", "disabled-launch-left-pending"])
+        .await;
+    let template = TemplateId(8);
+    assert_eq!(client.launch(template).await.unwrap().path(), "jobs/29/");
+    assert_eq!(requests.lock()[0], recordings.request("drain-5-launch"));
+    assert!(!client.launch(template).await.unwrap_err().is_refusal());
+    let found = client.find_job(template, JobId(4)).await.unwrap().unwrap();
+    assert_eq!((found.id, found.status), (JobId(5), JobStatus::Pending));
 }
 
 #[tokio::test]
