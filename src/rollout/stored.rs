@@ -67,6 +67,11 @@ pub fn is_verifying(status: &RolloutStatus) -> bool {
     from_status(status).released().is_some_and(Released::is_applied)
 }
 
+/// What the steps of its rollout remember.
+pub fn notes(status: &RolloutStatus) -> Notes {
+    from_status(status).steps().map(|steps| steps.notes.clone()).unwrap_or_default()
+}
+
 fn read_notes(stored: &Option<Object>) -> Option<Notes> {
     stored.as_ref().map_or(Some(Notes::default()), |notes| Notes::deserialize(notes).ok())
 }

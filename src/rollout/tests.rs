@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use super::*;
 use crate::{
     model::{
-        Awx, AwxRollout, Digest, OperatorVersion, Phase, Role, RolloutStatus, Stored, WaitReason, Workload,
-        WorkloadKind, annotation, operator,
+        Awx, AwxRollout, Digest, Migration, MigrationState, OperatorVersion, Phase, Ping, Role,
+        RolloutStatus, Stored, WaitReason, Workload, WorkloadKind, annotation, operator,
     },
     policy::{Policies, Policy},
 };
@@ -44,8 +44,9 @@ fn status_of(first: &Stored, others: &[Stored], policies: &Policies) -> RolloutS
 
 fn wait_of(others: &[Stored], policies: &Policies) -> Option<(WaitReason, String)> {
     let status = status_of(&member("demo", "production", "2.18.0", json!({})), others, policies);
-    assert_eq!(status.rolling.is_some(), status.pending.is_none());
-    status.pending.map(|pending| (pending.reason, pending.message))
+    let pending = status.pending.unwrap();
+    // Once it has its turn, it asks AWX what there is to verify.
+    (pending.waits_for != "Checks").then_some((pending.reason, pending.message))
 }
 
 #[test]
@@ -142,6 +143,12 @@ fn rolling_to(version: &str, run: &str, progress_at: &str) -> Value {
     }})
 }
 
+/// What `Verify` has stored once AWX has answered before an upgrade.
+fn noted() -> Value {
+    let before = json!({"installUuid": "1", "hasOwnTags": false});
+    json!({"verify": {"stage": "Noted", "before": before, "job": "NotWanted"}})
+}
+
 fn door(stored: &Stored, version: &str) -> Ruling {
     super::door(
         &current(stored, &Policies::default(), NOW.parse().unwrap()),
@@ -192,6 +199,8 @@ fn the_approval_of_a_version_releases_no_later_edit_when_its_upgrade_is_cancelle
     let upgrade =
         json!({"running": {"operatorVersion": "2.18.0"}, "observed": {"operatorVersion": "2.19.1"}});
     let mut status = json!(status_of(&pinned(json!({}), upgrade, "2.18.0", 1), &[], &policies));
+    status["notes"] = noted();
+    status = json!(status_of(&pinned(json!({}), status, "2.18.0", 1), &[], &policies));
     json_patch::merge(
         &mut status["rolling"],
         &json!({"run": "Entered", "progress": 9, "progressAt": "2027-01-02T11:00:00Z"}),
@@ -278,4 +287,76 @@ fn a_stale_run_stays_refused_when_the_api_server_repeats_its_patch() {
     assert_eq!(first.verdict, Verdict::RefuseStaleRun);
     assert_eq!(in_run(json!(first.record), "first").verdict, Verdict::RefuseStaleRun);
     assert_eq!(in_run(json!(first.record), "second").verdict, Verdict::Pass);
+}
+
+#[test]
+fn only_the_job_of_the_image_that_an_upgrade_brings_can_fail_it() {
+    let stalls = |run, web: &str, job: &str, operator: &str| {
+        let mut stored = pinned(json!({}), rolling_to("2.19.1", run, NOW), "2.19.1", 1);
+        Arc::make_mut(&mut stored.awx).status.image = Some("awx:old".into());
+        let deployment = Arc::make_mut(&mut stored.workloads[0]);
+        (deployment.role, deployment.image) = (Role::Web, Some(format!("mirror:5000/awx:{web}")));
+        stored.migrations.push(Arc::new(Migration {
+            name: "demo-migration".into(),
+            instance: stored.awx.key(),
+            operator_version: Some(OperatorVersion::new(operator)),
+            image: Some(format!("awx:{job}")),
+            state: MigrationState::Failed,
+        }));
+        status_of(&stored, &[], &Policies::default()).failed_step().is_some()
+    };
+    assert!(stalls("Entered", "new", "new", "2.19.1") && stalls("Succeeded", "old", "old", "2.19.1"));
+    assert!(!stalls("Succeeded", "new", "old", "2.19.1") && !stalls("Succeeded", "old", "old", "2.18.0"));
+    // The run has yet to write the Deployments.
+    assert!(!stalls("Entered", "old", "old", "2.19.1"));
+}
+
+#[test]
+fn an_edit_that_replaces_an_upgrade_is_verified_in_its_place() {
+    let rollout = json!({"spec": {"rollout": {"approve": "automatic"}}, "metadata": {"name": "all"}});
+    let policies = Policies::from_iter([Policy::read(&rollout)]);
+    let mut status = rolling_to("2.19.1", "Succeeded", NOW);
+    status["notes"] = noted();
+    let next = status_of(&pinned(json!({"hostname": "later"}), status, "2.19.1", 1), &[], &policies);
+    assert_eq!(json!(next.history[0].result), "Superseded");
+    assert_eq!((json!(next.notes), next.steps[1].name.as_str()), (noted(), "Verify"));
+}
+
+#[test]
+fn notes_of_a_later_release_are_left_as_they_are() {
+    let mut status = rolling_to("2.19.1", "Succeeded", NOW);
+    status["notes"] = json!({"aLaterStep": {"stage": "Busy"}});
+    let stored = pinned(json!({}), status, "2.19.1", 1);
+    assert_eq!(Some(&status_of(&stored, &[], &Policies::default())), stored.status());
+}
+
+#[test]
+fn a_tag_is_the_expected_version_only_if_it_is_one_and_the_last_was_true() {
+    let is_healthy = |old_tag: &str, new_tag: &str| {
+        let mut stored = pinned(json!({}), rolling_to("2.19.1", "Succeeded", NOW), "2.19.1", 1);
+        let operator = &mut Arc::make_mut(&mut stored.awx).status;
+        (operator.image, operator.version) = (Some(format!("awx:{old_tag}")), Some("24.5.0".into()));
+        let web = Arc::make_mut(&mut stored.workloads[0]);
+        (web.role, web.is_rolled, web.image) = (Role::Web, true, Some(format!("awx:{new_tag}")));
+        let ping: Ping = serde_json::from_value(json!({
+            "version": "24.6.1", "install_uuid": "1", "instances": [{"node": "a", "version": "24.6.1", "capacity": 1}],
+            "instance_groups": [{"name": "controlplane", "instances": ["a"]}],
+        }))
+        .unwrap();
+        let mut status = json!(stored.status());
+        status["notes"] = json!({"verify": verify::Asking::default().answered(Ok(ping.clone()), &stored)});
+        stored.rollout = Some(Arc::new(AwxRollout::read(&json!({"status": status}))));
+        let step = notes(&status_of(&stored, &[], &Policies::default())).verify.0;
+        let Some(verify::Verification::Checking(mut checking)) = step else { panic!("{step:?}") };
+        checking.saw(&ping, &["a"], &stored);
+        checking.last_look == verify::Look::Healthy
+    };
+    for (old, new) in
+        [("24.5.0", "24.6.1"), ("24.5.0", "latest"), ("24.5.0", "1.1.0-ours"), ("1.0.0", "1.1.0")]
+    {
+        assert!(is_healthy(old, new), "{old} to {new}");
+    }
+    for (old, new) in [("24.5.0", "24.7.0"), ("latest", "24.7.0@sha256:0")] {
+        assert!(!is_healthy(old, new), "{old} to {new}");
+    }
 }

@@ -1,5 +1,9 @@
 //! An AWX: the rows of its control nodes, its jobs, and its bad days.
 
+use serde_json::{Value, json};
+
+use crate::model::{Ping, Stored};
+
 const TASK_PODS: usize = 2;
 
 #[derive(Clone, Default, PartialEq)]
@@ -22,6 +26,17 @@ impl FakeAwx {
     /// Those that have a pod.
     pub fn nodes(&self) -> impl Iterator<Item = &Node> {
         self.nodes.iter().filter(|node| node.has_pod)
+    }
+
+    pub fn ping(&self, stored: &Stored) -> Ping {
+        let version = stored.web_image_version().unwrap_or_default();
+        let row = |node: &Node| json!({"node": node.hostname, "version": version, "capacity": 1});
+        let open = Vec::from_iter(self.nodes().filter(|node| node.is_open).map(|node| &node.hostname));
+        let ping = json!({
+            "version": version, "install_uuid": "0", "instances": self.nodes().map(row).collect::<Value>(),
+            "instance_groups": [{"name": "controlplane", "instances": open}],
+        });
+        serde_json::from_value(ping).unwrap()
     }
 
     pub fn set_open(&mut self, hostname: &str, is_open: bool) {

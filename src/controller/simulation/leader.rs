@@ -16,7 +16,7 @@ use crate::{
     controller::actions::patch_for,
     model::{ControlNode, Drain, DrainStage, NodeFlag, RolloutStatus, Stored, WorkloadKind},
     policy::Settings,
-    rollout::{self, Action, Errand, Move, Notes, Step, Undo, Waves, next_move},
+    rollout::{self, Action, Errand, Move, Notes, Step, Undo, Waves, next_move, verify::Verification},
 };
 
 #[derive(Default)]
@@ -183,6 +183,9 @@ fn store(reading: Reading, next: Move, api: &mut Api, at: usize) -> Task {
         if let Some(reason) = status["pending"]["reason"].as_str() {
             api.reach(format!("a rollout waits for {reason}"));
         }
+        for step in status["steps"].as_array().into_iter().flatten().filter(|step| step["name"] == "Verify") {
+            api.reach(format!("Verify is {}", text(&step["state"])));
+        }
         if status["unfinished"].is_object() {
             api.reach("a rollout that has begun does not complete");
         }
@@ -216,12 +219,26 @@ fn run_errand(
     now: Timestamp,
 ) -> (Option<RolloutStatus>, FakeAwx) {
     let mut server = site.server.clone();
-    let Errand { due, notes: Notes { drain }, undo, .. } = &mut errand;
+    let Errand { due, notes: Notes { drain, verify }, undo, .. } = &mut errand;
     if let Some(list) = undo {
         list.retain_mut(|undo| match undo {
             Undo::PutBackNodes(drain) => !put_back(drain, &mut server, site),
             Undo::RestoreAutoUpgrade => true,
         });
+    }
+    if due.contains(&verify.name()) {
+        let answer = error_of(site).map_or_else(|| Ok(server.ping(site.stored())), Err);
+        match (&mut verify.0, answer) {
+            (Some(Verification::Asking(asking)), answer) => {
+                verify.0 = Some(asking.clone().answered(answer, site.stored()))
+            }
+            (Some(Verification::Checking(checking)), Ok(ping)) => {
+                let pods = Vec::from_iter(server.nodes().map(|node| node.hostname.as_str()));
+                checking.saw(&ping, &pods, site.stored());
+            }
+            (Some(Verification::Checking(checking)), Err(error)) => checking.failed(error),
+            _ => unreachable!("there is nothing to do"),
+        }
     }
     if due.contains(&drain.name()) {
         drain.0.iter_mut().for_each(|drain| work_on(drain, &mut server, site, now));

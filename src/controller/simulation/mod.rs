@@ -27,7 +27,7 @@ use self::world::World;
 const SEEDS: &str = "0..40";
 
 /// What must happen in some seed, or the checks would have had little to look at.
-const MILESTONES: [&str; 10] = [
+const MILESTONES: [&str; 12] = [
     "a run is refused",
     "a rollout completes",
     "a rollout that has begun does not complete",
@@ -35,6 +35,8 @@ const MILESTONES: [&str; 10] = [
     "a rollout waits for Window",
     "a rollout waits for Order",
     "a node is put back",
+    "Verify is Passed",
+    "Verify is Skipped",
     "auto_upgrade is lifted",
     "a held instance is restored",
     "the replica that is cut off refuses a write",

@@ -1,6 +1,7 @@
 //! The steps' dealings with the world outside. Each has a file here, and its decisions in `rollout/steps`.
 
 mod drain;
+mod verify;
 mod visit;
 
 use jiff::Timestamp;
@@ -22,11 +23,14 @@ pub async fn work(
     promise: Promise,
     now: Timestamp,
 ) -> Progress {
-    let Errand { due, notes: Notes { drain }, undo, refused_login } = errand;
+    let Errand { due, notes: Notes { drain, verify }, undo, refused_login } = errand;
     let visit = &mut Visit { cluster, stored, now, promise, refused_login };
     let mut progress = Progress::Polled;
     if let Some(list) = undo {
         progress = undo_all(visit, list).await;
+    }
+    if due.contains(&verify.name()) {
+        progress = progress.max(verify::work(visit, verify).await);
     }
     if due.contains(&drain.name()) {
         progress = progress.max(drain::work(visit, drain).await);

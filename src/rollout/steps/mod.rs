@@ -4,6 +4,7 @@ pub mod apply;
 mod checklist;
 mod drain;
 mod step;
+pub mod verify;
 
 use serde::{Deserialize, Serialize};
 
@@ -23,12 +24,13 @@ pub struct Notes {
     /// It has `status.drain`.
     #[serde(skip)]
     pub drain: DrainStep,
+    pub verify: verify::VerifyStep,
 }
 
 impl Notes {
     /// The list of steps, in the order in which they prepare.
-    fn in_order(&mut self) -> [&mut dyn Step; 1] {
-        [&mut self.drain]
+    fn in_order(&mut self) -> [&mut dyn Step; 2] {
+        [&mut self.verify, &mut self.drain]
     }
 
     /// The names of the steps that pass `test`, in order.
