@@ -18,7 +18,8 @@ pub struct Args {
     #[arg(long)]
     upgrade: bool,
 
-    /// Release only this rollout, from `status` or from a refusal. A downgrade needs it
+    /// Release only this rollout, from `status` or from a refusal. A downgrade needs it, and so does
+    /// accepting a database that was replaced
     #[arg(long, conflicts_with_all = ["all", "selector"])]
     id: Option<RolloutId>,
 

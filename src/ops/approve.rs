@@ -9,7 +9,10 @@ use serde_json::{Value, json};
 use super::{Declined, Target, announce, follow::Followed, words, written};
 use crate::{
     cluster::{Cluster, Kind},
-    model::{Approval, Change, Digest, OperatorVersion, Pending, Role, RolloutId, RolloutStatus, Workload},
+    model::{
+        Approval, Change, Digest, InstallUuid, OperatorVersion, Pending, Role, RolloutId, RolloutStatus,
+        Workload,
+    },
     rollout,
 };
 
@@ -34,6 +37,11 @@ pub(super) enum Release {
         id: RolloutId,
         templates: BTreeMap<String, Digest>,
     },
+    /// A rollout that has stalled on another database, which is to count as the right one.
+    Database {
+        id: RolloutId,
+        install_uuid: InstallUuid,
+    },
     /// Released before, so that there is nothing to write.
     UnderWay(RolloutId),
 }
@@ -48,19 +56,33 @@ pub async fn approve(
     let (key, target) = (target.key(), &target.caught_up(cluster).await?);
     let earlier = target.rollout()?.spec.approval.as_ref();
     let Some(release) = release(target, request, Timestamp::now())? else { return Ok(None) };
-    let (id, mut details, workloads_only) = match release {
+    let approval_of = |id| {
+        let Request { now, no_drain, .. } = *request;
+        Approval { id, now, no_drain, workloads_only: None, accept_install_uuid: None }
+    };
+    let (approval, details) = match release {
         Release::UnderWay(id) => {
             announce(&format!("{key} is rolling already: {id}"), &[], false);
             return Ok(Some(Followed::new(&target.stored, id)));
         }
-        Release::Rollout { id, contents } => (id, contents, None),
+        Release::Rollout { id, contents } => {
+            (approval_of(id), [contents, conditions(target, request)].concat())
+        }
         Release::Workloads { id, templates } => {
             let resumed = templates.keys().map(|name| format!("resumes Deployment/{name}"));
-            (id, resumed.chain(["Anything else stays held.".to_owned()]).collect(), Some(templates))
+            let details = resumed
+                .chain(["Anything else stays held.".to_owned()])
+                .chain(conditions(target, request))
+                .collect();
+            (Approval { workloads_only: Some(templates), ..approval_of(id) }, details)
+        }
+        Release::Database { id, install_uuid } => {
+            let detail =
+                format!("accepts the database with the install_uuid {install_uuid} in place of the old one");
+            (Approval { accept_install_uuid: Some(install_uuid), ..approval_of(id) }, vec![detail])
         }
     };
-    details.extend(conditions(target, request));
-    let approval = Approval { id: id.clone(), now: request.now, no_drain: request.no_drain, workloads_only };
+    let id = approval.id.clone();
     if !dry_run {
         let rollouts = cluster.api(Kind::Rollout, Some(&key.namespace));
         written(rollouts.patch(&key.name, &replacement(&approval, earlier)).await)?;
@@ -79,7 +101,12 @@ pub(super) fn release(target: &Target, request: &Request, now: Timestamp) -> any
     let rolling = status.rolling.as_ref().map(|rolling| &rolling.id);
     if let Some(id) = rolling.filter(|id| request.id.as_ref().map_or(pending.is_none(), |named| named == *id))
     {
-        return Ok(Some(Release::UnderWay(id.clone())));
+        // Only by its id, so that no `approve --all` accepts an empty database.
+        let other = rollout::notes(status).verify.other_database().filter(|_| request.id.is_some()).cloned();
+        return Ok(Some(match other {
+            Some(install_uuid) => Release::Database { id: id.clone(), install_uuid },
+            None => Release::UnderWay(id.clone()),
+        }));
     }
     if let Some(pending) = pending {
         check_consent(target, status, pending, request)?;

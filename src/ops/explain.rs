@@ -15,11 +15,11 @@ use crate::{
 
 const LABEL_WIDTH: usize = 14;
 
-/// Explains an instance. If it has a drain timeout, this tries the drain's credentials on its AWX.
+/// Explains an instance. If a step of its rollouts logs in to AWX, this tries the credentials.
 pub async fn explain(cluster: &Cluster, target: &Target, health: &Health) -> Vec<String> {
-    let has_drain = target.stored.status().is_some_and(|status| status.drain.is_some())
-        || target.settings_for(&target.stored.awx).drain_timeout().is_some();
-    let credentials = match has_drain {
+    let logs_in = target.stored.status().is_some_and(|status| status.drain.is_some())
+        || target.settings_for(&target.stored.awx).prepares_upgrades();
+    let credentials = match logs_in {
         true => Some(check_credentials(cluster, target).await),
         false => None,
     };
@@ -43,17 +43,32 @@ fn guard(health: &Health) -> Option<String> {
 async fn check_credentials(cluster: &Cluster, target: &Target) -> String {
     // A login that the guard leaves alone for now would count against the account here too.
     let mut refused = target.stored.status().and_then(|status| status.refused_login.clone());
+    let settings = target.settings_for(&target.stored.awx);
+    let template = settings.verify_job_template();
     let outcome = async {
         let awx = awx_api::Instance::find(cluster, &target.stored.awx, awx_api::Caller::Anywhere).await?;
-        awx.log_in(&mut refused, Timestamp::now()).await?.check_may_write().await
+        let client = awx.log_in(&mut refused, Timestamp::now()).await?;
+        client.check_may_write().await?;
+        match template {
+            Some(name) => client.find_template(name).await.map(drop),
+            None => Ok(()),
+        }
+    };
+    let purpose = match (settings.drain_timeout(), template) {
+        (_, None) => "a drain",
+        (None, Some(_)) => "verifyJobTemplate",
+        (Some(_), Some(_)) => "a drain with verifyJobTemplate",
     };
     match outcome.await {
-        Ok(()) => "good for a drain".to_owned(),
+        Ok(()) => format!("good for {purpose}"),
         // These are the user's limits, and say nothing about the guard's.
         Err(error @ (awx_api::Error::Cluster(_) | awx_api::Error::NoRoute { .. })) => {
             format!("not checked: {error}")
         }
-        Err(error) => format!("a drain would fail: {error}"),
+        Err(error @ awx_api::Error::Template { .. }) => {
+            format!("good, but an upgrade would not start: {error}")
+        }
+        Err(error) => format!("{purpose} would fail: {error}"),
     }
 }
 
@@ -220,10 +235,13 @@ fn next_steps(target: &Target, status: &RolloutStatus) -> Vec<String> {
     if status.phase.is_none() {
         offer("kubectl get pods -A -l app.kubernetes.io/name=awx-guard".into(), "is the guard running?");
     }
-    if status.rolling.as_ref().is_some_and(|rolling| rolling.stalled) {
+    if let Some(rolling) = status.rolling.as_ref().filter(|rolling| rolling.stalled) {
         let pods = format!("kubectl get pods -n {} -l app.kubernetes.io/part-of={}", key.namespace, key.name);
         offer(pods, "find the cause; edits of the spec pass now");
         offer(cancel(), "free its slot");
+        if rollout::notes(status).verify.other_database().is_some() {
+            offer(approve(&format!("--id {}", rolling.id)), "accept the other database");
+        }
     }
     if let Some(pending) = &status.pending {
         let flags = approve::flags_needed(status, pending);
@@ -231,6 +249,10 @@ fn next_steps(target: &Target, status: &RolloutStatus) -> Vec<String> {
             WaitReason::Approval => offer(approve(&flags), "release what is pending"),
             WaitReason::Order | WaitReason::Soak | WaitReason::Window | WaitReason::Slot => {
                 offer(approve(&format!("{flags} --now")), "skip windows, order and slots");
+            }
+            // It is only the nearest reason, and no flag skips the real one.
+            WaitReason::DrainCheck if pending.waits_for == "Checks" => {
+                offer(cancel(), "withdraw its approval")
             }
             WaitReason::DrainCheck | WaitReason::Jobs => {
                 offer(approve(&format!("{flags} --no-drain")), "go on without waiting for jobs");

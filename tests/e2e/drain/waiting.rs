@@ -145,6 +145,14 @@ fn a_policy_drains_a_forks_new_image_over_tls() {
     site.awx.world().finish_job();
     site.await_idle();
     advance(&plane, 30);
+
+    // It is not over until AWX answers again.
+    eventually("AWX to be asked under its new path", || {
+        site.status("/steps/2/message")
+            .as_str()
+            .is_some_and(|text| text.contains("no AWX API at /next/api/v2/"))
+    });
+    site.awx.world().prefix = "/next".into();
     site.await_running(OLD);
     assert_eq!(plane.api.get(Kind::Awx, &site.id)["status"]["version"], "26.0.0");
     assert_eq!(site.awx.world().count_jobs("failed"), 0);

@@ -12,6 +12,8 @@ mod pins;
 mod policies;
 mod restore;
 mod uninstall;
+mod verify;
+mod verify_job;
 mod warn_mode;
 mod waves;
 

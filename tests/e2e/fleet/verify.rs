@@ -1,0 +1,217 @@
+//! An upgrade is complete only once AWX itself shows it. Until then the next wave waits.
+
+use std::thread;
+
+use jiff::SignedDuration;
+
+use super::*;
+use crate::fake_awx::{FakeAwx, Fault, World};
+
+const ANOTHER_DATABASE: &str = "22222222-2222-4222-8222-222222222222";
+
+/// Two pinned instances whose upgrade is pending. That of `prod` is approved, and comes after `staging`.
+pub(super) struct Waves<'a> {
+    pub staging: Site<'a>,
+    pub awx: FakeAwx,
+    prod: Site<'a>,
+}
+
+impl<'a> Waves<'a> {
+    pub fn new(plane: &'a ControlPlane) -> Self {
+        tier(plane, "staging", json!({"rollout": {"pin": "defer"}}));
+        let rollout = json!({"pin": "defer", "approve": NEW, "after": ["staging"], "soak": "1h"});
+        tier(plane, "prod", json!({"rollout": rollout}));
+        let spec = json!({"hostname": "awx.example.test"});
+        let [staging, prod] =
+            ["staging/demo", "prod/demo"].map(|id| Site::install(plane, awx(id, spec.clone())));
+        let awx = FakeAwx::behind_service(plane, &staging.id);
+        prod.knock(NEW, &["operator"]);
+        staging.knock(NEW, &["operator"]);
+        Self { staging, awx, prod }
+    }
+
+    /// Approves `staging` and runs the operator. Just before that reports success, `mishap` befalls AWX.
+    pub fn upgrade(&self, mishap: impl FnOnce(&mut World)) {
+        self.staging.cli("approve", &["--upgrade"]).ok();
+        self.staging.expect("/phase", "Rolling");
+        upgrade_with(&self.staging, &self.awx, mishap);
+    }
+
+    /// Waits for `staging` to be stalled with this in the step's message, and sees that nothing moves on.
+    #[track_caller]
+    pub fn stays_stalled(&self, step: &str, parts: &[&str]) {
+        await_step(&self.staging, step, "Failed", parts);
+        self.staging.await_event(&[&["RolloutStalled"], parts].concat());
+        consistently("the stall to hold the next wave", || {
+            let seen = [self.staging.status("/phase"), self.staging.status("/running/operatorVersion")];
+            let seen = (seen, self.prod.status("/pending/reason"));
+            if seen == ([json!("Stalled"), json!(OLD)], json!("Order")) { Ok(()) } else { Err(seen) }
+        });
+    }
+
+    /// Waits for `staging` to complete, which is when the soak starts.
+    #[track_caller]
+    pub fn completes(&self) {
+        self.staging.await_current(NEW);
+        let soaked = self.staging.plane.now() + SignedDuration::from_hours(1);
+        self.prod.expect("/pending/message", format!("waits for policy staging to soak until {soaked}"));
+    }
+}
+
+fn upgrade_with(site: &Site, awx: &FakeAwx, mishap: impl FnOnce(&mut World)) {
+    let operator = site.operator.at(NEW);
+    let run = operator.run_until(&site.id, Step::Migration);
+    operator::await_workloads(&site.plane.api, &site.id);
+    eventually("AWX to know its new pods", || {
+        let mut world = awx.world();
+        let versions = Vec::from_iter(world.ready().iter().map(|pod| world.node(pod).version.clone()));
+        versions == [operator.awx_version()] && world.version == operator.awx_version()
+    });
+    mishap(&mut awx.world());
+    run.finish().completed();
+}
+
+/// Waits until the step is in that state, with all of `parts` in its message.
+#[track_caller]
+pub(super) fn await_step(site: &Site, name: &str, state: &str, parts: &[&str]) {
+    eventually(&format!("{name} to be {state} with {parts:?}"), || {
+        let steps = site.status("/steps");
+        let is_it = |step: &Value| {
+            let message = step["message"].as_str().unwrap_or_default();
+            step["name"] == name && step["state"] == state && parts.iter().all(|part| message.contains(part))
+        };
+        if steps.as_array().into_iter().flatten().any(is_it) { Ok(()) } else { Err(steps) }
+    });
+}
+
+#[test]
+fn what_may_still_come_right_stalls_after_the_timeout_and_completes_when_it_does() {
+    let plane = ControlPlane::start();
+    let _guard = guarded(&plane);
+    let waves = Waves::new(&plane);
+    let (site, awx) = (&waves.staging, &waves.awx);
+    waves.upgrade(|world| world.fault = Some(Fault::Migrating));
+
+    let said = thread::scope(|scope| {
+        let approve = scope.spawn(|| site.cli("approve", &["--wait"]));
+        await_step(site, "Verify", "Running", &["migration is pending"]);
+        plane.advance_time(SignedDuration::from_secs(1799));
+        consistently("the wait to go on", || site.status("/phase") == "Rolling" && !approve.is_finished());
+        plane.advance_time(SignedDuration::from_secs(1));
+        approve.join().unwrap()
+    });
+    assert_says(&said.stdout, &["waits for verification: a database migration is pending"]);
+    assert_says(&exits(1, said), &["Verify failed", "migration is pending", "kubectl get pods -n staging"]);
+    waves.stays_stalled("Verify", &["migration is pending"]);
+
+    // Each is there before the one that hides it is mended.
+    let (pod, version) = (awx.world().ready().remove(0), awx.world().version.clone());
+    let row = awx.world().node(&pod).clone();
+    let mishaps: [(&dyn Fn(&mut World), &str); 5] = [
+        (&|world| (world.version, world.fault) = ("24.5.0".into(), None), "version 24.5.0, not 24.6.1"),
+        (&|world| (world.nodes, world.version) = (Vec::new(), version.clone()), "has not registered"),
+        (&|world| world.lose(&pod), "has no capacity"),
+        (&|world| world.node(&pod).node_state = "ready".into(), "runs another version"),
+        (&|world| (world.nodes, world.members) = (vec![row.clone()], [].into()), "is not in controlplane"),
+    ];
+    for (mishap, cause) in mishaps {
+        mishap(&mut awx.world());
+        waves.stays_stalled("Verify", &[cause]);
+    }
+    awx.world().apply_policy();
+    waves.completes();
+    await_step(site, "Verify", "Passed", &[]);
+}
+
+#[test]
+fn another_database_stalls_at_once_and_stays_a_failure_until_it_is_accepted_by_id() {
+    let plane = ControlPlane::start();
+    let _guard = guarded(&plane);
+    let waves = Waves::new(&plane);
+    let (site, awx) = (&waves.staging, &waves.awx);
+    let id = site.status("/pending/id").as_str().unwrap().to_owned();
+    let accept = format!("awx-guard approve demo -n staging --id {id}");
+    let stays = || waves.stays_stalled("Verify", &["another database", ANOTHER_DATABASE, &accept]);
+    waves.upgrade(|world| world.install_uuid = ANOTHER_DATABASE.into());
+    stays();
+    assert_says(&site.cli("status", &[]).ok(), &["accept the other database"]);
+
+    // Neither silence ends it, nor an approval without the id, nor a second try, nor the loss of the status.
+    awx.world().fault = Some(Fault::BackendDown);
+    site.cli("approve", &["--upgrade"]).ok();
+    stays();
+    awx.world().fault = None;
+    site.cli("cancel", &[]).ok();
+    site.stays_held("Approval");
+    plane.api.delete(Kind::AwxRollout, &site.id).ok();
+    site.knock(NEW, &["operator"]);
+    await_a_later_second(&site.awx());
+    waves.upgrade(|_| {});
+    stays();
+
+    let said = site.cli("approve", &["--id", &id, "--wait"]).ok();
+    assert_says(&said, &["accepts the database", ANOTHER_DATABASE, "completed"]);
+    waves.completes();
+    assert_eq!(site.status("/handedOn"), Value::Null);
+}
+
+#[test]
+fn a_failed_migration_stalls_at_once_and_the_operators_success_does_not_end_that() {
+    let plane = ControlPlane::start();
+    let _guard = guarded(&plane);
+    let waves = Waves::new(&plane);
+    let (site, job) = (&waves.staging, "staging/demo-migration-24.6.1");
+    plane.kubelet.keep_unready(|pod| pod["metadata"]["ownerReferences"][0]["kind"] == "Job");
+    site.cli("approve", &["--upgrade"]).ok();
+    site.expect("/phase", "Rolling");
+    let run = site.operator.at(NEW).run_until(&site.id, Step::Migration);
+
+    // Quicker than seven pods that fail.
+    plane.api.patch(Kind::Job, job, json!({"spec": {"activeDeadlineSeconds": 1}})).ok();
+    let stays =
+        || waves.stays_stalled("Apply", &["migration has failed", "kubectl logs job/demo-migration-24.6.1"]);
+    stays();
+    plane.advance_time(SignedDuration::from_mins(16));
+    run.finish().completed();
+    stays();
+    let page = site.cli("status", &[]).ok();
+    assert!(page.contains("Running:      operator 2.18.0\n"), "{page}");
+
+    // Without the Job it is no success either, until the operator has tried again.
+    plane.kubelet.ready_all();
+    site.kubectl("delete job/@-migration-24.6.1").ok();
+    await_step(site, "Apply", "Running", &["waits for the operator to finish"]);
+    consistently("the rollout to stay open", || site.status("/running/operatorVersion") == OLD);
+    site.run(NEW).completed();
+    waves.completes();
+}
+
+#[test]
+fn an_upgrade_is_verified_without_a_pin_too_and_not_if_awx_was_out_of_reach() {
+    let plane = ControlPlane::start();
+    let _guard = guarded(&plane);
+    let unpinned = Site::install(&plane, awx("awx/unpinned", json!({})));
+    let api = FakeAwx::behind_service(&plane, &unpinned.id);
+    drop(unpinned.operator.at(NEW).run_until(&unpinned.id, Step::Door));
+    unpinned.expect("/notes/verify/stage", "Noted");
+    upgrade_with(&unpinned, &api, |world| world.install_uuid = ANOTHER_DATABASE.into());
+    await_step(&unpinned, "Verify", "Failed", &["another database"]);
+
+    // Nothing shuts its door, so its next run is a new rollout. That knows the old database too.
+    unpinned.cli("cancel", &[]).ok();
+    unpinned.expect("/history/0/result", "Cancelled");
+    await_a_later_second(&unpinned.awx());
+    unpinned.run(NEW).completed();
+    await_step(&unpinned, "Verify", "Failed", &["another database"]);
+    assert_eq!(api.world().requests, 0, "it needs no login");
+
+    let closed = Site::install(&plane, pinned("awx/closed", "defer"));
+    closed.knock(NEW, &["operator"]);
+    let said = thread::scope(|scope| {
+        let approve = scope.spawn(|| closed.cli("approve", &["--upgrade", "--wait"]));
+        await_step(&closed, "Verify", "Skipped", &["out of reach before the upgrade"]);
+        closed.roll_when_released(NEW);
+        approve.join().unwrap().ok()
+    });
+    assert_says(&said, &["completed", "Verify was skipped: AWX was out of reach", "cannot reach AWX"]);
+}
