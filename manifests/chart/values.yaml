@@ -22,7 +22,7 @@ log:
 # Guard only these namespaces, which must exist. Empty: all.
 watchNamespaces: []
 
-# The drain and the rules about Secrets read Secrets, Services and Pods.
+# The drain, Verify and the rules about Secrets read Secrets, Services and Pods.
 secretAccess:
   enabled: true
   # Only in these namespaces, which must exist. Empty: in all that are guarded.
@@ -53,7 +53,7 @@ networkPolicy:
   webhookFrom: []
   # Who may read metrics. Empty: anyone.
   adminFrom: []
-  # The guard calls the API server and, for a drain, AWX's web pods.
+  # The guard calls the API server and, for a drain and for Verify, AWX's web pods.
   egress: [{}]
 
 # For the Prometheus Operator, with the labels that your Prometheus selects.

@@ -48,7 +48,7 @@ pub struct Serve {
     #[arg(long, env = "AWX_GUARD_CLOCK_FILE", hide = true)]
     clock_file: Option<PathBuf>,
 
-    /// For tests: how often a drain asks AWX for its jobs
+    /// For tests: how often a step asks AWX
     #[arg(long, env = "AWX_GUARD_DRAIN_POLL_INTERVAL", default_value = "5s", hide = true)]
     drain_poll_interval: model::Duration,
 }
