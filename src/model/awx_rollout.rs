@@ -213,6 +213,13 @@ pub struct Pending {
     pub workloads_only: bool,
 }
 
+impl Pending {
+    /// Whether `reason` is only the nearest to what it waits for.
+    pub fn has_unlisted_reason(&self) -> bool {
+        !self.waits_for.is_empty() && self.waits_for != self.reason.to_string()
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
 pub enum WaitReason {
     Approval,

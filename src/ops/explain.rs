@@ -246,13 +246,11 @@ fn next_steps(target: &Target, status: &RolloutStatus) -> Vec<String> {
     if let Some(pending) = &status.pending {
         let flags = approve::flags_needed(status, pending);
         match pending.reason {
+            // No flag is known to skip it.
+            _ if pending.has_unlisted_reason() => offer(cancel(), "withdraw its approval"),
             WaitReason::Approval => offer(approve(&flags), "release what is pending"),
             WaitReason::Order | WaitReason::Soak | WaitReason::Window | WaitReason::Slot => {
                 offer(approve(&format!("{flags} --now")), "skip windows, order and slots");
-            }
-            // It is only the nearest reason, and no flag skips the real one.
-            WaitReason::DrainCheck if pending.waits_for == "Checks" => {
-                offer(cancel(), "withdraw its approval")
             }
             WaitReason::DrainCheck | WaitReason::Jobs => {
                 offer(approve(&format!("{flags} --no-drain")), "go on without waiting for jobs");

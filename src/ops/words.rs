@@ -43,10 +43,7 @@ pub fn span(start: Timestamp, end: Timestamp) -> String {
 /// What a pending rollout waits for, in a word or two.
 pub fn awaited(pending: &Pending) -> &str {
     match pending.reason {
-        // From a later release, for which `reason` is only the nearest.
-        reason if !pending.waits_for.is_empty() && pending.waits_for != reason.to_string() => {
-            &pending.waits_for
-        }
+        _ if pending.has_unlisted_reason() => &pending.waits_for,
         WaitReason::Approval => "approval",
         WaitReason::InvalidPolicy => "a valid policy",
         WaitReason::Order => "earlier wave",

@@ -15,7 +15,7 @@ use super::{
     undo::Undo,
     workloads::{failed_templates, is_left_at_zero, needs_refresh, rejected_templates, title},
 };
-use crate::model::{Digest, Migration, Revision, Run, StepState, Workload, image_version};
+use crate::model::{Digest, Migration, MigrationState, Revision, Run, StepState, Workload, image_version};
 
 pub fn follow(mut instance: Instance) -> Instance {
     let operator = &instance.stored.awx.status;
@@ -81,18 +81,20 @@ fn migration<'a>(instance: &Instance<'a>, rollout: &Released) -> Option<&'a Migr
     let (stored, target) = (instance.stored, &rollout.target);
     instance.record().running.as_ref().filter(|running| running.is_upgraded_by(target))?;
     let image = stored.web_image_version();
+    let is_second_try =
+        instance.record().unfinished.as_ref().is_some_and(|first| !first.revision.is_upgraded_by(target));
     // Early in the run the Deployments still have the old image.
     let is_new_image = match rollout.apply.run {
         Run::Succeeded => true,
-        Run::Entered => {
-            instance.is_stalled() || image != stored.awx.status.image.as_deref().and_then(image_version)
-        }
+        Run::Entered if instance.is_stalled() || is_second_try => true,
+        Run::Entered => image != stored.awx.status.image.as_deref().and_then(image_version),
         Run::Awaited | Run::NotNeeded => false,
     };
-    stored.migrations.iter().map(Arc::as_ref).filter(|_| is_new_image).find(|job| {
+    let jobs = stored.migrations.iter().map(Arc::as_ref).filter(|_| is_new_image).filter(|job| {
         job.image.as_deref().and_then(image_version) == image
             && job.operator_version.as_ref().is_none_or(|version| version.overlaps(&target.operator_version))
-    })
+    });
+    jobs.max_by_key(|job| job.state == MigrationState::Failed)
 }
 
 fn pods(instance: &Instance, workload: &Workload) -> Pods {
@@ -137,13 +139,14 @@ pub fn clear_up(mut instance: Instance) -> Instance {
     let unwanted =
         Notes::default().named(|step| !instance.is_enforced || !step.is_asked_for(&instance.settings));
     instance = instance.after(Event::StepsGivenUp(unwanted));
-    if instance.record().steps().is_none() && !instance.record().undo.iter().any(Undo::needs_errand) {
+    if instance.record().state == State::Current && !instance.record().undo.iter().any(Undo::needs_errand) {
         instance = instance.after(Event::LoginRefused(None));
     }
     let record = instance.record();
     let running = record.running.as_ref().map(|running| &running.operator_version);
     let deployed = instance.stored.deployed_version();
     if record.state == State::Current
+        && !record.has_steps_left_open()
         && running.zip(deployed).is_some_and(|(running, pods)| !running.is_older_than(&pods))
     {
         instance = instance.after(Event::Recovered);

@@ -69,7 +69,9 @@ impl<'a> Instance<'a> {
 
     /// Whether pod templates may change, Deployments be deleted and migrations run.
     pub fn lets_pods_restart(&self) -> bool {
-        !self.is_pinned() || self.record.running.is_none() || self.released().is_some()
+        !self.is_pinned()
+            || self.record.running.is_none()
+            || matches!(self.record.state, State::Applying(_) | State::Stalled(..))
     }
 
     pub fn running_version(&self) -> Option<&OperatorVersion> {

@@ -39,8 +39,12 @@ pub fn next_move(instance: Instance, waves: &Waves, findings: Vec<Finding>) -> M
 /// The move under `--mode warn`: nothing is held or started, and whatever the guard has changed is put back.
 pub fn next_move_unenforced(mut instance: Instance, findings: Vec<Finding>) -> Move {
     instance.is_enforced = false;
-    // A run that is through the door finishes. Any other rollout needs a webhook that acts.
-    if instance.released().is_some_and(|rollout| matches!(rollout.apply.run, Run::Awaited | Run::NotNeeded)) {
+    // A run that is through the door finishes. Any other rollout needs a webhook that acts, and one that has failed
+    // after its pods were rolled must not complete only because no step is taken.
+    if instance.released().is_some_and(|rollout| {
+        matches!(rollout.apply.run, Run::Awaited | Run::NotNeeded)
+            || rollout.is_applied() && instance.is_stalled()
+    }) {
         instance = instance.after(Event::Cancelled).after(Event::IdSpent);
     }
     instance = follow(instance).after(Event::NothingWaits);

@@ -33,9 +33,17 @@ impl Proposal {
         let (base, desired) = (instance.base()?, desired(instance)?);
         match instance.released() {
             Some(rollout) if rollout.target.matches(&desired) => None,
-            None if base.is_same(&desired) && held_workloads(instance).is_empty() => None,
+            None if base.is_same(&desired) && held_workloads(instance).is_empty() => {
+                instance.record().has_steps_left_open().then(|| Self::without_a_change(desired, instance))
+            }
             _ => Some(Self::to(desired, instance)),
         }
+    }
+
+    /// Undoing an upgrade that failed does not bring a database back, so its steps are still to be taken.
+    fn without_a_change(running: Revision, instance: &Instance) -> Self {
+        let change = Change { field: "verification after a failed upgrade".to_owned(), from: None, to: None };
+        Self { changes: vec![change], kills_jobs: false, ..Self::to(running, instance) }
     }
 
     pub(super) fn to(target: Revision, instance: &Instance) -> Self {

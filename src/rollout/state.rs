@@ -50,7 +50,7 @@ pub struct Record {
     pub running: Option<Revision>,
     /// What a rollout that failed has left on top of that.
     pub unfinished: Option<Unfinished>,
-    /// What its steps have left for the next one.
+    /// What its steps have left open. Only a rollout that completes settles that.
     pub handed_on: Notes,
     /// Part of every id, so that an old approval never names a new rollout.
     pub counter: u64,
@@ -149,7 +149,7 @@ pub fn transition(mut record: Record, event: Event, now: Timestamp) -> Record {
             let is_new = record.running.as_ref().is_none_or(|before| !before.is_same(&revision));
             record.unfinished.take_if(|_| is_new || rollout.apply.run == Run::Succeeded);
             let next = record.end(rollout, RolloutResult::Completed, now);
-            record.running = Some(revision);
+            (record.running, record.handed_on) = (Some(revision), Notes::default());
             next
         }
         (Applying(rollout) | Stalled(rollout, _), Event::Cancelled) => {
@@ -187,9 +187,6 @@ pub fn transition(mut record: Record, event: Event, now: Timestamp) -> Record {
             state
         }
     };
-    if record.unfinished.is_none() {
-        record.handed_on = Notes::default();
-    }
     record
 }
 
@@ -247,6 +244,10 @@ impl Record {
     pub fn is_under_way(&self) -> bool {
         self.steps().is_some_and(|steps| steps.notes.any(|step| step.has_begun()))
             || self.unfinished.as_ref().is_some_and(|earlier| earlier.is_being_replaced)
+    }
+
+    pub fn has_steps_left_open(&self) -> bool {
+        self.handed_on != Notes::default()
     }
 
     /// A change was undone. Should it come back, it needs a new approval.

@@ -209,7 +209,7 @@ fn rolling(rollout: &Released, state: &State) -> Rolling {
     }
 }
 
-/// The text of the mirror annotation. It leaves out what changes with each look at AWX.
+/// The text of the mirror annotation. It leaves out the drain's count of jobs, which changes with each look.
 pub fn mirror(record: &Record) -> String {
     let status = write(record, &RolloutStatus::default());
     // A drain is only worth keeping together with the rollout that it is for.

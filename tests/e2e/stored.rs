@@ -50,7 +50,8 @@ fn with_the_statuses(plane: &ControlPlane) {
     });
     // The node that it disabled is taken out of the group instead, which mends AWX's API.
     fleet.expect("draining", "/drain/nodes/0/turnedOff", json!(["managed_by_policy"]));
-    assert_eq!((fleet.awx.world().open().len(), fleet.awx.world().nodes[0].enabled), (0, true));
+    assert_eq!(fleet.awx.world().open().len(), 0);
+    assert!(fleet.awx.world().nodes[0].enabled);
 
     fleet.upgrade("rolling");
     fleet.approve("held", &["--upgrade", "--id", &fleet.recorded_id("held")]);

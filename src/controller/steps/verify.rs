@@ -54,7 +54,7 @@ async fn look(visit: &mut Visit<'_>, checking: &mut Checking) -> Result<Progress
 }
 
 async fn launch_once(visit: &mut Visit<'_>, launch: Launch, job: &mut TestJob) -> Result<()> {
-    // Until the request is sent, an error leaves no doubt, and the step can start over.
+    // Until the request is sent, an error leaves no doubt. The step then starts over from the setting.
     *job = TestJob::NotWanted;
     let client = visit.log_in(&visit.awx().await?).await?;
     *job = TestJob::Launching(launch);

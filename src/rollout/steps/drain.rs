@@ -126,18 +126,9 @@ fn check(drain: &Drain, timeout: Duration, context: &Context, notices: &mut Vec<
     let Some(error) = &drain.error else {
         return Prepared::Waits(WaitReason::DrainCheck.saying("checks that it can drain"));
     };
-    Prepared::Waits(WaitReason::DrainCheck.saying(warn_once(
-        format!("cannot drain: {error}"),
-        context,
-        notices,
-    )))
-}
-
-fn warn_once(message: String, context: &Context, notices: &mut Vec<Notice>) -> String {
-    if message != context.last_message {
-        notices.push(NoticeReason::DrainFailed.saying(format!("Rollout {} {message}", context.id)));
-    }
-    message
+    let message = format!("cannot drain: {error}");
+    context.warn_once(NoticeReason::DrainFailed, &message, notices);
+    Prepared::Waits(WaitReason::DrainCheck.saying(message))
 }
 
 fn wait_for_jobs(drain: &Drain, context: &Context, notices: &mut Vec<Notice>) -> Prepared {
@@ -147,7 +138,8 @@ fn wait_for_jobs(drain: &Drain, context: &Context, notices: &mut Vec<Notice>) ->
     if context.now < drain.deadline {
         let mut message = format!("waits for running jobs until {:.0}", drain.deadline);
         if let Some(error) = &drain.error {
-            message = warn_once(format!("{message}, but {error}"), context, notices);
+            message = format!("{message}, but {error}");
+            context.warn_once(NoticeReason::DrainFailed, &message, notices);
         }
         return Prepared::Waits(WaitReason::Jobs.saying(message));
     }

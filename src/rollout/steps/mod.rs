@@ -77,7 +77,17 @@ impl Steps {
             self.notes.in_order().into_iter().partition(|step| self.checklist.has(step.name()));
         // `transition` takes what is to be undone from the steps as they were.
         others.into_iter().for_each(|step| drop(step.give_up()));
-        planned.into_iter().try_for_each(|step| prepare_one(step, &mut self.checklist, context, notices))
+        let mut planned = planned.into_iter();
+        while let Some(step) = planned.next() {
+            let Err(wait) = prepare_one(step, &mut self.checklist, context, notices) else { continue };
+            // Those after it are not moved on meanwhile, so a drain would never reach its deadline.
+            for later in planned.filter(|later| step.work() == Work::Failing && later.has_begun()) {
+                later.give_up();
+                self.checklist.reopen(later.name());
+            }
+            return Err(wait);
+        }
+        Ok(())
     }
 
     /// Keeps the steps after the pods ready while the door is open. A rollout that nothing held gets them only here.

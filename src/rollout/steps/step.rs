@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use crate::{
-    model::{Approval, Notice, RolloutId, Stored},
+    model::{Approval, Notice, NoticeReason, RolloutId, Stored},
     policy::Settings,
     rollout::{undo::Undo, wait::Wait},
 };
@@ -86,6 +86,15 @@ pub struct Context<'a> {
     pub approval: Option<&'a Approval>,
     /// What its status has said so far.
     pub last_message: &'a str,
+}
+
+impl Context<'_> {
+    /// Makes an Event of why the rollout waits, unless its status says that already.
+    pub(super) fn warn_once(&self, reason: NoticeReason, message: &str, notices: &mut Vec<Notice>) {
+        if message != self.last_message {
+            notices.push(reason.saying(format!("Rollout {} {message}", self.id)));
+        }
+    }
 }
 
 pub enum Prepared {

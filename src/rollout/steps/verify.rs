@@ -192,11 +192,7 @@ impl Asking {
         match (&self.template, &self.problem) {
             (Some(_), Some(problem)) => {
                 let message = format!("could not be verified, so it does not start: {problem}");
-                if message != context.last_message {
-                    notices.push(
-                        NoticeReason::VerifyBlocked.saying(format!("Rollout {} {message}", context.id)),
-                    );
-                }
+                context.warn_once(NoticeReason::VerifyBlocked, &message, notices);
                 waits(&message)
             }
             _ if context.is_held && self.failed_tries < TRIES => waits("asks AWX which database it runs on"),
@@ -244,8 +240,9 @@ impl Checking {
         if let Some(uuid) = accepted.filter(|uuid| self.last_look == Look::OtherDatabase((*uuid).clone())) {
             (self.before.install_uuid, self.last_look, self.since) = (uuid.clone(), not_yet(), None);
         }
-        let template = context.settings.verify_job_template();
+        // From its launch on, the job counts whatever becomes of the setting.
         if matches!(self.job, TestJob::NotWanted | TestJob::Wanted(_)) {
+            let template = context.settings.verify_job_template();
             self.job = template.map_or(TestJob::NotWanted, |name| TestJob::Wanted(name.to_owned()));
         }
         let InstanceKey { namespace, name } = context.stored.awx.key();
@@ -256,10 +253,7 @@ impl Checking {
                  and approve it anew"
             ))
         };
-        let (awaited, is_queued) = match (
-            &self.last_look,
-            template.map_or(&TestJob::NotWanted, |_| &self.job),
-        ) {
+        let (awaited, is_queued) = match (&self.last_look, &self.job) {
             (Look::OtherDatabase(uuid), _) => {
                 return Outcome::Stalled(format!(
                     "AWX runs on another database, which may be empty: its install_uuid was {} and is {uuid}. Give it \

@@ -6,7 +6,7 @@ mod api;
 mod recordings;
 mod world;
 
-use std::{collections::HashSet, convert::Infallible, net::SocketAddr, sync::Arc};
+use std::{collections::HashSet, convert::Infallible, net::SocketAddr, sync::Arc, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use http_body_util::{BodyExt, Full};
@@ -75,9 +75,10 @@ impl FakeAwx {
         Self { world: self.world.clone(), tasks: Vec::new() }
     }
 
-    /// Requests wait while this is held.
+    /// Requests wait while this is held. A test that asks twice in one statement fails, and does not hang.
+    #[track_caller]
     pub fn world(&self) -> MutexGuard<'_, World> {
-        self.world.lock()
+        self.world.try_lock_for(Duration::from_secs(60)).expect("the world is held already")
     }
 
     pub fn listen(&mut self, address: SocketAddr, tls: Option<TlsAcceptor>) -> SocketAddr {

@@ -105,7 +105,8 @@ fn what_may_still_come_right_stalls_after_the_timeout_and_completes_when_it_does
     waves.stays_stalled("Verify", &["migration is pending"]);
 
     // Each is there before the one that hides it is mended.
-    let (pod, version) = (awx.world().ready().remove(0), awx.world().version.clone());
+    let pod = awx.world().ready().remove(0);
+    let version = awx.world().version.clone();
     let row = awx.world().node(&pod).clone();
     let mishaps: [(&dyn Fn(&mut World), &str); 5] = [
         (&|world| (world.version, world.fault) = ("24.5.0".into(), None), "version 24.5.0, not 24.6.1"),
@@ -214,4 +215,72 @@ fn an_upgrade_is_verified_without_a_pin_too_and_not_if_awx_was_out_of_reach() {
         approve.join().unwrap().ok()
     });
     assert_says(&said, &["completed", "Verify was skipped: AWX was out of reach", "cannot reach AWX"]);
+}
+
+#[test]
+fn an_image_that_is_taken_back_is_verified_too_and_warn_mode_hides_no_failure() {
+    let plane = ControlPlane::start();
+    let mut guard = guarded(&plane);
+    let spec = json!({"image": "quay.io/ansible/awx", "image_version": "24.5.0"});
+    let site = Site::install(&plane, awx("awx/demo", spec));
+    let api = FakeAwx::behind_service(&plane, &site.id);
+    let database = api.world().install_uuid.clone();
+    let fails = || {
+        await_step(&site, "Verify", "Failed", &["another database"]);
+        site.expect("/phase", "Stalled");
+        assert_eq!(site.status("/healthySince"), Value::Null);
+    };
+    site.edit(json!({"image_version": "24.6.1"})).ok();
+    site.expect("/notes/verify/stage", "Noted");
+    api.world().install_uuid = ANOTHER_DATABASE.into();
+    site.run(OLD).completed();
+    fails();
+
+    // The old image does not bring the old data back.
+    site.cli("cancel", &[]).ok();
+    site.stays_held("Approval");
+    site.edit(json!({"image_version": "24.5.0"})).ok();
+    site.expect("/rolling/changes/0/field", "verification after a failed upgrade");
+    site.operator.install(&site.id);
+    fails();
+
+    guard.terminate();
+    guard.flags = vec!["--mode=warn".into()];
+    guard.start();
+    site.expect("/phase", "Current");
+    consistently("it to stay unhealthy", || site.status("/healthySince").is_null());
+    guard.terminate();
+    guard.flags.clear();
+    guard.start();
+    fails();
+
+    api.world().install_uuid = database;
+    site.await_current(OLD);
+    eventually("it to be healthy", || site.status("/healthySince").is_string());
+}
+
+#[test]
+fn an_image_in_a_paused_deployment_and_an_upgrade_under_auto_upgrade_false_are_verified() {
+    let plane = ControlPlane::start();
+    let _guard = guarded(&plane);
+    let paused = Site::install(&plane, pinned("awx/paused", "defer"));
+    let api = FakeAwx::behind_service(&plane, &paused.id);
+    paused.kubectl("set image deployment/@-web @-web=quay.io/ansible/awx:24.6.1").ok();
+    paused.await_pending(&["Deployment/paused-web"]);
+    paused.cli("approve", &["--workloads-only"]).ok();
+    await_step(&paused, "Verify", "Running", &["version 24.5.0, not 24.6.1"]);
+    api.world().install_uuid = ANOTHER_DATABASE.into();
+    await_step(&paused, "Verify", "Failed", &["another database"]);
+    paused.cli("cancel", &[]).ok();
+    paused.await_pending(&["verification after a failed upgrade"]);
+    paused.stays_held("Approval");
+    assert_eq!(paused.status("/healthySince"), Value::Null);
+
+    let frozen = Site::install(&plane, awx("awx/frozen", json!({"auto_upgrade": false})));
+    let api = FakeAwx::behind_service(&plane, &frozen.id);
+    frozen.cli("approve", &["--upgrade"]).ok();
+    eventually("auto_upgrade to be lifted", || frozen.awx()["spec"]["auto_upgrade"] == true);
+    upgrade_with(&frozen, &api, |world| world.install_uuid = ANOTHER_DATABASE.into());
+    await_step(&frozen, "Verify", "Failed", &["another database"]);
+    eventually("auto_upgrade to be put back", || frozen.awx()["spec"]["auto_upgrade"] == false);
 }

@@ -1,5 +1,7 @@
 //! What the simulation does not show: order among many, failed runs, and the stored formats.
 
+mod after_the_pods;
+
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -7,8 +9,8 @@ use serde_json::{Value, json};
 use super::*;
 use crate::{
     model::{
-        Awx, AwxRollout, Digest, Migration, MigrationState, OperatorVersion, Phase, Ping, Role,
-        RolloutStatus, Stored, WaitReason, Workload, WorkloadKind, annotation, operator,
+        Awx, AwxRollout, Digest, OperatorVersion, Phase, Role, RolloutStatus, Stored, WaitReason, Workload,
+        WorkloadKind, annotation, operator,
     },
     policy::{Policies, Policy},
 };
@@ -104,7 +106,7 @@ fn draining_rolling_and_stalled_instances_take_a_slot() {
 /// Clusters hold these, and users' Git holds the id. Add a new file for a new format; never edit this one.
 #[test]
 fn what_the_first_release_stored_still_means_the_same() {
-    let objects: Value = serde_json::from_str(include_str!("stored-0.1.json")).unwrap();
+    let objects: Value = serde_json::from_str(include_str!("../stored-0.1.json")).unwrap();
     let (awx, rollout) =
         (Arc::new(Awx::read(&objects["awx"]).unwrap()), AwxRollout::read(&objects["rollout"]));
     assert!(awx.annotation(annotation::RUNNING).is_some());
@@ -290,73 +292,31 @@ fn a_stale_run_stays_refused_when_the_api_server_repeats_its_patch() {
 }
 
 #[test]
-fn only_the_job_of_the_image_that_an_upgrade_brings_can_fail_it() {
-    let stalls = |run, web: &str, job: &str, operator: &str| {
-        let mut stored = pinned(json!({}), rolling_to("2.19.1", run, NOW), "2.19.1", 1);
-        Arc::make_mut(&mut stored.awx).status.image = Some("awx:old".into());
-        let deployment = Arc::make_mut(&mut stored.workloads[0]);
-        (deployment.role, deployment.image) = (Role::Web, Some(format!("mirror:5000/awx:{web}")));
-        stored.migrations.push(Arc::new(Migration {
-            name: "demo-migration".into(),
-            instance: stored.awx.key(),
-            operator_version: Some(OperatorVersion::new(operator)),
-            image: Some(format!("awx:{job}")),
-            state: MigrationState::Failed,
-        }));
-        status_of(&stored, &[], &Policies::default()).failed_step().is_some()
-    };
-    assert!(stalls("Entered", "new", "new", "2.19.1") && stalls("Succeeded", "old", "old", "2.19.1"));
-    assert!(!stalls("Succeeded", "new", "old", "2.19.1") && !stalls("Succeeded", "old", "old", "2.18.0"));
-    // The run has yet to write the Deployments.
-    assert!(!stalls("Entered", "old", "old", "2.19.1"));
-}
-
-#[test]
-fn an_edit_that_replaces_an_upgrade_is_verified_in_its_place() {
-    let rollout = json!({"spec": {"rollout": {"approve": "automatic"}}, "metadata": {"name": "all"}});
-    let policies = Policies::from_iter([Policy::read(&rollout)]);
-    let mut status = rolling_to("2.19.1", "Succeeded", NOW);
-    status["notes"] = noted();
-    let next = status_of(&pinned(json!({"hostname": "later"}), status, "2.19.1", 1), &[], &policies);
-    assert_eq!(json!(next.history[0].result), "Superseded");
-    assert_eq!((json!(next.notes), next.steps[1].name.as_str()), (noted(), "Verify"));
-}
-
-#[test]
-fn notes_of_a_later_release_are_left_as_they_are() {
-    let mut status = rolling_to("2.19.1", "Succeeded", NOW);
-    status["notes"] = json!({"aLaterStep": {"stage": "Busy"}});
-    let stored = pinned(json!({}), status, "2.19.1", 1);
-    assert_eq!(Some(&status_of(&stored, &[], &Policies::default())), stored.status());
-}
-
-#[test]
-fn a_tag_is_the_expected_version_only_if_it_is_one_and_the_last_was_true() {
-    let is_healthy = |old_tag: &str, new_tag: &str| {
-        let mut stored = pinned(json!({}), rolling_to("2.19.1", "Succeeded", NOW), "2.19.1", 1);
-        let operator = &mut Arc::make_mut(&mut stored.awx).status;
-        (operator.image, operator.version) = (Some(format!("awx:{old_tag}")), Some("24.5.0".into()));
-        let web = Arc::make_mut(&mut stored.workloads[0]);
-        (web.role, web.is_rolled, web.image) = (Role::Web, true, Some(format!("awx:{new_tag}")));
-        let ping: Ping = serde_json::from_value(json!({
-            "version": "24.6.1", "install_uuid": "1", "instances": [{"node": "a", "version": "24.6.1", "capacity": 1}],
-            "instance_groups": [{"name": "controlplane", "instances": ["a"]}],
-        }))
-        .unwrap();
-        let mut status = json!(stored.status());
-        status["notes"] = json!({"verify": verify::Asking::default().answered(Ok(ping.clone()), &stored)});
-        stored.rollout = Some(Arc::new(AwxRollout::read(&json!({"status": status}))));
-        let step = notes(&status_of(&stored, &[], &Policies::default())).verify.0;
-        let Some(verify::Verification::Checking(mut checking)) = step else { panic!("{step:?}") };
-        checking.saw(&ping, &["a"], &stored);
-        checking.last_look == verify::Look::Healthy
-    };
-    for (old, new) in
-        [("24.5.0", "24.6.1"), ("24.5.0", "latest"), ("24.5.0", "1.1.0-ours"), ("1.0.0", "1.1.0")]
-    {
-        assert!(is_healthy(old, new), "{old} to {new}");
+fn a_refused_login_is_remembered_while_its_rollout_waits_again() {
+    let refused = json!({"secretVersion": Digest::of(&1), "count": 3, "retryAt": "2027-01-02T13:00:00Z"});
+    for (seen, is_kept) in [(json!("2.19.1"), true), (Value::Null, false)] {
+        let mut status = json!({"running": {"operatorVersion": "2.18.0"}, "refusedLogin": refused});
+        status["observed"] = json!({"operatorVersion": seen});
+        let next = status_of(&pinned(json!({}), status, "2.18.0", 1), &[], &Policies::default());
+        assert_eq!(next.refused_login.is_some(), is_kept);
     }
-    for (old, new) in [("24.5.0", "24.7.0"), ("latest", "24.7.0@sha256:0")] {
-        assert!(!is_healthy(old, new), "{old} to {new}");
+}
+
+#[test]
+fn a_drain_ends_when_an_earlier_step_turns_out_to_block_its_rollout() {
+    let policies = policies(&[("all", json!({"drainTimeout": "1h", "verifyJobTemplate": "gone"}))]);
+    let next = |status| {
+        let mut stored = pinned(json!({}), status, "2.18.0", 1);
+        Arc::make_mut(&mut stored.workloads[0]).role = Role::Web;
+        json!(status_of(&stored, &[], &policies))
+    };
+    let mut status =
+        next(json!({"running": {"operatorVersion": "2.18.0"}, "observed": {"operatorVersion": "2.19.1"}}));
+    let node = json!({"id": 1, "hostname": "a", "turnedOff": ["managed_by_policy"]});
+    status["drain"] = json!({"stage": "Waiting", "deadline": "2027-01-02T12:30:00Z", "nodes": [node]});
+    for (failed_tries, stage) in [(1, "Waiting"), (3, "Restoring")] {
+        status["notes"]["verify"] =
+            json!({"stage": "Asking", "failedTries": failed_tries, "problem": "no answer"});
+        assert_eq!(next(status.clone())["drain"]["stage"], stage);
     }
 }

@@ -1,0 +1,118 @@
+//! What makes an upgrade a failure once the operator has run: its migration Job, and `Verify`.
+
+use super::*;
+use crate::model::{Migration, MigrationState, Ping};
+
+#[test]
+fn only_the_job_of_the_image_that_an_upgrade_brings_can_fail_it() {
+    let stalls_after = |failed: Value, run, web: &str, job: &str, operator: &str| {
+        let mut status = rolling_to("2.19.1", run, NOW);
+        status["unfinished"] = failed;
+        let mut stored = pinned(json!({}), status, "2.19.1", 1);
+        Arc::make_mut(&mut stored.awx).status.image = Some("awx:old".into());
+        let deployment = Arc::make_mut(&mut stored.workloads[0]);
+        (deployment.role, deployment.image) = (Role::Web, Some(format!("mirror:5000/awx:{web}")));
+        stored.migrations.push(Arc::new(Migration {
+            name: "demo-migration".into(),
+            instance: stored.awx.key(),
+            operator_version: Some(OperatorVersion::new(operator)),
+            image: Some(format!("awx:{job}")),
+            state: MigrationState::Failed,
+        }));
+        status_of(&stored, &[], &Policies::default()).failed_step().is_some()
+    };
+    let stalls = |run, web, job, operator| stalls_after(Value::Null, run, web, job, operator);
+    assert!(stalls("Entered", "new", "new", "2.19.1") && stalls("Succeeded", "old", "old", "2.19.1"));
+    assert!(!stalls("Succeeded", "new", "old", "2.19.1") && !stalls("Succeeded", "old", "old", "2.18.0"));
+    // The run has yet to write the Deployments.
+    assert!(!stalls("Entered", "old", "old", "2.19.1"));
+    // On a second try they have its image already, and so has the operator's status.
+    for (first_try, is_same) in [("2.19.1", true), ("2.19.0", false)] {
+        let failed = json!({"revision": {"operatorVersion": first_try}, "isBeingReplaced": false});
+        assert_eq!(stalls_after(failed, "Entered", "old", "old", "2.19.1"), is_same);
+    }
+}
+
+#[test]
+fn an_edit_that_replaces_an_upgrade_is_verified_in_its_place() {
+    let rollout = json!({"spec": {"rollout": {"approve": "automatic"}}, "metadata": {"name": "all"}});
+    let policies = Policies::from_iter([Policy::read(&rollout)]);
+    let mut status = rolling_to("2.19.1", "Succeeded", NOW);
+    status["notes"] = noted();
+    let next = status_of(&pinned(json!({"hostname": "later"}), status, "2.19.1", 1), &[], &policies);
+    assert_eq!(json!(next.history[0].result), "Superseded");
+    assert_eq!((json!(next.notes), next.steps[1].name.as_str()), (noted(), "Verify"));
+}
+
+#[test]
+fn notes_of_a_later_release_are_left_as_they_are() {
+    let mut status = rolling_to("2.19.1", "Succeeded", NOW);
+    status["notes"] = json!({"aLaterStep": {"stage": "Busy"}});
+    let stored = pinned(json!({}), status, "2.19.1", 1);
+    assert_eq!(Some(&status_of(&stored, &[], &Policies::default())), stored.status());
+}
+
+#[test]
+fn a_tag_is_the_expected_version_only_if_it_is_one_and_the_last_was_true() {
+    let is_healthy = |old_tag: &str, new_tag: &str| {
+        let mut stored = pinned(json!({}), rolling_to("2.19.1", "Succeeded", NOW), "2.19.1", 1);
+        let operator = &mut Arc::make_mut(&mut stored.awx).status;
+        (operator.image, operator.version) = (Some(format!("awx:{old_tag}")), Some("24.5.0".into()));
+        let web = Arc::make_mut(&mut stored.workloads[0]);
+        (web.role, web.is_rolled, web.image) = (Role::Web, true, Some(format!("awx:{new_tag}")));
+        let ping: Ping = serde_json::from_value(json!({
+            "version": "24.6.1", "install_uuid": "1", "instances": [{"node": "a", "version": "24.6.1", "capacity": 1}],
+            "instance_groups": [{"name": "controlplane", "instances": ["a"]}],
+        }))
+        .unwrap();
+        let mut status = json!(stored.status());
+        status["notes"] = json!({"verify": verify::Asking::default().answered(Ok(ping.clone()), &stored)});
+        stored.rollout = Some(Arc::new(AwxRollout::read(&json!({"status": status}))));
+        let step = notes(&status_of(&stored, &[], &Policies::default())).verify.0;
+        let Some(verify::Verification::Checking(mut checking)) = step else { panic!("{step:?}") };
+        checking.saw(&ping, &["a"], &stored);
+        checking.last_look == verify::Look::Healthy
+    };
+    for (old, new) in
+        [("24.5.0", "24.6.1"), ("24.5.0", "latest"), ("24.5.0", "1.1.0-ours"), ("1.0.0", "1.1.0")]
+    {
+        assert!(is_healthy(old, new), "{old} to {new}");
+    }
+    for (old, new) in [("24.5.0", "24.7.0"), ("latest", "24.7.0@sha256:0")] {
+        assert!(!is_healthy(old, new), "{old} to {new}");
+    }
+}
+
+/// An upgrade whose pods are rolled, and whose last look at AWX has shown this.
+fn verifying(last_look: Value, job: Value) -> Stored {
+    let mut status = rolling_to("2.19.1", "Succeeded", NOW);
+    status["steps"] = json!([{"name": "Apply", "state": "Passed"}, {"name": "Verify", "state": "Running"}]);
+    status["notes"] = noted();
+    let checking = json!({"stage": "Checking", "lastLook": last_look, "job": job});
+    json_patch::merge(&mut status["notes"]["verify"], &checking);
+    pinned(json!({}), status, "2.19.1", 1)
+}
+
+#[test]
+fn the_pin_holds_again_while_an_upgrade_is_verified_until_that_stalls() {
+    let policies = Policies::default();
+    for (look, is_open) in [(json!({"Problem": "no answer"}), false), (json!({"OtherDatabase": "2"}), true)] {
+        let status = status_of(&verifying(look, json!("NotWanted")), &[], &policies);
+        assert!(status.rolling.is_some());
+        let stored = pinned(json!({}), json!(status), "2.19.1", 1);
+        assert_eq!(current(&stored, &policies, NOW.parse().unwrap()).lets_pods_restart(), is_open);
+    }
+}
+
+#[test]
+fn a_job_that_was_launched_counts_though_no_policy_names_its_template_any_more() {
+    for (status, phase) in
+        [("failed", Phase::Stalled), ("running", Phase::Rolling), ("successful", Phase::Current)]
+    {
+        let job = json!({"Launched": {"id": 7, "type": "job", "status": status}});
+        assert_eq!(
+            status_of(&verifying(json!("Healthy"), job), &[], &Policies::default()).phase,
+            Some(phase)
+        );
+    }
+}
