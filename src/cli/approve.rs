@@ -31,6 +31,10 @@ pub struct Args {
     #[arg(long)]
     no_drain: bool,
 
+    /// Let the rollout complete without the step Verify, even if that has failed
+    #[arg(long, requires = "id")]
+    no_verify: bool,
+
     /// Only resume paused Deployments, and keep the operator out
     #[arg(long, conflicts_with = "upgrade")]
     workloads_only: bool,
@@ -48,8 +52,8 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<Outcome> {
-    let Args { upgrade, id, now, no_drain, workloads_only, wait, timeout, changed } = args;
-    let request = Request { id, upgrade, now, no_drain, workloads_only };
+    let Args { upgrade, id, now, no_drain, no_verify, workloads_only, wait, timeout, changed } = args;
+    let request = Request { id, upgrade, now, no_drain, no_verify, workloads_only };
     let (cluster, targets) = changed.find().await?;
     anyhow::ensure!(
         request.id.is_none() || targets.len() == 1,

@@ -73,6 +73,9 @@ pub struct Approval {
     /// Do not wait for running jobs.
     #[serde(default)]
     pub no_drain: bool,
+    /// Complete without the step Verify, even if that has failed.
+    #[serde(default)]
+    pub no_verify: bool,
     /// Only resume these paused Deployments, each while it has the pod template with this hash.
     pub workloads_only: Option<BTreeMap<String, Digest>>,
     /// The install_uuid of a database that has replaced the old one on purpose. Verify then expects it.
@@ -257,6 +260,9 @@ pub struct Rolling {
     pub progress: u32,
     /// When `progress` last grew.
     pub progress_at: Timestamp,
+    /// Whether a migration Job of this rollout has failed, even if that Job is gone.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub migration_has_failed: bool,
     /// Whether a step has failed, or has made no progress for the stall timeout.
     #[serde(default)]
     pub stalled: bool,

@@ -40,9 +40,9 @@ impl Stored {
         self.deployments().filter(|deployment| deployment.serves_api())
     }
 
-    /// The tag or digest of the AWX image in the web pods' template.
+    /// The tag or digest of the AWX image in the web pods' template, unless a pause keeps that from them.
     pub fn web_image_version(&self) -> Option<&str> {
-        image_version(self.web_deployments().next()?.image.as_deref()?)
+        image_version(self.web_deployments().find(|web| !web.holds_a_template())?.image.as_deref()?)
     }
 
     /// The version of the operator that wrote the serving pods. `None` if there is no sign of an install.

@@ -23,6 +23,7 @@ pub struct Request {
     pub upgrade: bool,
     pub now: bool,
     pub no_drain: bool,
+    pub no_verify: bool,
     pub workloads_only: bool,
 }
 
@@ -57,10 +58,13 @@ pub async fn approve(
     let earlier = target.rollout()?.spec.approval.as_ref();
     let Some(release) = release(target, request, Timestamp::now())? else { return Ok(None) };
     let approval_of = |id| {
-        let Request { now, no_drain, .. } = *request;
-        Approval { id, now, no_drain, workloads_only: None, accept_install_uuid: None }
+        let Request { now, no_drain, no_verify, .. } = *request;
+        Approval { id, now, no_drain, no_verify, workloads_only: None, accept_install_uuid: None }
     };
-    let (approval, details) = match release {
+    let (approval, mut details) = match release {
+        Release::UnderWay(id) | Release::Database { id, .. } if request.no_verify => {
+            (approval_of(id), Vec::new())
+        }
         Release::UnderWay(id) => {
             announce(&format!("{key} is rolling already: {id}"), &[], false);
             return Ok(Some(Followed::new(&target.stored, id)));
@@ -82,6 +86,8 @@ pub async fn approve(
             (Approval { accept_install_uuid: Some(install_uuid), ..approval_of(id) }, vec![detail])
         }
     };
+    details
+        .extend(request.no_verify.then(|| "Verify is skipped, so later waves follow unchecked.".to_owned()));
     let id = approval.id.clone();
     if !dry_run {
         let rollouts = cluster.api(Kind::Rollout, Some(&key.namespace));

@@ -241,6 +241,8 @@ fn next_steps(target: &Target, status: &RolloutStatus) -> Vec<String> {
         offer(cancel(), "free its slot");
         if rollout::notes(status).verify.other_database().is_some() {
             offer(approve(&format!("--id {}", rolling.id)), "accept the other database");
+        } else if rollout::is_verifying(status) {
+            offer(approve(&format!("--id {} --no-verify", rolling.id)), "complete it unverified");
         }
     }
     if let Some(pending) = &status.pending {

@@ -162,9 +162,9 @@ Next:         awx-guard approve demo -n prod --no-drain   # go on without waitin
 #[test]
 fn an_approval_leaves_nothing_of_an_earlier_one() {
     let approvals = [
-        json!({"id": FIRST, "now": true, "noDrain": true, "workloadsOnly": {"demo-task": "a", "demo-web": "b"}}),
-        json!({"id": SECOND, "now": false, "noDrain": false, "workloadsOnly": {"demo-web": "c"}}),
-        json!({"id": SECOND, "now": false, "noDrain": true}),
+        json!({"id": FIRST, "now": true, "noDrain": true, "noVerify": true, "workloadsOnly": {"demo-task": "a", "demo-web": "b"}}),
+        json!({"id": SECOND, "now": false, "noDrain": false, "noVerify": false, "workloadsOnly": {"demo-web": "c"}}),
+        json!({"id": SECOND, "now": false, "noDrain": true, "noVerify": false}),
     ];
     let typed = |approval: &Value| serde_json::from_value::<Approval>(approval.clone()).unwrap();
     for (earlier, later) in approvals.iter().flat_map(|a| approvals.iter().map(move |b| (a, b))) {

@@ -9,7 +9,7 @@ use super::{
     released::{News, Released},
     state::{Event, State},
     steps::{
-        Conclusion, Notes,
+        Conclusion, Place, Step, Work,
         apply::{self, Outcome, Pods},
     },
     undo::Undo,
@@ -86,7 +86,7 @@ fn migration<'a>(instance: &Instance<'a>, rollout: &Released) -> Option<&'a Migr
     // Early in the run the Deployments still have the old image.
     let is_new_image = match rollout.apply.run {
         Run::Succeeded => true,
-        Run::Entered if instance.is_stalled() || is_second_try => true,
+        Run::Entered if rollout.apply.migration_has_failed || is_second_try => true,
         Run::Entered => image != stored.awx.status.image.as_deref().and_then(image_version),
         Run::Awaited | Run::NotNeeded => false,
     };
@@ -136,8 +136,11 @@ fn reached(instance: &Instance, rollout: &Released) -> Revision {
 
 /// Drops what no rollout needs any more.
 pub fn clear_up(mut instance: Instance) -> Instance {
-    let unwanted =
-        Notes::default().named(|step| !instance.is_enforced || !step.is_asked_for(&instance.settings));
+    // Under `--mode warn` a step does nothing. What it has only noted is kept, in case enforcement returns in time.
+    let is_active = |step: &dyn Step| step.place() == Place::BeforeDoor || step.work() != Work::None;
+    let is_unwanted =
+        |step: &dyn Step| !step.is_asked_for(&instance.settings) || !instance.is_enforced && is_active(step);
+    let unwanted = instance.record().steps().map(|steps| steps.notes.named(is_unwanted)).unwrap_or_default();
     instance = instance.after(Event::StepsGivenUp(unwanted));
     if instance.record().state == State::Current && !instance.record().undo.iter().any(Undo::needs_errand) {
         instance = instance.after(Event::LoginRefused(None));

@@ -69,9 +69,13 @@ impl<'a> Instance<'a> {
 
     /// Whether pod templates may change, Deployments be deleted and migrations run.
     pub fn lets_pods_restart(&self) -> bool {
-        !self.is_pinned()
-            || self.record.running.is_none()
-            || matches!(self.record.state, State::Applying(_) | State::Stalled(..))
+        let is_open = match &self.record.state {
+            State::Applying(_) => true,
+            // A stall alone must not resume what was paused after the pods were rolled.
+            State::Stalled(rollout, _) => !rollout.is_applied() || self.paused().next().is_none(),
+            State::Current | State::Held(..) | State::Preparing(..) | State::Verifying(_) => false,
+        };
+        is_open || !self.is_pinned() || self.record.running.is_none()
     }
 
     pub fn running_version(&self) -> Option<&OperatorVersion> {

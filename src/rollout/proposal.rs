@@ -31,8 +31,9 @@ impl Proposal {
     /// What is pending, if anything.
     pub fn pending_on(instance: &Instance) -> Option<Self> {
         let (base, desired) = (instance.base()?, desired(instance)?);
+        let stays_paused = !instance.lets_pods_restart() && instance.paused().next().is_some();
         match instance.released() {
-            Some(rollout) if rollout.target.matches(&desired) => None,
+            Some(rollout) if rollout.target.matches(&desired) && !stays_paused => None,
             None if base.is_same(&desired) && held_workloads(instance).is_empty() => {
                 instance.record().has_steps_left_open().then(|| Self::without_a_change(desired, instance))
             }
@@ -43,7 +44,10 @@ impl Proposal {
     /// Undoing an upgrade that failed does not bring a database back, so its steps are still to be taken.
     fn without_a_change(running: Revision, instance: &Instance) -> Self {
         let change = Change { field: "verification after a failed upgrade".to_owned(), from: None, to: None };
-        Self { changes: vec![change], kills_jobs: false, ..Self::to(running, instance) }
+        // Until the operator has run, the pods may be those of the upgrade.
+        let failed = instance.record().unfinished.as_ref();
+        let needs_run = failed.is_some_and(|failed| !failed.revision.differs_only_in_templates(&running));
+        Self { changes: vec![change], kills_jobs: false, needs_run, ..Self::to(running, instance) }
     }
 
     pub(super) fn to(target: Revision, instance: &Instance) -> Self {
@@ -104,6 +108,12 @@ impl Proposal {
         let has_to_prepare =
             self.is_upgrade && settings.prepares_upgrades() || self.kills_jobs && settings.drains_restarts();
         instance.is_pinned() || has_to_prepare && settings.awx.can_be_held() && may_have_jobs
+    }
+
+    /// Whether the operator's runs are refused until it is released.
+    pub(super) fn locks_operator_out(&self, instance: &Instance) -> bool {
+        let is_other = |base: &Revision| !base.is_same(&self.target) || refused(instance).next().is_some();
+        self.is_held_on(instance) && instance.base().is_some_and(is_other)
     }
 
     /// The command that approves it.

@@ -169,7 +169,6 @@ fn next_window(instance: &Instance) -> Option<Timestamp> {
 }
 
 fn pending(instance: &Instance, proposal: &Proposal, wait: Wait) -> Pending {
-    let is_held = proposal.is_held_on(instance);
     Pending {
         id: proposal.id.clone(),
         operator_version: proposal.operator_version.clone(),
@@ -177,10 +176,9 @@ fn pending(instance: &Instance, proposal: &Proposal, wait: Wait) -> Pending {
         waits_for: wait.waits_for,
         reason: wait.reason,
         message: wait.message,
-        next_window: next_window(instance).filter(|_| is_held),
+        next_window: next_window(instance).filter(|_| proposal.is_held_on(instance)),
         since: instance.record().pending().map_or(instance.now, |pending| pending.since),
         workloads_only: false,
-        operator_locked_out: is_held
-            && instance.base().is_some_and(|base| !base.is_same(&proposal.target) || proposal.needs_run),
+        operator_locked_out: proposal.locks_operator_out(instance),
     }
 }

@@ -133,9 +133,11 @@ fn released(rolling: &Rolling, steps: Steps, next: Option<Pending>) -> Released 
         success_mark,
         progress,
         progress_at,
+        migration_has_failed,
         ..
     } = rolling.clone();
-    let (target, apply) = (target.by_todays_rules(), Apply { run, success_mark, progress, progress_at });
+    let target = target.by_todays_rules();
+    let apply = Apply { run, success_mark, progress, progress_at, migration_has_failed };
     Released { id, counter, target, changes, by: released_by, started_at, steps, apply, next }
 }
 
@@ -188,7 +190,7 @@ pub fn write(record: &Record, earlier: &RolloutStatus) -> RolloutStatus {
 
 fn rolling(rollout: &Released, state: &State) -> Rolling {
     let Released { id, counter, target, changes, by, started_at, apply, .. } = rollout.clone();
-    let Apply { run, success_mark, progress, progress_at } = apply;
+    let Apply { run, success_mark, progress, progress_at, migration_has_failed } = apply;
     let (stalled, held_back) = match state {
         State::Stalled(_, held_back) => (true, held_back.clone()),
         _ => (false, None),
@@ -204,6 +206,7 @@ fn rolling(rollout: &Released, state: &State) -> Rolling {
         success_mark,
         progress,
         progress_at,
+        migration_has_failed,
         stalled,
         held_back,
     }

@@ -33,6 +33,9 @@ fn with_the_statuses(plane: &ControlPlane) {
     let fleet = Fleet::load(plane);
     fleet.recording.load_rollouts(plane);
     let _guard = fleet.start_guard();
+    // The upgrade that drains will be verified, so AWX is asked for its database first.
+    fleet.expect("draining", "/notes/verify/stage", "Noted");
+    fleet.expect("draining", "/pending/reason", "Jobs");
     fleet.assert_at_rest(&NAMESPACES, |namespace| {
         let parts = [
             "/phase",

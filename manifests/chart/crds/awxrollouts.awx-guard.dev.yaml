@@ -62,6 +62,9 @@ spec:
                   noDrain:
                     description: Do not wait for running jobs.
                     type: boolean
+                  noVerify:
+                    description: Complete without the step Verify, even if that has failed.
+                    type: boolean
                   now:
                     description: Skip windows, order and slots.
                     type: boolean
@@ -684,6 +687,9 @@ spec:
                   id:
                     description: Its id.
                     type: string
+                  migrationHasFailed:
+                    description: Whether a migration Job of this rollout has failed, even if that Job is gone.
+                    type: boolean
                   progress:
                     description: "How much is done: the door, the operator's success, and each rolled workload."
                     minimum: 0

@@ -14,6 +14,8 @@ pub struct Apply {
     /// Counts the door, the operator's success and each rolled workload.
     pub progress: u32,
     pub progress_at: Timestamp,
+    /// It stays set while the operator tries again.
+    pub migration_has_failed: bool,
 }
 
 /// Where one workload stands. The text is a sentence about it.
@@ -46,7 +48,7 @@ pub enum Outcome {
 
 impl Apply {
     pub fn new(run: Run, now: Timestamp) -> Self {
-        Self { run, success_mark: None, progress: 0, progress_at: now }
+        Self { run, success_mark: None, progress: 0, progress_at: now, migration_has_failed: false }
     }
 
     pub fn advance(&mut self, context: &Context) -> Outcome {
@@ -86,7 +88,7 @@ impl Apply {
 
     /// The operator gives up on the Job after 15 minutes, and reports success. Only one after the Job has gone counts.
     fn fail(&mut self, job: &Migration, context: &Context) -> Outcome {
-        (self.run, self.progress) = (Run::Entered, self.progress.min(1));
+        (self.run, self.progress, self.migration_has_failed) = (Run::Entered, self.progress.min(1), true);
         self.success_mark.clone_from(&context.success_mark);
         let job = format!("job/{} -n {}", job.name, job.instance.namespace);
         Outcome::Stalled(format!(

@@ -116,6 +116,9 @@ impl Step for VerifyStep {
     }
 
     fn conclude(&mut self, context: &Context) -> Outcome {
+        if let Some(why) = waived(context) {
+            return Outcome::Skipped(why);
+        }
         let mut checking = match self.0.take() {
             Some(Verification::Checking(checking)) => checking,
             Some(Verification::Noted { before, job }) => {
@@ -182,8 +185,8 @@ impl Asking {
     }
 
     fn prepare(&mut self, context: &Context, notices: &mut Vec<Notice>) -> Prepared {
-        if context.is_parked {
-            return Prepared::Skipped("AWX is scaled to zero".to_owned());
+        if let Some(why) = waived(context).or(context.is_parked.then(|| "AWX is scaled to zero".to_owned())) {
+            return Prepared::Skipped(why);
         }
         self.template = context.settings.verify_job_template().filter(|_| context.is_held).map(str::to_owned);
         let waits = |message: &str| {
@@ -293,6 +296,10 @@ impl Checking {
             )),
         }
     }
+}
+
+fn waived(context: &Context) -> Option<String> {
+    context.approval?.no_verify.then(|| "approved with --no-verify".to_owned())
 }
 
 fn not_yet() -> Look {

@@ -7,7 +7,7 @@ use crate::model::{Migration, MigrationState, Ping};
 fn only_the_job_of_the_image_that_an_upgrade_brings_can_fail_it() {
     let stalls_after = |failed: Value, run, web: &str, job: &str, operator: &str| {
         let mut status = rolling_to("2.19.1", run, NOW);
-        status["unfinished"] = failed;
+        json_patch::merge(&mut status, &failed);
         let mut stored = pinned(json!({}), status, "2.19.1", 1);
         Arc::make_mut(&mut stored.awx).status.image = Some("awx:old".into());
         let deployment = Arc::make_mut(&mut stored.workloads[0]);
@@ -21,7 +21,7 @@ fn only_the_job_of_the_image_that_an_upgrade_brings_can_fail_it() {
         }));
         status_of(&stored, &[], &Policies::default()).failed_step().is_some()
     };
-    let stalls = |run, web, job, operator| stalls_after(Value::Null, run, web, job, operator);
+    let stalls = |run, web, job, operator| stalls_after(json!({}), run, web, job, operator);
     assert!(stalls("Entered", "new", "new", "2.19.1") && stalls("Succeeded", "old", "old", "2.19.1"));
     assert!(!stalls("Succeeded", "new", "old", "2.19.1") && !stalls("Succeeded", "old", "old", "2.18.0"));
     // The run has yet to write the Deployments.
@@ -29,8 +29,15 @@ fn only_the_job_of_the_image_that_an_upgrade_brings_can_fail_it() {
     // On a second try they have its image already, and so has the operator's status.
     for (first_try, is_same) in [("2.19.1", true), ("2.19.0", false)] {
         let failed = json!({"revision": {"operatorVersion": first_try}, "isBeingReplaced": false});
-        assert_eq!(stalls_after(failed, "Entered", "old", "old", "2.19.1"), is_same);
+        assert_eq!(stalls_after(json!({"unfinished": failed}), "Entered", "old", "old", "2.19.1"), is_same);
     }
+    assert!(stalls_after(
+        json!({"rolling": {"migrationHasFailed": true}}),
+        "Entered",
+        "old",
+        "old",
+        "2.19.1"
+    ));
 }
 
 #[test]
@@ -42,6 +49,18 @@ fn an_edit_that_replaces_an_upgrade_is_verified_in_its_place() {
     let next = status_of(&pinned(json!({"hostname": "later"}), status, "2.19.1", 1), &[], &policies);
     assert_eq!(json!(next.history[0].result), "Superseded");
     assert_eq!((json!(next.notes), next.steps[1].name.as_str()), (noted(), "Verify"));
+}
+
+#[test]
+fn warn_mode_keeps_the_noted_database_and_asks_nothing() {
+    let asking = json!({"verify": {"stage": "Asking", "failedTries": 0}});
+    for (before, after) in [(noted(), noted()), (asking, Value::Null)] {
+        let mut status = rolling_to("2.19.1", "Entered", NOW);
+        status["notes"] = before;
+        let (stored, policies) = (pinned(json!({}), status, "2.19.1", 1), Policies::default());
+        let next = next_move_unenforced(current(&stored, &policies, NOW.parse().unwrap()), Vec::new());
+        assert_eq!((json!(next.status.notes), next.errand), (after, None));
+    }
 }
 
 #[test]

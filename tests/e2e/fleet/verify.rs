@@ -178,6 +178,15 @@ fn a_failed_migration_stalls_at_once_and_the_operators_success_does_not_end_that
     let page = site.cli("status", &[]).ok();
     assert!(page.contains("Running:      operator 2.18.0\n"), "{page}");
 
+    // A second Job that fails is noticed as quickly.
+    site.kubectl("delete job/@-migration-24.6.1").ok();
+    await_step(site, "Apply", "Running", &["waits for the operator to finish"]);
+    let run = site.operator.at(NEW).run_until(&site.id, Step::Migration);
+    plane.api.patch(Kind::Job, job, json!({"spec": {"activeDeadlineSeconds": 1}})).ok();
+    stays();
+    run.finish().completed();
+    stays();
+
     // Without the Job it is no success either, until the operator has tried again.
     plane.kubelet.ready_all();
     site.kubectl("delete job/@-migration-24.6.1").ok();
@@ -185,6 +194,39 @@ fn a_failed_migration_stalls_at_once_and_the_operators_success_does_not_end_that
     consistently("the rollout to stay open", || site.status("/running/operatorVersion") == OLD);
     site.run(NEW).completed();
     waves.completes();
+}
+
+#[test]
+fn the_pin_holds_a_deployment_while_an_upgrade_is_verified_and_no_verify_ends_the_wait() {
+    let plane = ControlPlane::start();
+    let _guard = guarded(&plane);
+    let waves = Waves::new(&plane);
+    let site = &waves.staging;
+    waves.upgrade(|world| world.fault = Some(Fault::BackendDown));
+    await_step(site, "Verify", "Running", &["502"]);
+
+    site.kubectl("rollout restart deployment/@-web").ok();
+    site.await_pending(&["Deployment/demo-web"]);
+    plane.advance_time(SignedDuration::from_mins(30));
+    waves.stays_stalled("Verify", &["502"]);
+    let is_paused = || plane.api.get(Kind::Deployment, "staging/demo-web")["spec"]["paused"] == true;
+    assert!(is_paused(), "a stall releases nothing");
+
+    // The restart takes the upgrade's place, and is verified for it.
+    site.cli("approve", &["--workloads-only"]).ok();
+    site.expect("/history/0/result", "Superseded");
+    await_step(site, "Verify", "Running", &["502"]);
+    assert!(!is_paused());
+    plane.advance_time(SignedDuration::from_mins(30));
+    waves.stays_stalled("Verify", &["502"]);
+
+    let id = site.status("/rolling/id").as_str().unwrap().to_owned();
+    assert_says(&site.cli("status", &[]).ok(), &[&format!("--id {id} --no-verify")]);
+    assert_says(&exits(2, site.cli("approve", &["--no-verify"])), &["--id"]);
+    let said = site.cli("approve", &["--id", &id, "--no-verify", "--wait"]).ok();
+    assert_says(&said, &["completed", "Verify was skipped: approved with --no-verify"]);
+    waves.completes();
+    assert_eq!(site.status("/handedOn"), Value::Null);
 }
 
 #[test]
@@ -239,9 +281,12 @@ fn an_image_that_is_taken_back_is_verified_too_and_warn_mode_hides_no_failure() 
     // The old image does not bring the old data back.
     site.cli("cancel", &[]).ok();
     site.stays_held("Approval");
-    site.edit(json!({"image_version": "24.5.0"})).ok();
+    let waiver = json!({"annotations": {"awx-guard.dev/waive": "awx-downgrade"}});
+    let undo = json!({"metadata": waiver, "spec": {"image_version": "24.5.0"}});
+    plane.api.patch(Kind::Awx, &site.id, undo).ok();
     site.expect("/rolling/changes/0/field", "verification after a failed upgrade");
-    site.operator.install(&site.id);
+    await_step(&site, "Apply", "Running", &["waits for the operator"]);
+    site.run(OLD).completed();
     fails();
 
     guard.terminate();
