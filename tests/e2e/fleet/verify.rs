@@ -165,7 +165,8 @@ fn a_failed_migration_stalls_at_once_and_the_operators_success_does_not_end_that
     plane.kubelet.keep_unready(|pod| pod["metadata"]["ownerReferences"][0]["kind"] == "Job");
     site.cli("approve", &["--upgrade"]).ok();
     site.expect("/phase", "Rolling");
-    let run = site.operator.at(NEW).run_until(&site.id, Step::Migration);
+    let operator = site.operator.at(NEW).finding_old_schema();
+    let run = operator.run_until(&site.id, Step::Migration);
 
     // Quicker than seven pods that fail.
     plane.api.patch(Kind::Job, job, json!({"spec": {"activeDeadlineSeconds": 1}})).ok();
@@ -181,7 +182,7 @@ fn a_failed_migration_stalls_at_once_and_the_operators_success_does_not_end_that
     // A second Job that fails is noticed as quickly.
     site.kubectl("delete job/@-migration-24.6.1").ok();
     await_step(site, "Apply", "Running", &["waits for the operator to finish"]);
-    let run = site.operator.at(NEW).run_until(&site.id, Step::Migration);
+    let run = operator.run_until(&site.id, Step::Migration);
     plane.api.patch(Kind::Job, job, json!({"spec": {"activeDeadlineSeconds": 1}})).ok();
     stays();
     run.finish().completed();
@@ -192,7 +193,7 @@ fn a_failed_migration_stalls_at_once_and_the_operators_success_does_not_end_that
     site.kubectl("delete job/@-migration-24.6.1").ok();
     await_step(site, "Apply", "Running", &["waits for the operator to finish"]);
     consistently("the rollout to stay open", || site.status("/running/operatorVersion") == OLD);
-    site.run(NEW).completed();
+    operator.run(&site.id).completed();
     waves.completes();
 }
 

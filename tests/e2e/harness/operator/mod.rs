@@ -65,6 +65,8 @@ pub struct Operator {
     /// As the operator's ServiceAccount.
     pub api: Api,
     version: semver::Version,
+    /// The real one asks the database. This one goes by `status.version`, unless a test knows better.
+    finds_old_schema: bool,
 }
 
 impl Operator {
@@ -84,12 +86,17 @@ impl Operator {
         plane.api.apply(&binding).ok();
         let api = plane.api.as_service_account(account).with_user_agent("OpenAPI-Generator");
         eventually("the operator's permissions", || api.read(&Kind::Namespace.path(namespace)).is_ok());
-        Self { api, version: version.parse().unwrap() }
+        Self { api, version: version.parse().unwrap(), finds_old_schema: false }
     }
 
     /// The same operator at another version.
     pub fn at(&self, version: &str) -> Self {
-        Self { api: self.api.clone(), version: version.parse().unwrap() }
+        Self { version: version.parse().unwrap(), ..self.clone() }
+    }
+
+    /// The same operator after a migration has failed.
+    pub fn finding_old_schema(self) -> Self {
+        Self { finds_old_schema: true, ..self }
     }
 
     /// One whole run.

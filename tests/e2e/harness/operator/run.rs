@@ -119,7 +119,8 @@ impl Run {
                 }
             }
             Step::Migration
-                if operator.is_at_least(2, 13) && self.awx["status"]["version"] != objects.version() =>
+                if operator.is_at_least(2, 13)
+                    && (operator.finds_old_schema || self.awx["status"]["version"] != objects.version()) =>
             {
                 let job = objects.migration_job();
                 if read(api, Kind::Job, &id_of(&job))?.is_none() {
