@@ -108,7 +108,8 @@ fn what_may_still_come_right_stalls_after_the_timeout_and_completes_when_it_does
     let pod = awx.world().ready().remove(0);
     let version = awx.world().version.clone();
     let row = awx.world().node(&pod).clone();
-    let mishaps: [(&dyn Fn(&mut World), &str); 5] = [
+    type Mishap<'a> = &'a dyn Fn(&mut World);
+    let mishaps: [(Mishap, &str); 5] = [
         (&|world| (world.version, world.fault) = ("24.5.0".into(), None), "version 24.5.0, not 24.6.1"),
         (&|world| (world.nodes, world.version) = (Vec::new(), version.clone()), "has not registered"),
         (&|world| world.lose(&pod), "has no capacity"),
