@@ -73,9 +73,8 @@ pub struct Approval {
     /// Do not wait for running jobs.
     #[serde(default)]
     pub no_drain: bool,
-    /// Complete without the step Verify, even if that has failed.
-    #[serde(default)]
-    pub no_verify: bool,
+    /// The same id again, to complete without the step Verify. Left over under a later id, it has no effect.
+    pub no_verify: Option<RolloutId>,
     /// Only resume these paused Deployments, each while it has the pod template with this hash.
     pub workloads_only: Option<BTreeMap<String, Digest>>,
     /// The install_uuid of a database that has replaced the old one on purpose. Verify then expects it.
@@ -296,6 +295,9 @@ pub enum Run {
 pub struct Unfinished {
     /// Its target. The pods may have any part of it.
     pub revision: Revision,
+    /// Whether its run had passed the door and not succeeded.
+    #[serde(default)]
+    pub is_half_done: bool,
     /// Whether the rollout that is on its way took over from it, and so starts from there.
     #[serde(default)]
     pub is_being_replaced: bool,

@@ -10,8 +10,8 @@ use super::{Declined, Target, announce, follow::Followed, words, written};
 use crate::{
     cluster::{Cluster, Kind},
     model::{
-        Approval, Change, Digest, InstallUuid, OperatorVersion, Pending, Role, RolloutId, RolloutStatus,
-        Workload,
+        Approval, Change, Digest, InstallUuid, OperatorVersion, Pending, Role, RolloutId, RolloutSpec,
+        RolloutStatus, Workload,
     },
     rollout,
 };
@@ -55,10 +55,11 @@ pub async fn approve(
     dry_run: bool,
 ) -> anyhow::Result<Option<Followed>> {
     let (key, target) = (target.key(), &target.caught_up(cluster).await?);
-    let earlier = target.rollout()?.spec.approval.as_ref();
+    let earlier = &target.rollout()?.spec;
     let Some(release) = release(target, request, Timestamp::now())? else { return Ok(None) };
-    let approval_of = |id| {
+    let approval_of = |id: RolloutId| {
         let Request { now, no_drain, no_verify, .. } = *request;
+        let no_verify = no_verify.then(|| id.clone());
         Approval { id, now, no_drain, no_verify, workloads_only: None, accept_install_uuid: None }
     };
     let (approval, mut details) = match release {
@@ -89,9 +90,13 @@ pub async fn approve(
     details
         .extend(request.no_verify.then(|| "Verify is skipped, so later waves follow unchecked.".to_owned()));
     let id = approval.id.clone();
+    let status = target.stored.status();
+    let waiting = status.and_then(|status| status.pending.as_ref()).map(|pending| &pending.id);
+    let lost = earlier.approval.as_ref().filter(|earlier| earlier.id != id && Some(&earlier.id) == waiting);
+    details.extend(lost.map(|lost| format!("This replaces the approval of {}, which is pending.", lost.id)));
     if !dry_run {
         let rollouts = cluster.api(Kind::Rollout, Some(&key.namespace));
-        written(rollouts.patch(&key.name, &replacement(&approval, earlier)).await)?;
+        written(rollouts.patch(&key.name, &replacement(&approval, earlier, waiting)).await)?;
     }
     announce(&format!("{key} approved: {id}"), &details, dry_run);
     Ok(Some(Followed::new(&target.stored, id)))
@@ -241,12 +246,18 @@ fn conditions(target: &Target, request: &Request) -> Vec<String> {
     schedule.into_iter().chain(drain).collect()
 }
 
-/// A merge patch that leaves nothing of an earlier approval.
-pub(super) fn replacement(approval: &Approval, earlier: Option<&Approval>) -> Value {
-    let mut patch = json!({"spec": {"approval": approval, "cancellation": null}});
+/// A merge patch that leaves nothing of an earlier approval. Another rollout that is `pending` stays cancelled.
+pub(super) fn replacement(approval: &Approval, earlier: &RolloutSpec, pending: Option<&RolloutId>) -> Value {
+    let kept =
+        earlier.cancellation.as_ref().filter(|other| other.id != approval.id && Some(&other.id) == pending);
+    let mut patch = json!({"spec": {"approval": approval, "cancellation": kept}});
     if let Some(Value::Object(templates)) = patch.pointer_mut("/spec/approval/workloadsOnly") {
-        for name in
-            earlier.and_then(|earlier| earlier.workloads_only.as_ref()).into_iter().flat_map(BTreeMap::keys)
+        for name in earlier
+            .approval
+            .as_ref()
+            .and_then(|earlier| earlier.workloads_only.as_ref())
+            .into_iter()
+            .flat_map(BTreeMap::keys)
         {
             templates.entry(name).or_insert(Value::Null);
         }

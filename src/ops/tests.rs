@@ -162,15 +162,27 @@ Next:         awx-guard approve demo -n prod --no-drain   # go on without waitin
 #[test]
 fn an_approval_leaves_nothing_of_an_earlier_one() {
     let approvals = [
-        json!({"id": FIRST, "now": true, "noDrain": true, "noVerify": true, "workloadsOnly": {"demo-task": "a", "demo-web": "b"}}),
-        json!({"id": SECOND, "now": false, "noDrain": false, "noVerify": false, "workloadsOnly": {"demo-web": "c"}}),
-        json!({"id": SECOND, "now": false, "noDrain": true, "noVerify": false}),
+        json!({"id": FIRST, "now": true, "noDrain": true, "noVerify": FIRST, "workloadsOnly": {"demo-task": "a", "demo-web": "b"}}),
+        json!({"id": SECOND, "now": false, "noDrain": false, "workloadsOnly": {"demo-web": "c"}}),
+        json!({"id": SECOND, "now": false, "noDrain": true}),
     ];
     let typed = |approval: &Value| serde_json::from_value::<Approval>(approval.clone()).unwrap();
     for (earlier, later) in approvals.iter().flat_map(|a| approvals.iter().map(move |b| (a, b))) {
         let stored = json!({"spec": {"approval": earlier, "cancellation": {"id": FIRST}}});
-        let patch = replacement(&typed(later), Some(&typed(earlier)));
+        let patch = replacement(&typed(later), &AwxRollout::read(&stored).spec, None);
         assert_eq!(merged(stored, patch), json!({"spec": {"approval": later}}));
+    }
+}
+
+#[test]
+fn a_pending_rollout_stays_cancelled_when_another_is_approved() {
+    let stored = json!({"spec": {"cancellation": {"id": SECOND, "withdrawn": ["automatic"]}}});
+    let spec = AwxRollout::read(&stored).spec;
+    let pending = spec.cancellation.as_ref().map(|cancellation| &cancellation.id);
+    for (approved, expected) in [(FIRST, &stored["spec"]["cancellation"]), (SECOND, &Value::Null)] {
+        let approval = serde_json::from_value(json!({"id": approved})).unwrap();
+        let after = merged(stored.clone(), replacement(&approval, &spec, pending));
+        assert_eq!(after["spec"]["cancellation"], *expected);
     }
 }
 

@@ -20,8 +20,8 @@ pub fn hidden_version(instance: &Instance) -> Option<OperatorVersion> {
         return Some(any_later);
     }
     // Without a door, the run that applies an edit also brings whatever operator is installed.
-    let is_unseen =
-        !awx.has_door() && !base.differs_only_in_templates(&instance.spec_at(&base.operator_version));
+    let is_edited = !base.differs_only_in_templates(&instance.spec_at(&base.operator_version));
+    let is_unseen = !awx.has_door() && (is_edited || instance.left_for_a_run().is_some());
     let approved = approved_ahead(instance).filter(|approved| !must_be_seen(instance, approved));
     approved.or(is_unseen.then_some(any_later))
 }

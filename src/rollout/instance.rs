@@ -112,6 +112,14 @@ impl<'a> Instance<'a> {
         self.released().filter(|rollout| !rollout.has_begun())
     }
 
+    /// The revision of an upgrade that failed unverified, if only a run of the operator can take it from the pods.
+    pub(super) fn left_for_a_run(&self) -> Option<&Revision> {
+        let (failed, running) = (&self.record.unfinished.as_ref()?.revision, self.record.running.as_ref()?);
+        let would_see_the_run = self.settings.awx.can_be_held();
+        (self.record.has_steps_left_open() && !failed.differs_only_in_templates(running) && would_see_the_run)
+            .then_some(failed)
+    }
+
     pub(super) fn is_stalled(&self) -> bool {
         matches!(self.record.state, State::Stalled(..))
     }
@@ -182,16 +190,12 @@ impl<'a> Instance<'a> {
     }
 }
 
-/// What the door compares a run with: the target of a rollout that has begun, also while another replaces it, and
-/// else what runs. `operator` is the version at the door.
+/// What the door compares a run with. `operator` is the version at the door.
 fn base_of(record: &Record, stored: &Stored, operator: Option<&OperatorVersion>) -> Option<Revision> {
-    let running = record.running.as_ref()?;
-    let base = match (record.released().filter(|rollout| rollout.has_begun()), &record.unfinished) {
-        (Some(rollout), _) if rollout.apply.run != Run::NotNeeded => return Some(rollout.target.clone()),
-        (Some(rollout), _) => rollout.target.clone(),
-        (None, Some(unfinished)) if unfinished.is_being_replaced => unfinished.revision.clone(),
-        (None, _) => running.clone(),
-    };
+    let base = record.starting_point()?.clone();
+    if record.released().is_some_and(|rollout| matches!(rollout.apply.run, Run::Entered | Run::Succeeded)) {
+        return Some(base);
+    }
     // A rollout that failed can leave newer pods than `running` says. The old operator is then a downgrade.
     let is_newer = |deployed: &OperatorVersion| {
         base.operator_version.is_older_than(deployed)

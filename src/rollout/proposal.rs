@@ -44,10 +44,17 @@ impl Proposal {
     /// Undoing an upgrade that failed does not bring a database back, so its steps are still to be taken.
     fn without_a_change(running: Revision, instance: &Instance) -> Self {
         let change = Change { field: "verification after a failed upgrade".to_owned(), from: None, to: None };
-        // Until the operator has run, the pods may be those of the upgrade.
-        let failed = instance.record().unfinished.as_ref();
-        let needs_run = failed.is_some_and(|failed| !failed.revision.differs_only_in_templates(&running));
-        Self { changes: vec![change], kills_jobs: false, needs_run, ..Self::to(running, instance) }
+        let failed = instance.left_for_a_run();
+        // Its run may put the old image back, which restarts AWX as the upgrade did. Pods of a newer operator do
+        // not come here: they make the old one a downgrade.
+        let pods = failed.unwrap_or(&running).clone().at(&running.operator_version);
+        Self {
+            changes: [vec![change], pods.changes_to(&running)].concat(),
+            is_upgrade: pods.is_upgraded_by(&running),
+            kills_jobs: pods.loses_jobs_to(&running),
+            needs_run: failed.is_some(),
+            ..Self::to(running, instance)
+        }
     }
 
     pub(super) fn to(target: Revision, instance: &Instance) -> Self {
@@ -93,9 +100,8 @@ impl Proposal {
     /// The part of it that `--workloads-only` releases, under the same id.
     pub(super) fn workloads_only(&self, instance: &Instance) -> Self {
         let base = instance.base().cloned().unwrap_or_default();
-        // Not the base, which can be what a rollout that failed has left.
-        let settled = instance.begun().map(|rollout| &rollout.target).or(instance.record().running.as_ref());
-        let target = settled.cloned().unwrap_or_default();
+        // Not the base, which can have the operator that a failed rollout has left.
+        let target = instance.record().starting_point().cloned().unwrap_or_default();
         Self { id: self.id.clone(), needs_run: false, target, ..Self::to(base, instance) }
     }
 

@@ -59,7 +59,7 @@ pub fn first_steps(instance: &Instance) -> Steps {
 
 pub fn released(instance: &Instance, proposal: Proposal, by: ReleasedBy, mut steps: Steps) -> Event {
     // Only a run that succeeds makes up for one that failed.
-    let needs_run = proposal.needs_run || instance.released().is_some_and(Released::is_half_done);
+    let needs_run = proposal.needs_run || instance.record().is_half_done();
     let apply = Apply::new(if needs_run { Run::Awaited } else { Run::NotNeeded }, instance.now);
     steps.checklist.note(apply::NAME, StepState::Running, "", instance.now);
     Event::Released(Box::new(Released {

@@ -145,9 +145,9 @@ pub fn transition(mut record: Record, event: Event, now: Timestamp) -> Record {
 
         // It ends.
         (Verifying(rollout) | Stalled(rollout, _), Event::Completed(revision)) => {
-            // Resuming paused Deployments mends no upgrade.
-            let is_new = record.running.as_ref().is_none_or(|before| !before.is_same(&revision));
-            record.unfinished.take_if(|_| is_new || rollout.apply.run == Run::Succeeded);
+            if record.is_overwritten_by(&rollout, &revision) {
+                record.unfinished = None;
+            }
             let next = record.end(rollout, RolloutResult::Completed, now);
             (record.running, record.handed_on) = (Some(revision), Notes::default());
             next
@@ -232,6 +232,25 @@ impl Record {
         }
     }
 
+    /// The target of a rollout that has begun, also while another replaces it, and else what runs.
+    pub fn starting_point(&self) -> Option<&Revision> {
+        let running = self.running.as_ref()?;
+        let begun = self.released().filter(|rollout| rollout.has_begun()).map(|rollout| &rollout.target);
+        Some(begun.or(self.being_replaced().map(|earlier| &earlier.revision)).unwrap_or(running))
+    }
+
+    /// Whether a rollout that took the turn now would follow a run that has not succeeded.
+    pub fn is_half_done(&self) -> bool {
+        match self.released() {
+            Some(rollout) if rollout.has_begun() => rollout.is_half_done(),
+            _ => self.being_replaced().is_some_and(|earlier| earlier.is_half_done),
+        }
+    }
+
+    fn being_replaced(&self) -> Option<&Unfinished> {
+        self.unfinished.as_ref().filter(|earlier| earlier.is_being_replaced)
+    }
+
     /// The steps of the rollout that has its turn.
     pub fn steps(&self) -> Option<&Steps> {
         match &self.state {
@@ -243,7 +262,7 @@ impl Record {
     /// Whether a rollout has begun to affect AWX, or stands in for one that had. It then keeps its slot.
     pub fn is_under_way(&self) -> bool {
         self.steps().is_some_and(|steps| steps.notes.any(|step| step.has_begun()))
-            || self.unfinished.as_ref().is_some_and(|earlier| earlier.is_being_replaced)
+            || self.being_replaced().is_some()
     }
 
     pub fn has_steps_left_open(&self) -> bool {
@@ -283,14 +302,25 @@ impl Record {
         // A first install is no rollout to look back on.
         if self.running.is_some() {
             if rollout.has_begun() && result != RolloutResult::Completed {
-                self.unfinished =
-                    Some(Unfinished { revision: rollout.target.clone(), is_being_replaced: false });
+                let is_kept =
+                    result == RolloutResult::Cancelled && !self.is_overwritten_by(&rollout, &rollout.target);
+                self.unfinished = self.unfinished.take().filter(|_| is_kept).or(Some(Unfinished {
+                    revision: rollout.target.clone(),
+                    is_half_done: rollout.is_half_done(),
+                    is_being_replaced: false,
+                }));
                 self.handed_on = rollout.steps.notes.clone().handed_on();
             }
             self.ended.push(rollout.as_past(result, now));
         }
         self.give_up(rollout.steps);
         rollout.next.map_or(State::Current, |pending| State::Held(pending, Checklist::default()))
+    }
+
+    /// Whether `rollout` takes the place of an earlier one that failed. Resuming paused Deployments mends no
+    /// upgrade, nor does a run back to the old revision that has not succeeded.
+    fn is_overwritten_by(&self, rollout: &Released, reached: &Revision) -> bool {
+        rollout.apply.run == Run::Succeeded || self.running.as_ref().is_none_or(|old| !old.is_same(reached))
     }
 
     fn spend_id(&mut self) {

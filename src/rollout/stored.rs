@@ -145,8 +145,11 @@ fn released(rolling: &Rolling, steps: Steps, next: Option<Pending>) -> Released 
 fn unfinished_in_0_1(status: &RolloutStatus) -> Option<Unfinished> {
     let (running, pass) = (status.running.as_ref()?, status.observed.door_pass.as_ref()?);
     let is_over = status.steps.is_empty() && status.rolling.is_none() && status.new_door_pass().is_none();
-    (is_over && running.operator_version.is_older_than(&pass.revision.operator_version))
-        .then(|| Unfinished { revision: pass.revision.clone(), is_being_replaced: false })
+    (is_over && running.operator_version.is_older_than(&pass.revision.operator_version)).then(|| Unfinished {
+        revision: pass.revision.clone(),
+        is_half_done: false,
+        is_being_replaced: false,
+    })
 }
 
 /// No stored enum gains a value, as older releases could not read it. So states share phases.

@@ -63,8 +63,11 @@ spec:
                     description: Do not wait for running jobs.
                     type: boolean
                   noVerify:
-                    description: Complete without the step Verify, even if that has failed.
-                    type: boolean
+                    description: >-
+                      The same id again, to complete without the step Verify. Left over under a later
+                      id, it has no effect.
+                    nullable: true
+                    type: string
                   now:
                     description: Skip windows, order and slots.
                     type: boolean
@@ -843,6 +846,9 @@ spec:
                     description: >-
                       Whether the rollout that is on its way took over from it, and so starts from
                       there.
+                    type: boolean
+                  isHalfDone:
+                    description: Whether its run had passed the door and not succeeded.
                     type: boolean
                   revision:
                     description: Its target. The pods may have any part of it.

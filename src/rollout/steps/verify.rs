@@ -54,6 +54,8 @@ pub struct Before {
 #[serde(rename_all = "camelCase")]
 pub struct Checking {
     before: Before,
+    /// The tag or digest of the image that the web pods run.
+    image_version: Option<String>,
     pub job: TestJob,
     pub last_look: Look,
     /// When the time to a stall began. It does not run while the job waits in AWX's queue.
@@ -116,13 +118,14 @@ impl Step for VerifyStep {
     }
 
     fn conclude(&mut self, context: &Context) -> Outcome {
-        if let Some(why) = waived(context) {
-            return Outcome::Skipped(why);
+        if is_waived(context) {
+            return Outcome::Skipped("approved with --no-verify".to_owned());
         }
         let mut checking = match self.0.take() {
             Some(Verification::Checking(checking)) => checking,
             Some(Verification::Noted { before, job }) => {
-                Checking { before, job, last_look: not_yet(), since: None }
+                let image_version = context.stored.web_image_version().map(str::to_owned);
+                Checking { before, image_version, job, last_look: not_yet(), since: None }
             }
             Some(Verification::Asking(asking)) => return Outcome::Skipped(asking.why_skipped()),
             None => return Outcome::Skipped(Asking::default().why_skipped()),
@@ -185,10 +188,12 @@ impl Asking {
     }
 
     fn prepare(&mut self, context: &Context, notices: &mut Vec<Notice>) -> Prepared {
-        if let Some(why) = waived(context).or(context.is_parked.then(|| "AWX is scaled to zero".to_owned())) {
-            return Prepared::Skipped(why);
+        if context.is_parked {
+            return Prepared::Skipped("AWX is scaled to zero".to_owned());
         }
-        self.template = context.settings.verify_job_template().filter(|_| context.is_held).map(str::to_owned);
+        // A waiver skips the step only at its end, as the next approval may take it back.
+        let may_wait = context.is_held && !is_waived(context);
+        self.template = context.settings.verify_job_template().filter(|_| may_wait).map(str::to_owned);
         let waits = |message: &str| {
             Prepared::Waits(Wait { waits_for: "Checks".to_owned(), ..WaitReason::DrainCheck.saying(message) })
         };
@@ -198,7 +203,7 @@ impl Asking {
                 context.warn_once(NoticeReason::VerifyBlocked, &message, notices);
                 waits(&message)
             }
-            _ if context.is_held && self.failed_tries < TRIES => waits("asks AWX which database it runs on"),
+            _ if may_wait && self.failed_tries < TRIES => waits("asks AWX which database it runs on"),
             // It goes on asking for as long as a drain keeps the door shut.
             _ if context.is_held || self.failed_tries < TRIES => Prepared::Ready,
             _ => Prepared::Skipped(self.why_skipped()),
@@ -216,7 +221,10 @@ impl Asking {
 impl Checking {
     /// Takes in AWX's answer after the upgrade, and the names of the task pods at that moment.
     pub fn saw(&mut self, ping: &Ping, task_pods: &[&str], stored: &Stored) {
-        let expected = stored.web_image_version().and_then(as_version).filter(|_| !self.before.has_own_tags);
+        // A paused Deployment no longer shows what its pods run.
+        self.image_version = stored.web_image_version().map(str::to_owned).or(self.image_version.take());
+        let expected =
+            self.image_version.as_deref().and_then(as_version).filter(|_| !self.before.has_own_tags);
         self.last_look = if ping.install_uuid != self.before.install_uuid {
             Look::OtherDatabase(ping.install_uuid.clone())
         } else if let Some(expected) = expected.filter(|expected| *expected != ping.version) {
@@ -298,8 +306,8 @@ impl Checking {
     }
 }
 
-fn waived(context: &Context) -> Option<String> {
-    context.approval?.no_verify.then(|| "approved with --no-verify".to_owned())
+fn is_waived(context: &Context) -> bool {
+    context.approval.is_some_and(|approval| approval.no_verify.as_ref() == Some(context.id))
 }
 
 fn not_yet() -> Look {

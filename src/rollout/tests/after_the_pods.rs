@@ -89,6 +89,8 @@ fn a_tag_is_the_expected_version_only_if_it_is_one_and_the_last_was_true() {
         stored.rollout = Some(Arc::new(AwxRollout::read(&json!({"status": status}))));
         let step = notes(&status_of(&stored, &[], &Policies::default())).verify.0;
         let Some(verify::Verification::Checking(mut checking)) = step else { panic!("{step:?}") };
+        // A pause hides the tag, and changes nothing.
+        Arc::make_mut(&mut stored.workloads[0]).paused_from = Some(Digest::of(&"what serves"));
         checking.saw(&ping, &["a"], &stored);
         checking.last_look == verify::Look::Healthy
     };
@@ -133,5 +135,101 @@ fn a_job_that_was_launched_counts_though_no_policy_names_its_template_any_more()
             status_of(&verifying(json!("Healthy"), job), &[], &Policies::default()).phase,
             Some(phase)
         );
+    }
+}
+
+fn with_spec(stored: Stored, spec: Value) -> Stored {
+    let rollout = AwxRollout::read(&json!({"spec": spec, "status": stored.status()}));
+    Stored { rollout: Some(Arc::new(rollout)), ..stored }
+}
+
+fn step_names(status: &RolloutStatus) -> Vec<&str> {
+    status.steps.iter().map(|step| step.name.as_str()).collect()
+}
+
+fn draining(drain_on: &str) -> Policies {
+    let spec = json!({"rollout": {"drainTimeout": "1h", "drainOn": drain_on}});
+    Policies::from_iter([Policy::read(&json!({"metadata": {"name": "all"}, "spec": spec}))])
+}
+
+#[test]
+fn no_verify_counts_only_for_the_rollout_that_it_names() {
+    for (named, phase) in [("r0123456789a", Phase::Current), ("rbbbbbbbbbbb", Phase::Stalled)] {
+        let stored = verifying(json!({"OtherDatabase": "2"}), json!("NotWanted"));
+        let stored = with_spec(stored, json!({"approval": {"id": "r0123456789a", "noVerify": named}}));
+        assert_eq!(status_of(&stored, &[], &Policies::default()).phase, Some(phase));
+    }
+}
+
+#[test]
+fn no_verify_can_be_taken_back_during_the_drain() {
+    let next = |status, approval| {
+        let mut stored = with_spec(pinned(json!({}), status, "2.18.0", 1), json!({"approval": approval}));
+        Arc::make_mut(&mut stored.workloads[0]).role = Role::Web;
+        status_of(&stored, &[], &draining("upgrade"))
+    };
+    let upgrade =
+        json!({"running": {"operatorVersion": "2.18.0"}, "observed": {"operatorVersion": "2.19.1"}});
+    let id = next(upgrade.clone(), Value::Null).pending.unwrap().id;
+    let waived = next(upgrade, json!({"id": id, "noVerify": id}));
+    assert!(waived.drain.is_some());
+    let asked_again = next(json!(waived), json!({"id": id}));
+    assert_eq!(asked_again.pending.unwrap().message, "asks AWX which database it runs on");
+}
+
+/// An upgrade of the image has failed and was cancelled, and the spec is back at what runs.
+fn undone() -> Value {
+    let image = json!({"spec.image_version": Digest::of(&"24.6.1")});
+    let failed = json!({"revision": {"operatorVersion": "2.18.0", "fields": image}});
+    json!({"running": {"operatorVersion": "2.18.0"}, "unfinished": failed, "handedOn": noted()})
+}
+
+#[test]
+fn the_run_that_takes_an_image_back_is_drained_also_on_a_second_try() {
+    let next = |status, spec| {
+        let stored = pinned(json!({"auto_upgrade": false}), status, "2.18.0", 1);
+        status_of(&with_spec(stored, spec), &[], &draining("upgrade"))
+    };
+    let mut stalled = undone();
+    json_patch::merge(&mut stalled, &rolling_to("2.18.0", "Entered", NOW));
+    (stalled["rolling"]["stalled"], stalled["notes"]) = (json!(true), noted());
+    for status in [next(undone(), json!({})), next(stalled, json!({"cancellation": {"id": "r0123456789a"}}))]
+    {
+        assert_eq!(step_names(&status), ["Drain", "Apply", "Verify"]);
+        assert_eq!(status.pending.unwrap().changes[1].field, "spec.image_version");
+    }
+}
+
+#[test]
+fn without_a_door_the_run_that_takes_an_image_back_is_an_upgrade_or_is_not_awaited() {
+    let next = |auto_upgrade| {
+        let spec = json!({"set_self_labels": false, "auto_upgrade": auto_upgrade});
+        status_of(&pinned(spec, undone(), "2.18.0", 1), &[], &Policies::default())
+    };
+    assert!(next(false).pending.unwrap().operator_version.is_some());
+    assert_eq!(json!(next(true).rolling.unwrap().run), "NotNeeded");
+}
+
+#[test]
+fn a_restart_that_replaces_an_upgrade_and_drains_first_ends_where_the_upgrade_would() {
+    let next = |status, approval| {
+        let mut stored = with_spec(pinned(json!({}), status, "2.19.1", 1), json!({"approval": approval}));
+        let web = Workload { name: "demo-web".into(), role: Role::Web, ..(*stored.workloads[0]).clone() };
+        let task = Arc::make_mut(&mut stored.workloads[0]);
+        (task.template, task.paused_from) = (Digest::of(&"held"), Some(Digest::of(&"what serves")));
+        stored.workloads.push(Arc::new(web));
+        status_of(&stored, &[], &draining("restart"))
+    };
+    let verifying = json!(verifying(json!({"Problem": "no answer"}), json!("NotWanted")).status());
+    let id = next(verifying.clone(), Value::Null).pending.unwrap().id;
+    let mut approval = json!({"id": id, "workloadsOnly": {"demo-task": Digest::of(&"held")}});
+    let mut drains = json!(next(verifying, approval.clone()));
+    assert_eq!((&drains["rolling"], &drains["drain"]["stage"]), (&Value::Null, &json!("Checking")));
+
+    approval["noDrain"] = json!(true);
+    for (was_half_done, run) in [(false, "NotNeeded"), (true, "Awaited")] {
+        drains["unfinished"]["isHalfDone"] = json!(was_half_done);
+        let rolling = next(drains.clone(), approval.clone()).rolling.unwrap();
+        assert_eq!(json!([rolling.target.operator_version, rolling.run]), json!(["2.19.1", run]));
     }
 }

@@ -145,7 +145,7 @@ fn approve_says_what_it_releases(eu: &Site, us: &Site) {
 
     eu.cli("approve", &["--upgrade", "--no-drain"]).ok();
     eu.cli("approve", &["--upgrade"]).ok();
-    assert_eq!(spec(), json!({"approval": {"id": id, "now": false, "noDrain": false, "noVerify": false}}));
+    assert_eq!(spec(), json!({"approval": {"id": id, "now": false, "noDrain": false}}));
 }
 
 fn waiting_ends_as_the_rollout_does(eu: &Site, us: &Site) {
