@@ -62,9 +62,15 @@ pub async fn approve(
         let no_verify = no_verify.then(|| id.clone());
         Approval { id, now, no_drain, no_verify, workloads_only: None, accept_install_uuid: None }
     };
+    let is_unverified = |id: &RolloutId| {
+        earlier.approval.as_ref().is_some_and(|earlier| earlier.no_verify.as_ref() == Some(id))
+    };
     let (approval, mut details) = match release {
         Release::UnderWay(id) | Release::Database { id, .. } if request.no_verify => {
             (approval_of(id), Vec::new())
+        }
+        Release::UnderWay(id) if request.id.is_some() && is_unverified(&id) => {
+            (approval_of(id), vec!["This takes --no-verify back.".to_owned()])
         }
         Release::UnderWay(id) => {
             announce(&format!("{key} is rolling already: {id}"), &[], false);

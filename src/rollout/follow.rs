@@ -58,7 +58,7 @@ fn apply(instance: &Instance, rollout: &Released) -> (News, Event) {
     let mut steps = rollout.steps.clone();
     steps.checklist.note(apply::NAME, state, &message, instance.now);
     steps.stand_by(&context::of_released(instance, rollout));
-    (News::Looked(apply, steps), event)
+    (News::Looked(apply, Box::new(steps)), event)
 }
 
 fn conclude(instance: &Instance, rollout: &Released) -> (News, Event) {
@@ -68,7 +68,7 @@ fn conclude(instance: &Instance, rollout: &Released) -> (News, Event) {
         Conclusion::Stalled => stall(instance, rollout),
         Conclusion::Complete => Event::Completed(reached(instance, rollout)),
     };
-    (News::Looked(rollout.apply.clone(), steps), event)
+    (News::Looked(rollout.apply.clone(), Box::new(steps)), event)
 }
 
 fn stall(instance: &Instance, rollout: &Released) -> Event {

@@ -112,12 +112,15 @@ impl<'a> Instance<'a> {
         self.released().filter(|rollout| !rollout.has_begun())
     }
 
-    /// The revision of an upgrade that failed unverified, if only a run of the operator can take it from the pods.
+    /// The revision of an upgrade that failed unverified, if it takes a run of the operator to get the pods off it
+    /// and no rollout has begun to.
     pub(super) fn left_for_a_run(&self) -> Option<&Revision> {
-        let (failed, running) = (&self.record.unfinished.as_ref()?.revision, self.record.running.as_ref()?);
-        let would_see_the_run = self.settings.awx.can_be_held();
-        (self.record.has_steps_left_open() && !failed.differs_only_in_templates(running) && would_see_the_run)
-            .then_some(failed)
+        let (failed, running) = (self.record.unfinished.as_ref()?, self.record.running.as_ref()?);
+        let is_left =
+            self.record.has_steps_left_open() && self.begun().is_none() && !failed.is_being_replaced;
+        let takes_a_run = failed.is_half_done || !failed.revision.differs_only_in_templates(running);
+        // A run that the guard cannot see would be awaited for ever.
+        (is_left && takes_a_run && self.settings.awx.can_be_held()).then_some(&failed.revision)
     }
 
     pub(super) fn is_stalled(&self) -> bool {

@@ -44,17 +44,9 @@ impl Proposal {
     /// Undoing an upgrade that failed does not bring a database back, so its steps are still to be taken.
     fn without_a_change(running: Revision, instance: &Instance) -> Self {
         let change = Change { field: "verification after a failed upgrade".to_owned(), from: None, to: None };
-        let failed = instance.left_for_a_run();
-        // Its run may put the old image back, which restarts AWX as the upgrade did. Pods of a newer operator do
-        // not come here: they make the old one a downgrade.
-        let pods = failed.unwrap_or(&running).clone().at(&running.operator_version);
-        Self {
-            changes: [vec![change], pods.changes_to(&running)].concat(),
-            is_upgrade: pods.is_upgraded_by(&running),
-            kills_jobs: pods.loses_jobs_to(&running),
-            needs_run: failed.is_some(),
-            ..Self::to(running, instance)
-        }
+        // Pods of a newer operator do not come here: they make the old one a downgrade.
+        let pods = instance.left_for_a_run().unwrap_or(&running).clone().at(&running.operator_version);
+        Self { changes: [vec![change], pods.changes_to(&running)].concat(), ..Self::to(running, instance) }
     }
 
     pub(super) fn to(target: Revision, instance: &Instance) -> Self {
@@ -71,7 +63,11 @@ impl Proposal {
         let holds = |workload: &Workload| {
             held.contains_key(&title(workload)) || held.contains_key(&(title(workload) + OVERLAY))
         };
-        let kills_jobs = base.loses_jobs_to(&target)
+        // Its run may replace the image of an upgrade that failed. Without a pin, the operator does not wait for that.
+        let follows_failure = instance.left_for_a_run().is_some();
+        let may_replace_image = follows_failure && instance.is_pinned();
+        let kills_jobs = may_replace_image
+            || base.loses_jobs_to(&target)
             || instance.stored.deployments().any(Workload::is_single_deployment)
             || instance.stored.workloads.iter().any(|workload| workload.role != Role::Web && holds(workload));
         let id = if base.is_same(&target) && !held.is_empty() {
@@ -88,10 +84,13 @@ impl Proposal {
             id,
             operator_version: (from != to).then(|| to.clone()),
             is_downgrade: to.is_older_than(from),
-            is_upgrade: base.is_upgraded_by(&target)
+            is_upgrade: may_replace_image
+                || base.is_upgraded_by(&target)
                 || instance.paused().any(|d| instance.stored.held_image(d).is_some()),
             kills_jobs,
-            needs_run: !base.differs_only_in_templates(&target) || refused(instance).next().is_some(),
+            needs_run: follows_failure
+                || !base.differs_only_in_templates(&target)
+                || refused(instance).next().is_some(),
             changes,
             target,
         }

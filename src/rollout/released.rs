@@ -33,7 +33,7 @@ pub enum News {
     /// It had stalled, and takes in an edit.
     Repaired(Revision, Option<SuccessMark>),
     /// Its steps have moved on.
-    Looked(Apply, Steps),
+    Looked(Apply, Box<Steps>),
 }
 
 impl Released {
@@ -66,7 +66,7 @@ impl Released {
                 }
                 self.aim_at(revision, running);
             }
-            News::Looked(apply, steps) => (self.apply, self.steps) = (apply, steps),
+            News::Looked(apply, steps) => (self.apply, self.steps) = (apply, *steps),
         }
         self
     }

@@ -201,6 +201,29 @@ fn the_run_that_takes_an_image_back_is_drained_also_on_a_second_try() {
 }
 
 #[test]
+fn whatever_follows_a_failed_image_has_a_run_and_drains_if_it_is_pinned() {
+    let mut cut_short = undone();
+    cut_short["unfinished"] = json!({"revision": {"operatorVersion": "2.18.0"}, "isHalfDone": true});
+    let template = json!({"web_pod_template": {"metadata": {"labels": {"a": "b"}}}});
+    for (spec, status) in
+        [(json!({"hostname": "new"}), undone()), (template, undone()), (json!({}), cut_short)]
+    {
+        let next = |approval| {
+            let stored = pinned(spec.clone(), status.clone(), "2.18.0", 1);
+            status_of(&with_spec(stored, json!({"approval": approval})), &[], &draining("upgrade"))
+        };
+        let held = next(Value::Null);
+        assert_eq!(step_names(&held), ["Drain", "Apply", "Verify"], "{spec}");
+        let rolling = next(json!({"id": held.pending.unwrap().id, "noDrain": true})).rolling.unwrap();
+        assert_eq!(json!(rolling.run), "Awaited", "{spec}");
+    }
+    let mut unpinned = pinned(json!({}), undone(), "2.18.0", 1);
+    Arc::make_mut(&mut unpinned.awx).metadata.annotations.clear();
+    Arc::make_mut(&mut unpinned.workloads[0]).role = Role::Web;
+    assert_eq!(step_names(&status_of(&unpinned, &[], &draining("upgrade"))), ["Apply", "Verify"]);
+}
+
+#[test]
 fn without_a_door_the_run_that_takes_an_image_back_is_an_upgrade_or_is_not_awaited() {
     let next = |auto_upgrade| {
         let spec = json!({"set_self_labels": false, "auto_upgrade": auto_upgrade});
@@ -213,7 +236,17 @@ fn without_a_door_the_run_that_takes_an_image_back_is_an_upgrade_or_is_not_await
 #[test]
 fn a_restart_that_replaces_an_upgrade_and_drains_first_ends_where_the_upgrade_would() {
     let next = |status, approval| {
-        let mut stored = with_spec(pinned(json!({}), status, "2.19.1", 1), json!({"approval": approval}));
+        // With no door, a failed upgrade would bring a blind one. One that is being replaced must not.
+        let spec = json!({"set_self_labels": false, "auto_upgrade": false});
+        let mut stored = pinned(spec, status, "2.19.1", 1);
+        let fields =
+            json!({"fields": current(&stored, &Policies::default(), NOW.parse().unwrap()).spec().fields});
+        let mut status = json!(stored.status());
+        if let Some(target) = status.pointer_mut("/rolling/target") {
+            json_patch::merge(target, &fields);
+        }
+        stored.rollout =
+            Some(Arc::new(AwxRollout::read(&json!({"spec": {"approval": approval}, "status": status}))));
         let web = Workload { name: "demo-web".into(), role: Role::Web, ..(*stored.workloads[0]).clone() };
         let task = Arc::make_mut(&mut stored.workloads[0]);
         (task.template, task.paused_from) = (Digest::of(&"held"), Some(Digest::of(&"what serves")));

@@ -168,6 +168,8 @@ fn a_failed_migration_stalls_at_once_and_the_operators_success_does_not_end_that
     site.expect("/phase", "Rolling");
     let operator = site.operator.at(NEW).finding_old_schema();
     let run = operator.run_until(&site.id, Step::Migration);
+    let id = site.status("/rolling/id").as_str().unwrap().to_owned();
+    site.cli("approve", &["--id", &id, "--no-verify"]).ok();
 
     // Quicker than seven pods that fail.
     plane.api.patch(Kind::Job, job, json!({"spec": {"activeDeadlineSeconds": 1}})).ok();
@@ -189,6 +191,9 @@ fn a_failed_migration_stalls_at_once_and_the_operators_success_does_not_end_that
     run.finish().completed();
     stays();
 
+    // `--no-verify` has hidden neither failure, and can be taken back.
+    assert_says(&site.cli("approve", &["--id", &id]).ok(), &["takes --no-verify back"]);
+
     // Without the Job it is no success either, until the operator has tried again.
     plane.kubelet.ready_all();
     site.kubectl("delete job/@-migration-24.6.1").ok();
@@ -196,6 +201,7 @@ fn a_failed_migration_stalls_at_once_and_the_operators_success_does_not_end_that
     consistently("the rollout to stay open", || site.status("/running/operatorVersion") == OLD);
     operator.run(&site.id).completed();
     waves.completes();
+    await_step(site, "Verify", "Passed", &[]);
 }
 
 #[test]
@@ -330,4 +336,47 @@ fn an_image_in_a_paused_deployment_and_an_upgrade_under_auto_upgrade_false_are_v
     upgrade_with(&frozen, &api, |world| world.install_uuid = ANOTHER_DATABASE.into());
     await_step(&frozen, "Verify", "Failed", &["another database"]);
     eventually("auto_upgrade to be put back", || frozen.awx()["spec"]["auto_upgrade"] == false);
+}
+
+#[test]
+fn under_auto_upgrade_false_the_run_that_takes_an_image_back_waits_for_running_jobs() {
+    let plane = ControlPlane::start();
+    let _guard = guarded(&plane);
+    plane.api.apply(&policy("all", json!({"rollout": {"drainTimeout": "1h"}}))).ok();
+    let spec = json!({"image": "quay.io/ansible/awx", "image_version": "24.5.0", "auto_upgrade": false});
+    let site = Site::install(&plane, awx("awx/demo", spec));
+    let api = FakeAwx::behind_service(&plane, &site.id);
+    let database = api.world().install_uuid.clone();
+    let await_flag =
+        |is_on: bool| eventually_eq("auto_upgrade", || site.awx()["spec"]["auto_upgrade"].clone(), is_on);
+    site.edit(json!({"image_version": "24.6.1"})).ok();
+    site.await_pending(&["spec.image_version"]);
+    site.cli("approve", &["--no-drain"]).ok();
+    await_flag(true);
+    api.world().install_uuid = ANOTHER_DATABASE.into();
+    site.run(OLD).completed();
+    await_step(&site, "Verify", "Failed", &["another database"]);
+    await_flag(false);
+
+    site.cli("cancel", &[]).ok();
+    site.stays_held("Approval");
+    let waiver = json!({"annotations": {"awx-guard.dev/waive": "awx-downgrade"}});
+    let undo = json!({"metadata": waiver, "spec": {"image_version": "24.5.0"}});
+    plane.api.patch(Kind::Awx, &site.id, undo).ok();
+    site.expect("/pending/changes/0/field", "verification after a failed upgrade");
+    let node = api.world().ready().remove(0);
+    api.world().start_job(&node);
+    assert_says(&site.cli("approve", &[]).ok(), &["24.6.1 -> 24.5.0"]);
+    site.expect("/drain/jobs", 1);
+    consistently("the operator to stay off", || site.awx()["spec"]["auto_upgrade"] == false);
+
+    api.world().finish_job();
+    eventually("AWX to be seen idle", || site.status("/drain/idleSince").is_string());
+    plane.advance_time(SignedDuration::from_mins(1));
+    await_flag(true);
+    api.world().install_uuid = database;
+    site.run(OLD).completed();
+    site.await_current(OLD);
+    eventually("it to be healthy", || site.status("/healthySince").is_string());
+    await_flag(false);
 }
