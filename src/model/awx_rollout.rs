@@ -81,6 +81,12 @@ pub struct Approval {
     pub accept_install_uuid: Option<InstallUuid>,
 }
 
+impl Approval {
+    pub fn skips_verify_of(&self, id: &RolloutId) -> bool {
+        self.no_verify.as_ref() == Some(id)
+    }
+}
+
 /// The withdrawal of every approval that one rollout had.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Cancellation {

@@ -62,9 +62,8 @@ pub async fn approve(
         let no_verify = no_verify.then(|| id.clone());
         Approval { id, now, no_drain, no_verify, workloads_only: None, accept_install_uuid: None }
     };
-    let is_unverified = |id: &RolloutId| {
-        earlier.approval.as_ref().is_some_and(|earlier| earlier.no_verify.as_ref() == Some(id))
-    };
+    let is_unverified =
+        |id: &RolloutId| earlier.approval.as_ref().is_some_and(|earlier| earlier.skips_verify_of(id));
     let (approval, mut details) = match release {
         Release::UnderWay(id) | Release::Database { id, .. } if request.no_verify => {
             (approval_of(id), Vec::new())
@@ -258,13 +257,8 @@ pub(super) fn replacement(approval: &Approval, earlier: &RolloutSpec, pending: O
         earlier.cancellation.as_ref().filter(|other| other.id != approval.id && Some(&other.id) == pending);
     let mut patch = json!({"spec": {"approval": approval, "cancellation": kept}});
     if let Some(Value::Object(templates)) = patch.pointer_mut("/spec/approval/workloadsOnly") {
-        for name in earlier
-            .approval
-            .as_ref()
-            .and_then(|earlier| earlier.workloads_only.as_ref())
-            .into_iter()
-            .flat_map(BTreeMap::keys)
-        {
+        let named_before = earlier.approval.as_ref().and_then(|earlier| earlier.workloads_only.as_ref());
+        for name in named_before.into_iter().flat_map(BTreeMap::keys) {
             templates.entry(name).or_insert(Value::Null);
         }
     }

@@ -102,9 +102,8 @@ impl<'a> Instance<'a> {
         self.stored.status().map_or(&NOTHING, |status| &status.observed)
     }
 
-    /// The rollout that has begun to change things.
     pub(super) fn begun(&self) -> Option<&Released> {
-        self.released().filter(|rollout| rollout.has_begun())
+        self.record.begun()
     }
 
     /// The rollout that is released, and waits for the operator to come to the door.
@@ -196,7 +195,7 @@ impl<'a> Instance<'a> {
 /// What the door compares a run with. `operator` is the version at the door.
 fn base_of(record: &Record, stored: &Stored, operator: Option<&OperatorVersion>) -> Option<Revision> {
     let base = record.starting_point()?.clone();
-    if record.released().is_some_and(|rollout| matches!(rollout.apply.run, Run::Entered | Run::Succeeded)) {
+    if record.begun().is_some_and(|rollout| rollout.apply.run != Run::NotNeeded) {
         return Some(base);
     }
     // A rollout that failed can leave newer pods than `running` says. The old operator is then a downgrade.

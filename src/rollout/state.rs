@@ -232,18 +232,23 @@ impl Record {
         }
     }
 
+    /// The rollout that has begun to change things.
+    pub fn begun(&self) -> Option<&Released> {
+        self.released().filter(|rollout| rollout.has_begun())
+    }
+
     /// The target of a rollout that has begun, also while another replaces it, and else what runs.
     pub fn starting_point(&self) -> Option<&Revision> {
         let running = self.running.as_ref()?;
-        let begun = self.released().filter(|rollout| rollout.has_begun()).map(|rollout| &rollout.target);
+        let begun = self.begun().map(|rollout| &rollout.target);
         Some(begun.or(self.being_replaced().map(|earlier| &earlier.revision)).unwrap_or(running))
     }
 
     /// Whether a rollout that took the turn now would follow a run that has not succeeded.
     pub fn is_half_done(&self) -> bool {
-        match self.released() {
-            Some(rollout) if rollout.has_begun() => rollout.is_half_done(),
-            _ => self.being_replaced().is_some_and(|earlier| earlier.is_half_done),
+        match self.begun() {
+            Some(rollout) => rollout.is_half_done(),
+            None => self.being_replaced().is_some_and(|earlier| earlier.is_half_done),
         }
     }
 

@@ -307,7 +307,7 @@ impl Checking {
 }
 
 fn is_waived(context: &Context) -> bool {
-    context.approval.is_some_and(|approval| approval.no_verify.as_ref() == Some(context.id))
+    context.approval.is_some_and(|approval| approval.skips_verify_of(context.id))
 }
 
 fn not_yet() -> Look {

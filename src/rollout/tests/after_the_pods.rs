@@ -138,11 +138,6 @@ fn a_job_that_was_launched_counts_though_no_policy_names_its_template_any_more()
     }
 }
 
-fn with_spec(stored: Stored, spec: Value) -> Stored {
-    let rollout = AwxRollout::read(&json!({"spec": spec, "status": stored.status()}));
-    Stored { rollout: Some(Arc::new(rollout)), ..stored }
-}
-
 fn step_names(status: &RolloutStatus) -> Vec<&str> {
     status.steps.iter().map(|step| step.name.as_str()).collect()
 }
@@ -235,25 +230,20 @@ fn without_a_door_the_run_that_takes_an_image_back_is_an_upgrade_or_is_not_await
 
 #[test]
 fn a_restart_that_replaces_an_upgrade_and_drains_first_ends_where_the_upgrade_would() {
+    // With no door, a failed upgrade would bring a blind one. One that is being replaced must not.
+    let doorless =
+        |status| pinned(json!({"set_self_labels": false, "auto_upgrade": false}), status, "2.19.1", 1);
     let next = |status, approval| {
-        // With no door, a failed upgrade would bring a blind one. One that is being replaced must not.
-        let spec = json!({"set_self_labels": false, "auto_upgrade": false});
-        let mut stored = pinned(spec, status, "2.19.1", 1);
-        let fields =
-            json!({"fields": current(&stored, &Policies::default(), NOW.parse().unwrap()).spec().fields});
-        let mut status = json!(stored.status());
-        if let Some(target) = status.pointer_mut("/rolling/target") {
-            json_patch::merge(target, &fields);
-        }
-        stored.rollout =
-            Some(Arc::new(AwxRollout::read(&json!({"spec": {"approval": approval}, "status": status}))));
+        let mut stored = with_spec(doorless(status), json!({"approval": approval}));
         let web = Workload { name: "demo-web".into(), role: Role::Web, ..(*stored.workloads[0]).clone() };
         let task = Arc::make_mut(&mut stored.workloads[0]);
         (task.template, task.paused_from) = (Digest::of(&"held"), Some(Digest::of(&"what serves")));
         stored.workloads.push(Arc::new(web));
         status_of(&stored, &[], &draining("restart"))
     };
-    let verifying = json!(verifying(json!({"Problem": "no answer"}), json!("NotWanted")).status());
+    let mut verifying = json!(verifying(json!({"Problem": "no answer"}), json!("NotWanted")).status());
+    verifying["rolling"]["target"]["fields"] =
+        json!(current(&doorless(json!({})), &Policies::default(), NOW.parse().unwrap()).spec().fields);
     let id = next(verifying.clone(), Value::Null).pending.unwrap().id;
     let mut approval = json!({"id": id, "workloadsOnly": {"demo-task": Digest::of(&"held")}});
     let mut drains = json!(next(verifying, approval.clone()));

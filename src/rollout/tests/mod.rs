@@ -138,6 +138,12 @@ fn pinned(spec: Value, status: Value, version: &str, replicas: u8) -> Stored {
     }
 }
 
+/// The same instance, with this `spec` in its `AWXRollout`.
+fn with_spec(stored: Stored, spec: Value) -> Stored {
+    let rollout = AwxRollout::read(&json!({"spec": spec, "status": stored.status()}));
+    Stored { rollout: Some(Arc::new(rollout)), ..stored }
+}
+
 fn rolling_to(version: &str, run: &str, progress_at: &str) -> Value {
     json!({"running": {"operatorVersion": "2.18.0"}, "rolling": {
         "id": "r0123456789a", "counter": 0, "target": {"operatorVersion": version}, "changes": [], "releasedBy": "Cli",
@@ -212,9 +218,8 @@ fn the_approval_of_a_version_releases_no_later_edit_when_its_upgrade_is_cancelle
     assert_eq!(stalled.phase, Some(Phase::Stalled));
 
     let cancellation = json!({"id": stalled.rolling.as_ref().unwrap().id, "withdrawn": ["2.19.1"]});
-    let rollout = AwxRollout::read(&json!({"spec": {"cancellation": cancellation}, "status": stalled}));
-    let cancelled =
-        status_of(&Stored { rollout: Some(Arc::new(rollout)), ..edited(json!({})) }, &[], &policies);
+    let stored = with_spec(edited(json!(stalled)), json!({"cancellation": cancellation}));
+    let cancelled = status_of(&stored, &[], &policies);
     assert_eq!((cancelled.rolling, cancelled.pending.unwrap().reason), (None, WaitReason::Approval));
 }
 

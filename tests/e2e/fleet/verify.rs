@@ -71,6 +71,15 @@ fn upgrade_with(site: &Site, awx: &FakeAwx, mishap: impl FnOnce(&mut World)) {
     run.finish().completed();
 }
 
+#[track_caller]
+fn cancel_and_take_the_image_back(site: &Site) {
+    site.cli("cancel", &[]).ok();
+    site.stays_held("Approval");
+    let waiver = json!({"annotations": {"awx-guard.dev/waive": "awx-downgrade"}});
+    let undo = json!({"metadata": waiver, "spec": {"image_version": "24.5.0"}});
+    site.plane.api.patch(Kind::Awx, &site.id, undo).ok();
+}
+
 /// Waits until the step is in that state, with all of `parts` in its message.
 #[track_caller]
 pub(super) fn await_step(site: &Site, name: &str, state: &str, parts: &[&str]) {
@@ -287,11 +296,7 @@ fn an_image_that_is_taken_back_is_verified_too_and_warn_mode_hides_no_failure() 
     fails();
 
     // The old image does not bring the old data back.
-    site.cli("cancel", &[]).ok();
-    site.stays_held("Approval");
-    let waiver = json!({"annotations": {"awx-guard.dev/waive": "awx-downgrade"}});
-    let undo = json!({"metadata": waiver, "spec": {"image_version": "24.5.0"}});
-    plane.api.patch(Kind::Awx, &site.id, undo).ok();
+    cancel_and_take_the_image_back(&site);
     site.expect("/rolling/changes/0/field", "verification after a failed upgrade");
     await_step(&site, "Apply", "Running", &["waits for the operator"]);
     site.run(OLD).completed();
@@ -358,11 +363,7 @@ fn under_auto_upgrade_false_the_run_that_takes_an_image_back_waits_for_running_j
     await_step(&site, "Verify", "Failed", &["another database"]);
     await_flag(false);
 
-    site.cli("cancel", &[]).ok();
-    site.stays_held("Approval");
-    let waiver = json!({"annotations": {"awx-guard.dev/waive": "awx-downgrade"}});
-    let undo = json!({"metadata": waiver, "spec": {"image_version": "24.5.0"}});
-    plane.api.patch(Kind::Awx, &site.id, undo).ok();
+    cancel_and_take_the_image_back(&site);
     site.expect("/pending/changes/0/field", "verification after a failed upgrade");
     let node = api.world().ready().remove(0);
     api.world().start_job(&node);
