@@ -32,6 +32,7 @@ mod policy;
 mod rollout;
 mod rules;
 mod schema;
+mod upgrade;
 
 // Data.
 mod model;

@@ -108,3 +108,40 @@ tests:
           - exp_labels: {severity: warning, awx_namespace: prod, awx_name: awx}
             exp_annotations:
               summary: The pin or drain of prod/awx cannot work. Its AWXRollout says why.
+
+  - name: a failed backup and a failed check, unless they are mended at once
+    interval: 1m
+    input_series:
+      - {series: 'awx_guard_backup_failed{awx_namespace="prod", awx_name="eu"}', values: 1x30}
+      - {series: 'awx_guard_backup_failed{awx_namespace="prod", awx_name="us"}', values: 1x2 stale}
+      - {series: 'awx_guard_check_failed{awx_namespace="prod", awx_name="eu", rule="upgrade-bad-release"}', values: 1x30}
+    alert_rule_test:
+      - {alertname: AWXUpgradeCheckFailed, eval_time: 10m}
+      - alertname: AWXBackupFailed
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, awx_namespace: prod, awx_name: eu}
+            exp_annotations:
+              summary: The backup of prod/eu has failed, so its upgrade stays held.
+      - alertname: AWXUpgradeCheckFailed
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, awx_namespace: prod, awx_name: eu, rule: upgrade-bad-release}
+            exp_annotations:
+              summary: The upgrade of prod/eu fails the check upgrade-bad-release.
+
+  - name: a week without approval counts, and a week until a window does not
+    interval: 1m
+    input_series:
+      - series: 'awx_guard_held_since_timestamp_seconds{awx_namespace="prod", awx_name="eu", reason="Approval"}'
+        values: -601200x90
+      - series: 'awx_guard_held_since_timestamp_seconds{awx_namespace="prod", awx_name="us", reason="Window"}'
+        values: -601200x90
+    alert_rule_test:
+      - {alertname: AWXRolloutAwaitingApproval, eval_time: 59m}
+      - alertname: AWXRolloutAwaitingApproval
+        eval_time: 80m
+        exp_alerts:
+          - exp_labels: {severity: info, awx_namespace: prod, awx_name: eu}
+            exp_annotations:
+              summary: A rollout of prod/eu has waited a week for approval.

@@ -17,7 +17,7 @@ use modules::Modules;
 /// Bottom up.
 const LAYERS: [&[&str]; 6] = [
     &["model"],
-    &["policy", "rollout", "overlay", "defaults", "schema", "rules"],
+    &["policy", "rollout", "overlay", "defaults", "schema", "rules", "upgrade"],
     &["admission"],
     &["cluster", "files", "awx_api", "pki", "report", "telemetry"],
     &["server", "controller", "audit", "ops"],

@@ -1,4 +1,4 @@
-# The cluster that `awx-guard demo` pretends to guard. To replay one of its requests:
+# A cluster for the requests in this folder: a default, an overlay, a hold and a release. To replay one:
 #   awx-guard review examples/demo/hold.json --from examples/demo/cluster.yaml
 
 # Pinned, and installed by operator 2.18.0.

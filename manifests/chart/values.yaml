@@ -22,7 +22,7 @@ log:
 # Guard only these namespaces, which must exist. Empty: all.
 watchNamespaces: []
 
-# The drain, Verify and the rules about Secrets read Secrets, Services and Pods.
+# The drain, Verify, some checks and the rules about Secrets read Secrets, Services and Pods.
 secretAccess:
   enabled: true
   # Only in these namespaces, which must exist. Empty: in all that are guarded.

@@ -85,6 +85,22 @@ webhooks:
     failurePolicy: Fail
     matchConditions: [*not-a-controller, *not-being-deleted]
     <<: *common
+
+  # The pods of backups, which unlike AWX's have no version. Fails open and fast: no backup waits for the guard.
+  - name: pods.awx-guard.dev
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [pods]
+        operations: [CREATE]
+        scope: Namespaced
+    objectSelector:
+      matchLabels: {app.kubernetes.io/managed-by: awx-operator, app.kubernetes.io/component: awx}
+      matchExpressions: [{key: app.kubernetes.io/version, operator: DoesNotExist}]
+    failurePolicy: Ignore
+    matchConditions: [*not-a-controller, *not-being-deleted]
+    timeoutSeconds: 3
+    <<: *common
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Context, Decision, message, request::AwxWrite, templates::Changed};
 use crate::{
     defaults,
-    model::{FieldError, Level, OperatorVersion, Pin, RolloutId, annotation, operator},
+    model::{FieldError, Level, OperatorVersion, Pin, Release, RolloutId, annotation, operator},
     policy::Settings,
     rollout::{self, Writer},
     rules,
@@ -125,6 +125,8 @@ fn check_annotations(write: &AwxWrite, settings: &Settings, decision: &mut Decis
     if let Some(value) = changed(annotation::APPROVE).filter(|value| !value.is_empty()) {
         if !settings.allows_overrides() {
             warn(annotation::APPROVE, overruled);
+        } else if let Some(hint) = Release::mix_up(value) {
+            warn(annotation::APPROVE, &format!("is {value}, and {hint}"));
         } else if value.parse::<RolloutId>().is_err() && OperatorVersion::new(value).semver().is_none() {
             warn(annotation::APPROVE, "is neither a rollout's id nor an operator version such as 2.19.1");
         }

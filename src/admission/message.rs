@@ -2,7 +2,7 @@
 
 use super::{Decision, workload::WorkloadWrite};
 use crate::{
-    model::{InstanceKey, Pin, Role, annotation, summarize},
+    model::{InstanceKey, Pin, Role, annotation, summarize, without_password},
     rollout::{Hold, Instance, Ruling, Verdict},
 };
 
@@ -38,6 +38,12 @@ pub(super) fn for_edit(ruling: Ruling, instance: &Instance) -> Decision {
 fn hold(Hold { proposal: held, is_approved }: &Hold, instance: &Instance, fate: &str) -> String {
     let key = instance.settings.awx.key();
     let what = format!("{}: rollout {} ({}) {fate}.", why(instance), held.id, summarize(&held.changes));
+    if let Some(ids) = instance.denied_by(&held.id) {
+        return format!(
+            "{what} It would break ({ids}); for the fix, run `awx-guard plan {}`",
+            arguments(&key)
+        );
+    }
     if !instance.is_pinned() && instance.settings.drain_timeout().is_some() {
         return format!(
             "{what} It starts once running jobs have ended; to skip that: {} --no-drain",
@@ -59,6 +65,7 @@ fn why(instance: &Instance) -> String {
         _ if pin == Pin::Off && settings.drain_timeout().is_some() => {
             format!("AWX {key} drains before an upgrade")
         }
+        _ if pin == Pin::Off && settings.backs_up() => format!("AWX {key} is backed up before an upgrade"),
         _ if pin == Pin::Off => format!("AWX {key} checks its verifyJobTemplate before an upgrade"),
         _ if settings.requested_pin() == Pin::Off => format!("AWX {key} is pinned by auto_upgrade: false"),
         Some(source) if !is_own => format!("AWX {key} is pinned ({pin}) by AWXPolicy {}", source.policy),
@@ -95,6 +102,7 @@ pub(super) fn refused_write(write: &WorkloadWrite, instance: &Instance) -> Strin
 
 pub(super) fn refused_migration(write: &WorkloadWrite, image: &str, running: &str) -> String {
     let (name, key) = (&write.name, &write.instance);
+    let [image, running] = [image, running].map(without_password);
     format!(
         "AWX {key} is pinned: Job {name} would migrate the database for {image} while {running} runs. To \
          release the upgrade, run `awx-guard approve {} --upgrade`",

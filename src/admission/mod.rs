@@ -5,6 +5,7 @@
 
 mod account;
 mod awx;
+mod backup_pod;
 mod crd;
 mod database;
 mod decision;
@@ -125,7 +126,10 @@ impl Context<'_> {
             (Subject::Crd(write), Route::Mutate) => crd::mutate(write, fleet),
             (Subject::Crd(write), Route::Validate) => crd::validate(write, fleet),
             (Subject::Policy(write), Route::Validate) => policy::validate(write, fleet),
-            (Subject::Policy(_), Route::Mutate) | (Subject::Exempt, _) => Decision::routine(),
+            (Subject::BackupPod(pod), Route::Mutate) => backup_pod::mutate(pod, fleet),
+            (Subject::Policy(_), Route::Mutate)
+            | (Subject::BackupPod(_), Route::Validate)
+            | (Subject::Exempt, _) => Decision::routine(),
         };
         // During a rollout even an empty patch must bring the overlay, which the cached AWX may not have yet.
         if matches!(subject, Subject::Workload(_)) && fleet.stored.as_ref().is_some_and(is_rolling) {

@@ -101,9 +101,10 @@ fn migrate(write: &WorkloadWrite, job: &Json, instance: &Instance) -> Decision {
     let bare = overlay::render(&write.instance.name, overlaid, None, &Layers::default());
     let bare = bare.as_ref().map_or(&template, |bare| &bare.template);
     let stored = instance.stored;
-    let serving = stored.deployments().filter(|deployment| !deployment.holds_a_template());
-    let running: Vec<_> =
-        serving.filter_map(|d| d.image.as_deref()).chain(stored.awx.status.image.as_deref()).collect();
+    let serving = stored.deployments().filter_map(|deployment| stored.running_image(deployment));
+    // During a hold the operator reports the image that is held.
+    let is_held = stored.deployments().any(|deployment| stored.held_image(deployment).is_some());
+    let running: Vec<_> = serving.chain(stored.awx.status.image.as_deref().filter(|_| !is_held)).collect();
     let images = [bare, &template].map(|template| application_image(template, &write.instance.name));
     match (images, running.first()) {
         ([Some(image), overlaid], Some(first))

@@ -12,7 +12,7 @@ use super::{
     workload::{Effect, WorkloadWrite, is_paused, template, template_value},
 };
 use crate::{
-    model::{Digest, FieldError, NoticeReason, Pin, WorkloadKind, annotation},
+    model::{Digest, FieldError, NoticeReason, Pin, WorkloadKind, annotation, application_image},
     overlay::{self, Layers, Overlaid, Rendered},
     policy::Settings,
     rollout::{self, Instance, TemplateProblem, Writer},
@@ -104,8 +104,9 @@ pub(super) fn mutate(write: &WorkloadWrite, context: &Context) -> Decision {
     };
 
     decision.patch_differences("/spec/template", &incoming.template, &rendered.template);
-    let marks =
-        Marks { record: rendered.record, serving, is_paused_by_others: is_paused_by_others(new, old) };
+    let serving_image = serving.as_ref().and_then(|_| serving_image(write, new, before.as_ref()));
+    let is_paused_by_others = is_paused_by_others(new, old);
+    let marks = Marks { record: rendered.record, serving, serving_image, is_paused_by_others };
     marks.patch(new, &mut decision);
     if let Some(old) = old.filter(|old| is_as_stored && marks.leave_as_stored(new, old))
         && (writer == Writer::Operator || !decision.patch.is_empty())
@@ -161,6 +162,22 @@ fn pause(
         decision.is_held = true;
     }
     Some(serving)
+}
+
+/// The template that serves is gone from the Deployment after this write, so its image is noted as the pause begins.
+fn serving_image(write: &WorkloadWrite, new: &Json, before: Option<&Parts>) -> Option<String> {
+    match before {
+        Some(before) if write.paused_from().is_none() => {
+            application_image(&before.template, &write.instance.name).map(str::to_owned)
+        }
+        _ => write
+            .old
+            .as_ref()
+            .unwrap_or(new)
+            .annotation(annotation::SERVING_IMAGE)
+            .text()
+            .map(Cow::into_owned),
+    }
 }
 
 /// For a write that has the stored template. The operator's may have it only because another webhook has changed
@@ -283,14 +300,16 @@ struct Marks {
     record: Option<String>,
     /// Set if the Deployment is to be paused.
     serving: Option<Digest>,
+    serving_image: Option<String>,
     is_paused_by_others: bool,
 }
 
 impl Marks {
-    fn annotations(&self) -> [(&'static str, Option<&str>); 2] {
+    fn annotations(&self) -> [(&'static str, Option<&str>); 3] {
         [
             (annotation::OVERLAY, self.record.as_deref()),
             (annotation::PAUSED, self.serving.as_ref().map(Digest::as_str)),
+            (annotation::SERVING_IMAGE, self.serving_image.as_deref()),
         ]
     }
 

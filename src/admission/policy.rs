@@ -5,7 +5,7 @@ use kube::core::Selector;
 
 use super::{Decision, Fleet, request::Write, templates::Changed};
 use crate::{
-    model::{FieldError, OperatorVersion, Role, RolloutPolicy},
+    model::{FieldError, OperatorVersion, Release, Role, RolloutPolicy},
     overlay::Conflict,
     policy::{Policies, Policy, Settings},
     rollout::{AUTOMATIC, Schedule},
@@ -31,6 +31,8 @@ pub(super) fn validate(write: &Write, fleet: &Fleet) -> Decision {
     errors.extend(check_selector("spec.selector", spec.selector.as_ref()));
     errors.extend(Schedule::parse(policy.windows(), fleet.now).err());
     errors.extend(spec.rollout.iter().flat_map(check_rollout));
+    let mix_up = spec.rollout.as_ref().and_then(|rollout| Release::mix_up(rollout.approve.as_deref()?));
+    decision.warnings.extend(mix_up.map(|hint| format!("spec.rollout.approve: {hint}")));
     if let Some(defaults) = &spec.defaults {
         errors.extend(schema::check_defaults(defaults, fleet.schema.as_deref()));
         for role in Role::ALL {
@@ -58,7 +60,12 @@ fn check_rollout(rollout: &RolloutPolicy) -> impl Iterator<Item = FieldError> {
     let is_approval =
         |text: &str| text.is_empty() || text == AUTOMATIC || OperatorVersion::new(text).semver().is_some();
     let approve = rollout.approve.as_deref().filter(|text| !is_approval(text));
+    let backup = rollout.backup.clone().unwrap_or_default();
     [
+        backup.timeout.filter(|timeout| timeout.is_zero()).map(|_| ("backup.timeout", "must be above zero")),
+        backup.keep.filter(|keep| *keep == 0).map(|_| ("backup.keep", "must be at least 1")),
+        (backup.spec.is_some_and(|spec| spec.contains_key("deployment_name")))
+            .then_some(("backup.spec.deployment_name", "is set by the guard, for each instance")),
         approve.map(|_| ("approve", "must be an operator version such as 2.19.1, or automatic")),
         rollout.max_concurrent.filter(|limit| *limit == 0).map(|_| ("maxConcurrent", "must be at least 1")),
         rollout

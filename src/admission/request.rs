@@ -5,7 +5,7 @@ use std::{borrow::Cow, collections::BTreeSet, sync::Arc};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{crd, json::Json, limits, size::Size, workload::WorkloadWrite};
+use super::{backup_pod::BackupPod, crd, json::Json, limits, size::Size, workload::WorkloadWrite};
 use crate::model::{Awx, FieldError, InstanceKey, Role, operator};
 
 pub(super) const API_VERSION: &str = "admission.k8s.io/v1";
@@ -39,6 +39,7 @@ pub enum Subject<'a> {
     Policy(Write),
     Crd(Write),
     Workload(WorkloadWrite<'a>),
+    BackupPod(BackupPod),
     /// Nothing that the guard judges. The webhook configurations leave most of these out already.
     Exempt,
 }
@@ -253,6 +254,9 @@ impl<'a> Wire<'a> {
                 let Ok(kind) = kind.parse() else { return Ok(Subject::Exempt) };
                 self.require(new.as_ref(), old.as_ref())?;
                 WorkloadWrite::of(kind, key, new, old).map_or(Subject::Exempt, Subject::Workload)
+            }
+            ("", "Pod") if self.operation == Operation::Create => {
+                new.as_ref().and_then(BackupPod::of).map_or(Subject::Exempt, Subject::BackupPod)
             }
             _ => Subject::Exempt,
         })

@@ -5,11 +5,12 @@ use super::{
     instances::{Changed, conclude, for_each},
 };
 use crate::{
-    model::{Duration, RolloutId},
+    model::{Duration, Release, RolloutId},
     ops::{
         approve::{Request, approve},
         follow::follow,
     },
+    rules,
 };
 
 #[derive(clap::Args)]
@@ -20,7 +21,7 @@ pub struct Args {
 
     /// Release only this rollout, from `status` or from a refusal. A downgrade needs it, and so does
     /// accepting a database that was replaced
-    #[arg(long, conflicts_with_all = ["all", "selector"])]
+    #[arg(long, conflicts_with_all = ["all", "selector"], value_parser = rollout_id)]
     id: Option<RolloutId>,
 
     /// Skip windows, order and slots
@@ -30,6 +31,14 @@ pub struct Args {
     /// Do not wait for running jobs
     #[arg(long)]
     no_drain: bool,
+
+    /// Make no backup
+    #[arg(long)]
+    no_backup: bool,
+
+    /// Let this check only warn, for this rollout. May be repeated, or have commas
+    #[arg(long, value_name = "CHECK", value_delimiter = ',', value_parser = check_id)]
+    waive: Vec<String>,
 
     /// Let the rollout complete without the step Verify, even if that has failed
     #[arg(long, requires = "id")]
@@ -51,9 +60,31 @@ pub struct Args {
     changed: Changed,
 }
 
+fn rollout_id(text: &str) -> Result<RolloutId, String> {
+    text.parse().map_err(|error: &str| Release::mix_up(text).unwrap_or_else(|| error.to_owned()))
+}
+
+fn check_id(text: &str) -> Result<String, &'static str> {
+    rules::is_upgrade_rule(text)
+        .then(|| text.to_owned())
+        .ok_or("no check has this id; `awx-guard plan` shows them")
+}
+
 pub async fn run(args: Args) -> anyhow::Result<Outcome> {
-    let Args { upgrade, id, now, no_drain, no_verify, workloads_only, wait, timeout, changed } = args;
-    let request = Request { id, upgrade, now, no_drain, no_verify, workloads_only };
+    let Args {
+        upgrade,
+        id,
+        now,
+        no_drain,
+        no_backup,
+        waive,
+        no_verify,
+        workloads_only,
+        wait,
+        timeout,
+        changed,
+    } = args;
+    let request = Request { id, upgrade, now, no_drain, no_backup, waive, no_verify, workloads_only };
     let (cluster, targets) = changed.find().await?;
     anyhow::ensure!(
         request.id.is_none() || targets.len() == 1,

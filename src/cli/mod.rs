@@ -9,6 +9,7 @@ mod decision_flags;
 mod demo;
 mod instances;
 mod pin;
+mod plan;
 mod plugin;
 mod preview;
 mod review;
@@ -25,7 +26,7 @@ use clap::{Parser, Subcommand};
 
 use crate::model::printable;
 
-/// Holds, drains, defaults, overlays and audits for AWX on Kubernetes.
+/// Safe upgrades, defaults, pod templates and audits for AWX on Kubernetes.
 #[derive(Parser)]
 #[command(name = "awx-guard", bin_name = plugin::typed_name(), version)]
 struct Cli {
@@ -35,10 +36,12 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Show a default, an overlay, a hold and a release, with no cluster
+    /// Show a plan, a check that stops an upgrade, its fix and the release, with no cluster
     Demo,
     /// Show where instances stand, or explain one
     Status(status::Args),
+    /// Say what an upgrade will do, and what would break
+    Plan(plan::Args),
     /// Hold the restarts of an instance until they are approved
     Pin(pin::Args),
     /// Stop holding an instance, which releases what is pending
@@ -89,6 +92,7 @@ async fn dispatch(command: Command) -> anyhow::Result<Outcome> {
     match command {
         Command::Demo => demo::run().await,
         Command::Status(args) => status::run(args).await,
+        Command::Plan(args) => plan::run(args).await,
         Command::Pin(args) => pin::run(args).await,
         Command::Unpin(args) => pin::unpin(args).await,
         Command::Approve(args) => approve::run(args).await,

@@ -12,7 +12,7 @@ use kube::{
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::model::{WorkloadKind, operator};
+use crate::model::{ObjectKind, WorkloadKind, operator};
 
 /// Above the API server's limit for one webhook call, which a write may have to wait for twice.
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -23,6 +23,7 @@ pub const FIELD_MANAGER: &str = "awx-guard";
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Awx,
+    AwxBackup,
     AwxRestore,
     Policy,
     Rollout,
@@ -37,6 +38,7 @@ pub enum Kind {
     Service,
     MutatingWebhooks,
     ValidatingWebhooks,
+    Other(ObjectKind),
 }
 
 impl Kind {
@@ -44,22 +46,37 @@ impl Kind {
         const ADMISSION: &str = "admissionregistration.k8s.io";
         let (group, version, kind, plural) = match self {
             Self::Awx => (operator::GROUP, operator::API_VERSION, "AWX", "awxs"),
-            Self::AwxRestore => (operator::GROUP, operator::API_VERSION, "AWXRestore", "awxrestores"),
+            Self::AwxBackup => (operator::GROUP, operator::API_VERSION, "AWXBackup", "awxbackups"),
+            Self::AwxRestore | Self::Other(ObjectKind::AwxRestore) => {
+                (operator::GROUP, operator::API_VERSION, "AWXRestore", "awxrestores")
+            }
             Self::Policy => ("awx-guard.dev", "v1alpha1", "AWXPolicy", "awxpolicies"),
             Self::Rollout => ("awx-guard.dev", "v1alpha1", "AWXRollout", "awxrollouts"),
-            Self::Workload(WorkloadKind::Deployment) => ("apps", "v1", "Deployment", "deployments"),
+            Self::Workload(WorkloadKind::Deployment) | Self::Other(ObjectKind::Deployment) => {
+                ("apps", "v1", "Deployment", "deployments")
+            }
             Self::Workload(WorkloadKind::StatefulSet) => ("apps", "v1", "StatefulSet", "statefulsets"),
-            Self::Workload(WorkloadKind::Job) => ("batch", "v1", "Job", "jobs"),
-            Self::Crd => {
+            Self::Workload(WorkloadKind::Job) | Self::Other(ObjectKind::Job) => {
+                ("batch", "v1", "Job", "jobs")
+            }
+            Self::Crd | Self::Other(ObjectKind::CustomResourceDefinition) => {
                 ("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions")
             }
             Self::Event => ("events.k8s.io", "v1", "Event", "events"),
             Self::Lease => ("coordination.k8s.io", "v1", "Lease", "leases"),
             Self::Namespace => ("", "v1", "Namespace", "namespaces"),
-            Self::Pod => ("", "v1", "Pod", "pods"),
+            Self::Pod | Self::Other(ObjectKind::Pod) => ("", "v1", "Pod", "pods"),
             Self::PodTemplate => ("", "v1", "PodTemplate", "podtemplates"),
-            Self::Secret => ("", "v1", "Secret", "secrets"),
+            Self::Secret | Self::Other(ObjectKind::Secret) => ("", "v1", "Secret", "secrets"),
             Self::Service => ("", "v1", "Service", "services"),
+            Self::Other(ObjectKind::PersistentVolume) => ("", "v1", "PersistentVolume", "persistentvolumes"),
+            Self::Other(ObjectKind::PersistentVolumeClaim) => {
+                ("", "v1", "PersistentVolumeClaim", "persistentvolumeclaims")
+            }
+            Self::Other(ObjectKind::ResourceQuota) => ("", "v1", "ResourceQuota", "resourcequotas"),
+            Self::Other(ObjectKind::StorageClass) => {
+                ("storage.k8s.io", "v1", "StorageClass", "storageclasses")
+            }
             Self::MutatingWebhooks => {
                 (ADMISSION, "v1", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations")
             }
@@ -95,6 +112,16 @@ impl Error {
             Cause::Answer(status) => Some(status),
             Cause::NoAnswer(_) => None,
         }
+    }
+
+    /// What was asked, such as `list pods in awx`.
+    pub fn action(&self) -> &str {
+        &self.action
+    }
+
+    /// Whether the same request would get the same answer.
+    pub fn is_refusal(&self) -> bool {
+        self.status().is_some_and(|status| matches!(status.code, 400 | 403 | 422))
     }
 
     pub fn is_not_found(&self) -> bool {

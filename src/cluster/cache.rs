@@ -14,7 +14,10 @@ use super::{
     store::{Source, Store},
 };
 use crate::{
-    model::{Awx, AwxRollout, InstanceKey, Migration, Stored, StringMap, Workload, WorkloadKind, operator},
+    model::{
+        Awx, AwxRollout, InstanceKey, Migration, Stored, StringMap, Surroundings, Workload, WorkloadKind,
+        operator,
+    },
     policy::{Policies, Policy},
     schema::{self, Schema},
 };
@@ -114,6 +117,10 @@ impl Cache {
         self.awxs().into_iter().map(|awx| self.stored_with(awx))
     }
 
+    pub fn instances_in(&self, namespace: &str) -> impl Iterator<Item = Stored> {
+        self.awxs.starting_with(&InstanceKey::new(namespace, "")).into_iter().map(|awx| self.stored_with(awx))
+    }
+
     pub fn stored_with(&self, awx: Arc<Awx>) -> Stored {
         let key = awx.key();
         let mut workloads = self.deployments.starting_with(&key);
@@ -128,6 +135,7 @@ impl Cache {
             workloads,
             migrations,
             namespace_labels: namespace_labels.unwrap_or_default(),
+            surroundings: Surroundings::default(),
         }
     }
 

@@ -7,6 +7,7 @@ pub mod lease;
 mod own_crds;
 mod read;
 mod store;
+mod survey;
 mod write;
 
 use std::time::Duration;

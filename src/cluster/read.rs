@@ -13,8 +13,8 @@ use super::{Cluster, Kind, Result, api::is_name};
 use crate::{
     admission::{Database, DatabaseSecret},
     model::{
-        Awx, AwxRollout, Digest, InstanceKey, Migration, SecretKeys, Secrets, Stored, StringMap, Workload,
-        WorkloadKind, operator,
+        Awx, AwxRollout, Digest, InstanceKey, Migration, OwnBackup, ROLLOUT_LABEL, SecretKeys, Secrets,
+        Stored, StringMap, Workload, WorkloadKind, operator,
     },
     policy::{Policies, Policy},
 };
@@ -74,6 +74,12 @@ impl Cluster {
         jobs.list(&labels, |job| Migration::read(&job).map(Arc::new)).await
     }
 
+    /// The `AWXBackup`s that the guard has made of an instance.
+    pub async fn own_backups(&self, key: &InstanceKey) -> Result<Vec<OwnBackup>> {
+        let backups = self.api(Kind::AwxBackup, Some(&key.namespace));
+        backups.list(ROLLOUT_LABEL, |backup| OwnBackup::read(&backup, &key.name)).await
+    }
+
     /// The AWX is read first, so that nothing else in the result is older than it is.
     pub async fn stored(&self, key: &InstanceKey) -> Result<Option<Stored>> {
         match self.awx(key).await? {
@@ -94,8 +100,8 @@ impl Cluster {
             awx,
             rollout: rollout.map(Arc::new),
             workloads,
-            migrations: Vec::new(),
             namespace_labels: namespace_labels.into(),
+            ..Stored::default()
         })
     }
 

@@ -48,6 +48,7 @@ pub fn patch_for<'a>(action: &'a Action, awx: &'a Awx) -> (Kind, &'a str, Value)
         Action::Refresh(kind, name) => (Kind::Workload(*kind), name, json!({})),
         Action::Resume(name) => {
             let mut patch = annotate(annotation::PAUSED, Value::Null);
+            patch["metadata"]["annotations"][annotation::SERVING_IMAGE] = Value::Null;
             patch["spec"] = json!({"paused": null});
             (deployment, name, patch)
         }

@@ -11,7 +11,7 @@ use crate::{
     cluster::Kind,
     model::{DrainStage, PolicyStatus, Stored, operator},
     policy::{Policies, Settings},
-    rollout::{Schedule, Waves},
+    rollout::{Schedule, Waves, backup},
     telemetry::InstanceMetrics,
 };
 
@@ -82,6 +82,8 @@ fn gauges(stored: &Stored, policies: &Policies) -> Option<InstanceMetrics> {
         nodes_disabled: drain.map_or(0, |drain| drain.nodes.len()),
         nodes_needed: drain
             .is_some_and(|drain| matches!(drain.stage, DrainStage::Waiting | DrainStage::Finished)),
+        has_failed_backup: status.setback.as_ref().is_some_and(|setback| setback.step == backup::NAME),
+        failed_checks: status.plan.iter().flat_map(|it| it.plan.denied_by()).map(str::to_owned).collect(),
         findings: status.findings.iter().map(|finding| (finding.rule.clone(), finding.level)).collect(),
     })
 }

@@ -31,10 +31,13 @@ async fn try_reconcile(controller: &Controller, key: &InstanceKey, waves: &Waves
     if let Some(errand) = controller.next_move(&stored, &policies, waves, Vec::new()).errand {
         // An AWX that hangs must not keep other instances from their turn.
         drop(turn);
-        progress = run_errand(controller, stored, errand).await?;
+        progress = run_errand(controller, stored, &policies, errand).await?;
         turn = controller.turns.acquire().await;
         let Some(fresh) = read(controller, key).await? else { return Ok(Progress::None) };
         (stored, policies) = fresh;
+    }
+    if let Err(error) = survey(controller, &mut stored, &policies, waves).await {
+        tracing::warn!(instance = %key, %error, "the checks of an upgrade could not run, and will be retried");
     }
     let next = store_next(controller, &stored, &policies, waves).await?;
     actions::carry_out(&controller.cluster, &stored.awx, &next.actions).await;
@@ -53,11 +56,31 @@ async fn read(controller: &Controller, key: &InstanceKey) -> Result<Option<(Stor
     Ok(Some((stored, policies.under(controller.cache.schema().as_deref()))))
 }
 
-async fn run_errand(controller: &Controller, mut stored: Stored, mut errand: Errand) -> Result<Progress> {
+/// Reads what the checks ask for. One answer can lead to the next question.
+async fn survey(
+    controller: &Controller,
+    stored: &mut Stored,
+    policies: &Policies,
+    waves: &Waves,
+) -> Result<()> {
+    loop {
+        match controller.next_move(stored, policies, waves, Vec::new()).survey.lookups() {
+            [] => return Ok(()),
+            lookups => controller.cluster.look_up(stored, lookups).await?,
+        }
+    }
+}
+
+async fn run_errand(
+    controller: &Controller,
+    mut stored: Stored,
+    policies: &Policies,
+    mut errand: Errand,
+) -> Result<Progress> {
     let (cluster, mut promise) = (&controller.cluster, Promise::Found);
     loop {
         let now = controller.clock.now();
-        let progress = steps::work(cluster, &stored, &mut errand, promise, now).await;
+        let progress = steps::work(cluster, &stored, policies, &mut errand, promise, now).await;
         let status = errand.clone().into_status(&stored, now);
         let Some(status) = status.filter(|status| stored.status() != Some(status)) else {
             return Ok(progress);

@@ -17,13 +17,20 @@ use super::{
     reconcile::reconcile,
     shared::{Controller, is_ours},
 };
-use crate::{cluster::Changed, model::InstanceKey, policy::Settings, rollout::Waves};
+use crate::{
+    cluster::Changed,
+    model::InstanceKey,
+    policy::Settings,
+    rollout::{Survey, Waves},
+};
 
 /// How often instances that wait for a time or for others are looked at.
 const TICK: Duration = Duration::from_secs(1);
 /// Changes come in bursts, and one sweep serves a whole burst.
 const SETTLE: Duration = Duration::from_millis(50);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
+/// The checks of an upgrade that only waits are repeated once in so many intervals of a step.
+const POLLS_PER_SURVEY: u32 = 30;
 
 pub(super) async fn run(controller: &Arc<Controller>) {
     let mut changes = controller.cache.subscribe();
@@ -69,6 +76,8 @@ struct Pace {
     next: Instant,
     /// Tasks in a row that have not got anywhere.
     idle_tries: u32,
+    /// When its last task started, or it became active.
+    last_task: Instant,
 }
 
 impl Sweeper {
@@ -120,17 +129,26 @@ impl Sweeper {
                 waves.reserve(&Settings::new(&stored.awx, &policies, &stored.namespace_labels));
             }
             let is_new = next.changes_status(stored);
-            let has_work =
-                is_new || next.errand.is_some() || !next.actions.is_empty() || !next.notices.is_empty();
-            let pace = pace.unwrap_or(Pace { next: Instant::now(), idle_tries: 0 });
+            let at_once = |last_task| Pace { next: Instant::now(), idle_tries: 0, last_task };
+            let mut pace = pace.unwrap_or_else(|| at_once(Instant::now()));
+            let has_errand = match next.survey {
+                Survey::Due(_) => true,
+                Survey::Welcome(_)
+                    if pace.last_task.elapsed() >= controller.drain_poll * POLLS_PER_SURVEY =>
+                {
+                    true
+                }
+                Survey::Welcome(_) | Survey::None => next.errand.is_some(),
+            };
+            let has_work = is_new || has_errand || !next.actions.is_empty() || !next.notices.is_empty();
             if busy.contains(&key) {
                 self.dirty.extend(is_dirty.then(|| key.clone()));
             } else if has_work && (is_dirty && is_new || pace.next <= Instant::now()) {
+                pace.last_task = Instant::now();
                 due.push(key.clone());
             }
             if has_work || busy.contains(&key) || !next.comes_to_rest() {
-                self.active
-                    .insert(key, if has_work { pace } else { Pace { next: Instant::now(), idle_tries: 0 } });
+                self.active.insert(key, if has_work { pace } else { at_once(pace.last_task) });
             }
         }
         let waves = Arc::new(waves);

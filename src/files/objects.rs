@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Document, FileError, Kind};
 use crate::{
-    model::{Awx, AwxRollout, Digest, Metadata, SecretKeys, StringMap, WorkloadKind},
+    model::{Awx, AwxRollout, Digest, Metadata, ObjectKind, SecretKeys, StringMap, WorkloadKind, operator},
     policy::{Policies, Policy},
 };
 
@@ -27,6 +27,8 @@ pub struct Objects {
     pub secrets: BTreeMap<String, BTreeMap<String, SecretKeys>>,
     /// The AWX CRD.
     pub crd: Option<Value>,
+    /// What the checks of an upgrade may ask for.
+    pub surroundings: Vec<(ObjectKind, Value)>,
 }
 
 impl Objects {
@@ -61,6 +63,7 @@ impl Objects {
         policies: &mut BTreeMap<String, Policy>,
     ) -> Result<(), FileError> {
         let (namespace, name) = (document.namespace().to_owned(), document.name().to_owned());
+        self.surroundings.extend(surrounding(&document));
         match document.kind() {
             Some(Kind::Awx) => self.awxs.push(document.awx()?),
             Some(Kind::Policy) => {
@@ -97,6 +100,18 @@ impl Objects {
         }
         Ok(())
     }
+}
+
+fn surrounding(document: &Document) -> Option<(ObjectKind, Value)> {
+    let (object, kind) = (&document.value, document.value["kind"].as_str()?.parse().ok()?);
+    let is_wanted = match kind {
+        ObjectKind::Deployment => operator::manager(object).is_some(),
+        ObjectKind::CustomResourceDefinition => document.name().ends_with(operator::GROUP),
+        _ => object["metadata"].is_object(),
+    };
+    let mut object = kind.trim(is_wanted.then(|| object.clone())?);
+    object.get_mut("metadata")?.as_object_mut()?.insert("namespace".to_owned(), document.namespace().into());
+    Some((kind, object))
 }
 
 #[derive(serde::Deserialize)]

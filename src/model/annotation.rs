@@ -18,6 +18,8 @@ pub const AUTO_UPGRADE_LIFTED: &str = "awx-guard.dev/auto-upgrade-lifted";
 pub const OVERLAY: &str = "awx-guard.dev/overlay";
 /// On a Deployment that the guard paused: the digest of the pod template that is still serving.
 pub const PAUSED: &str = "awx-guard.dev/paused";
+/// Beside that: the AWX image in the template that is still serving.
+pub const SERVING_IMAGE: &str = "awx-guard.dev/serving-image";
 /// On a pinned Deployment: who had last written the database's Secret, and when, as the operator wrote it.
 pub const DATABASE: &str = "awx-guard.dev/database";
 /// On a Deployment: when and why the guard last asked the operator for a run.

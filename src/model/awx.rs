@@ -41,6 +41,8 @@ pub struct AwxStatus {
     /// AWX's own version, written at the end of a successful run.
     pub version: Option<String>,
     pub image: Option<String>,
+    #[serde(deserialize_with = "or_default")]
+    pub upgraded_postgres_version: Option<String>,
     pub admin_user: Option<String>,
     pub admin_password_secret: Option<String>,
     #[serde(deserialize_with = "or_default")]
@@ -90,6 +92,15 @@ impl Awx {
 
     pub fn text(&self, name: &str) -> Option<&str> {
         self.field(name)?.as_str()
+    }
+
+    /// A field's text, unless it is empty. A number that a file left unquoted reads as its text.
+    pub fn written(&self, name: &str) -> Option<String> {
+        match self.field(name)? {
+            Value::String(text) if !text.is_empty() => Some(text.clone()),
+            Value::Number(number) => Some(number.to_string()),
+            _ => None,
+        }
     }
 
     pub fn flag(&self, name: &str) -> Option<bool> {
@@ -153,6 +164,11 @@ impl Awx {
 impl AwxStatus {
     pub fn condition(&self, kind: &str) -> Option<&OperatorCondition> {
         self.conditions.iter().find(|condition| condition.kind == kind)
+    }
+
+    /// Whether the operator has noted that it copied the database to this major version.
+    pub fn has_moved_to(&self, major: u32) -> bool {
+        self.upgraded_postgres_version.as_ref().and_then(|noted| noted.parse().ok()) >= Some(major)
     }
 
     /// Whether a run has read the spec and has not ended.

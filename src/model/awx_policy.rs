@@ -34,7 +34,7 @@ pub struct PolicySpec {
     pub selector: Option<LabelSelector>,
     /// The higher priority wins, setting by setting; then the name that sorts first. The instance wins last.
     pub priority: Option<i32>,
-    /// If false, an instance cannot loosen the pin or the drain, waive rules or approve itself. Default: true.
+    /// If false, an instance cannot loosen the pin, drain or backup, waive rules or approve itself. Default: true.
     pub allow_overrides: Option<bool>,
     /// Values for AWX spec fields that a user leaves out.
     #[serde(default)]
@@ -89,6 +89,8 @@ pub struct RolloutPolicy {
     pub drain_timeout: Option<Duration>,
     /// What waits for running jobs: an upgrade, or any restart of the task pods. Default: upgrade.
     pub drain_on: Option<DrainOn>,
+    /// If present, even empty, an AWXBackup is made before each upgrade.
+    pub backup: Option<BackupPolicy>,
     /// A rollout starts only while one of these is open. Absent or empty: at any time.
     pub windows: Option<Vec<Window>>,
     /// How many of the selected instances may drain, roll or be stalled at once.
@@ -103,6 +105,20 @@ pub struct RolloutPolicy {
     /// The name of a job template in AWX that must succeed after an upgrade. Empty: none.
     #[schemars(length(max = 512))]
     pub verify_job_template: Option<String>,
+}
+
+/// The backup before an upgrade.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct BackupPolicy {
+    /// How long it may take. Default: 1h.
+    pub timeout: Option<Duration>,
+    /// How many of the guard's own backups of an instance are kept. Default: 3.
+    #[schemars(range(min = 1))]
+    pub keep: Option<u32>,
+    /// More fields for the AWXBackup's spec, such as backup_storage_class.
+    #[schemars(schema_with = "any_object")]
+    pub spec: Option<Object>,
 }
 
 /// What happens to a change that would restart pods, from the loosest to the strictest.

@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    ApprovedEdits, Awx, Change, Digest, DoorPass, Drain, Finding, InstallUuid, Object, Observed,
-    OperatorVersion, Pin, RefusedLogin, Revision, RolloutId, StepState, StepStatus, SuccessMark,
-    awx_policy::any_object,
+    ApprovedEdits, Awx, Backups, Change, Digest, DoorPass, Drain, Dump, Finding, InstallUuid, Object,
+    Observed, OperatorVersion, Pin, Plan, RefusedLogin, Revision, RolloutId, RolloutPlan, Setback, StepState,
+    StepStatus, SuccessMark, awx_policy::any_object,
 };
 
 /// Approvals for the AWX instance of the same name, as the CLI gives them.
@@ -73,6 +73,14 @@ pub struct Approval {
     /// Do not wait for running jobs.
     #[serde(default)]
     pub no_drain: bool,
+    /// Make no backup.
+    #[serde(default)]
+    pub no_backup: bool,
+    /// The ids of checks that only warn for this rollout.
+    #[serde(default)]
+    pub waive: Vec<String>,
+    /// The time of the `status.setback` that this approval answers. Any change of the spec starts another try.
+    pub after_setback: Option<Timestamp>,
     /// The same id again, to complete without the step Verify. Left over under a later id, it has no effect.
     pub no_verify: Option<RolloutId>,
     /// Only resume these paused Deployments, each while it has the pod template with this hash.
@@ -111,6 +119,12 @@ pub struct RolloutStatus {
     pub pending: Option<Pending>,
     /// What has been released and is not complete.
     pub rolling: Option<Rolling>,
+    /// What the pending upgrade will do, or else the one under way, and what its checks find.
+    pub plan: Option<RolloutPlan>,
+    /// The step that has failed before the door, and has sent the pending rollout back to Held.
+    pub setback: Option<Setback>,
+    /// What the guard remembers of its backups.
+    pub backups: Option<Backups>,
     /// The wait for running jobs.
     pub drain: Option<Drain>,
     /// The pause after AWX has refused the guard's credentials.
@@ -169,6 +183,16 @@ impl RolloutStatus {
     pub fn failed_step(&self) -> Option<&StepStatus> {
         self.rolling.as_ref().filter(|rolling| rolling.stalled)?;
         self.steps.iter().find(|step| step.state == StepState::Failed)
+    }
+
+    /// The step that keeps the pending rollout from the door, as it has failed.
+    pub fn failed_before_the_door(&self) -> Option<&StepStatus> {
+        let pending = self.pending.as_ref().filter(|_| self.rolling.is_none())?;
+        self.steps.iter().find(|step| step.state == StepState::Failed && step.name == pending.waits_for)
+    }
+
+    pub fn plan_of(&self, id: &RolloutId) -> Option<&Plan> {
+        self.plan.as_ref().filter(|plan| plan.id == *id).map(|plan| &plan.plan)
     }
 
     /// The run that has passed the door since the controller last looked.
@@ -273,6 +297,8 @@ pub struct Rolling {
     pub stalled: bool,
     /// The hash of the fields that were held behind it when it stalled. Only a later edit counts as a repair.
     pub held_back: Option<Digest>,
+    /// The backup that was made for it.
+    pub backup: Option<Dump>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -307,6 +333,8 @@ pub struct Unfinished {
     /// Whether the rollout that is on its way took over from it, and so starts from there.
     #[serde(default)]
     pub is_being_replaced: bool,
+    /// The backup from before it first began.
+    pub backup: Option<Dump>,
 }
 
 /// A rollout that has ended.
@@ -330,6 +358,9 @@ pub struct PastRollout {
     /// Its steps, as they were then.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<StepStatus>,
+    /// The backup that was made for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backup: Option<Dump>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]

@@ -26,15 +26,20 @@ impl Migration {
     pub fn read(job: &Value) -> Option<Self> {
         let Workload { name, instance, operator_version, image, .. } =
             Workload::summarize(WorkloadKind::Job, job)?;
+        Some(Self { name, instance, operator_version, image, state: MigrationState::of(job) })
+    }
+}
+
+impl MigrationState {
+    pub fn of(job: &Value) -> Self {
         let has = |kind: &str| {
             let mut conditions = job["status"]["conditions"].as_array().into_iter().flatten();
             conditions.any(|condition| condition["type"] == kind && condition["status"] == "True")
         };
-        let state = match () {
-            () if has("Failed") => MigrationState::Failed,
-            () if has("Complete") => MigrationState::Succeeded,
-            () => MigrationState::Running,
-        };
-        Some(Self { name, instance, operator_version, image, state })
+        match () {
+            () if has("Failed") => Self::Failed,
+            () if has("Complete") => Self::Succeeded,
+            () => Self::Running,
+        }
     }
 }

@@ -15,6 +15,10 @@ pub enum NoticeReason {
     RolloutCancelled,
     RolloutSuperseded,
     RolloutStalled,
+    CheckFailed,
+    CheckWarning,
+    BackupStarted,
+    BackupFailed,
     DrainStarted,
     DrainFailed,
     DrainTimedOut,
@@ -34,6 +38,9 @@ impl NoticeReason {
         matches!(
             self,
             Self::RolloutStalled
+                | Self::CheckFailed
+                | Self::CheckWarning
+                | Self::BackupFailed
                 | Self::DrainFailed
                 | Self::DrainTimedOut
                 | Self::VerifyBlocked

@@ -7,6 +7,9 @@ use super::Role;
 pub const GROUP: &str = "awx.ansible.com";
 pub const API_VERSION: &str = "v1beta1";
 pub const CRD_NAME: &str = "awxs.awx.ansible.com";
+pub const MESH_CRD_NAME: &str = "awxmeshingresses.awx.ansible.com";
+/// On its own Deployment, as on that of most operators.
+pub const CONTROLLER_LABEL: &str = "control-plane=controller-manager";
 
 pub const VERSION_LABEL: &str = "app.kubernetes.io/operator-version";
 pub const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
@@ -22,6 +25,14 @@ pub const AUTO_UPGRADE: &str = "auto_upgrade";
 pub const IPV6_DISABLED: &str = "ipv6_disabled";
 /// A spec field that the guard adds.
 pub const DRAIN_TIMEOUT: &str = "upgrade_drain_timeout";
+/// Another.
+pub const BACKUP: &str = "upgrade_backup";
+
+/// The operator's own container, if this is its Deployment.
+pub fn manager(deployment: &Value) -> Option<&Value> {
+    let containers = deployment["spec"]["template"]["spec"]["containers"].as_array()?;
+    containers.iter().find(|container| container["name"] == "awx-manager")
+}
 
 /// Whether changing a spec field can restart a pod. A field that is unknown can.
 pub fn restarts_pods(field: &str) -> bool {
@@ -56,6 +67,7 @@ pub fn restarts_pods(field: &str) -> bool {
         "postgres_keep_pvc_after_upgrade",
         AUTO_UPGRADE,
         DRAIN_TIMEOUT,
+        BACKUP,
     ];
     !(NEVER.contains(&field) || field.starts_with("loadbalancer_") || field.starts_with("metrics_utility_"))
 }

@@ -5,7 +5,10 @@ use std::{collections::BTreeMap, fmt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Digest, OperatorVersion, StringMap};
+use super::{
+    Digest, OperatorVersion, StringMap,
+    image::{read_image, read_images},
+};
 
 /// An operator version, and the settings that restart pods when they change.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -18,6 +21,7 @@ pub struct Revision {
     /// A hash per field that is set to something other than its default.
     pub fields: BTreeMap<String, Digest>,
     /// The values of the image and version fields.
+    #[serde(deserialize_with = "read_images")]
     pub images: StringMap,
 }
 
@@ -62,10 +66,10 @@ pub struct Change {
     /// `operator`, a field such as `spec.image_version`, or a workload such as `Deployment/awx-task`.
     pub field: String,
     /// The old value. Only images and versions are shown.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "read_image", skip_serializing_if = "Option::is_none")]
     pub from: Option<String>,
     /// The new value. Only images and versions are shown.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "read_image", skip_serializing_if = "Option::is_none")]
     pub to: Option<String>,
 }
 

@@ -4,11 +4,13 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::RolloutId;
+
 /// One step of a rollout.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct StepStatus {
-    /// Drain, Apply or Verify. Later releases add steps.
+    /// Checks, Drain, Backup, Apply or Verify. Later releases add steps.
     pub name: String,
     /// Pending, Running, Passed, Failed or Skipped.
     pub state: StepState,
@@ -35,6 +37,21 @@ pub enum StepState {
     #[schemars(skip)]
     #[strum(transparent)]
     Other(String),
+}
+
+/// A step that has failed before the door.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Setback {
+    /// The rollout's id.
+    pub id: RolloutId,
+    /// The step's name.
+    pub step: String,
+    /// How it failed.
+    pub message: String,
+    /// When.
+    pub at: Timestamp,
+    /// The generation of the AWXRollout then. A later one has a new approval.
+    pub generation: Option<i64>,
 }
 
 impl StepStatus {

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    Awx, AwxRollout, DoorPass, Migration, OperatorVersion, RolloutStatus, StringMap, Workload, image_version,
+    Awx, AwxRollout, DoorPass, Migration, OperatorVersion, RolloutStatus, StringMap, Surroundings, Workload,
+    image_version,
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -15,6 +16,8 @@ pub struct Stored {
     /// Only the controller reads these.
     pub migrations: Vec<Arc<Migration>>,
     pub namespace_labels: Arc<StringMap>,
+    /// Empty until the checks of an upgrade ask for something.
+    pub surroundings: Surroundings,
 }
 
 impl Stored {
@@ -58,7 +61,15 @@ impl Stored {
 
     /// The AWX image that runs and the one that a paused Deployment holds, if they differ.
     pub fn held_image<'a>(&'a self, paused: &'a Workload) -> Option<(&'a str, &'a str)> {
-        let images = self.awx.status.image.as_deref().zip(paused.image.as_deref());
-        images.filter(|(running, held)| paused.holds_a_template() && running != held)
+        self.running_image(paused).zip(paused.image.as_deref()).filter(|(running, held)| running != held)
+    }
+
+    /// The image that a workload's pods run.
+    pub fn running_image<'a>(&'a self, workload: &'a Workload) -> Option<&'a str> {
+        match workload.holds_a_template() {
+            // Release 0.1 did not note it. The operator's status has it only until its run ends.
+            true => workload.serving_image.as_deref().or(self.awx.status.image.as_deref()),
+            false => workload.image.as_deref(),
+        }
     }
 }

@@ -1,6 +1,11 @@
-//! Users' text on its way to a terminal, a warning header or an Event.
+//! Users' text on its way to Ansible, a terminal, a warning header or an Event.
 
 use std::borrow::Cow;
+
+/// Whether Ansible expands a string before the operator uses it.
+pub fn is_templated(text: &str) -> bool {
+    ["{{", "{%", "{#"].iter().any(|opening| text.contains(opening))
+}
 
 /// Escapes control and direction-changing characters, so that text cannot move the cursor or forge a line.
 pub fn printable(text: &str) -> Cow<'_, str> {

@@ -59,6 +59,15 @@ impl OperatorVersion {
     }
 }
 
+/// Major, minor and patch.
+pub type VersionNumber = (u32, u32, u32);
+
+/// `None` unless the text is `X.Y.Z`.
+pub fn version_number(text: &str) -> Option<VersionNumber> {
+    let numbers: Vec<u32> = text.split('.').map(|part| part.parse().ok()).collect::<Option<_>>()?;
+    <[u32; 3]>::try_from(numbers).ok().map(Into::into)
+}
+
 impl fmt::Display for OperatorVersion {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(if self.0.is_empty() { "unknown" } else { &self.0 })

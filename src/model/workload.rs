@@ -79,8 +79,10 @@ pub struct Workload {
     pub operator_version: Option<OperatorVersion>,
     /// The digest of the whole pod template.
     pub template: Digest,
-    /// The image of AWX's own container.
+    /// The image of AWX's own container, or of the database's.
     pub image: Option<String>,
+    /// While the guard has it paused: that image in the pods that are still serving.
+    pub serving_image: Option<String>,
     /// The value of the overlay annotation.
     pub overlay: Option<String>,
     /// While the guard has it paused: the digest of the template that is still serving.
@@ -129,6 +131,10 @@ impl Workload {
         let version = [&template["metadata"]["labels"], labels]
             .into_iter()
             .find_map(|l| l[operator::VERSION_LABEL].as_str());
+        let image = match role {
+            Role::Postgres => container_image(template, |name| name == "postgres"),
+            Role::Task | Role::Web | Role::Migration => application_image(template, instance),
+        };
         Some(Self {
             kind,
             name: name.to_owned(),
@@ -136,7 +142,8 @@ impl Workload {
             role,
             operator_version: version.map(OperatorVersion::new),
             template: Digest::of(template),
-            image: application_image(template, instance).map(str::to_owned),
+            image: image.map(str::to_owned),
+            serving_image: annotation(annotation::SERVING_IMAGE).map(str::to_owned),
             overlay: annotation(annotation::OVERLAY).map(str::to_owned),
             paused_from: annotation(annotation::PAUSED).map(Digest::stored),
             wake: annotation(annotation::WAKE).and_then(Wake::read),
@@ -176,15 +183,17 @@ impl Workload {
     }
 }
 
-/// What follows an image's name: its tag, its digest or both. A mirror leaves that as it is.
-pub fn image_version(image: &str) -> Option<&str> {
-    Some(image.rsplit('/').next()?.split_once([':', '@'])?.1)
-}
-
 /// The image of the container that runs AWX itself in a task, web or migration pod.
 pub fn application_image<'a>(template: &'a Value, instance: &str) -> Option<&'a str> {
-    let runs_awx =
-        |name: &str| name == "migration-job" || matches!(name.strip_prefix(instance), Some("-task" | "-web"));
-    let containers = template["spec"]["containers"].as_array()?;
-    containers.iter().find(|container| container["name"].as_str().is_some_and(runs_awx))?["image"].as_str()
+    container_image(template, |name| {
+        name == "migration-job" || matches!(name.strip_prefix(instance), Some("-task" | "-web"))
+    })
+}
+
+/// The image of the first container, or else init container, that has one and whose name passes the test.
+pub fn container_image(template: &Value, is_it: impl Fn(&str) -> bool) -> Option<&str> {
+    let lists =
+        ["containers", "initContainers"].into_iter().filter_map(|list| template["spec"][list].as_array());
+    let mut named = lists.flatten().filter(|container| container["name"].as_str().is_some_and(&is_it));
+    named.find_map(|container| container["image"].as_str())
 }

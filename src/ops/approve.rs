@@ -1,16 +1,16 @@
 //! `approve`: releases one rollout, by its id, after saying what that is.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::anyhow;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Declined, Target, announce, follow::Followed, words, written};
+use super::{Declined, Target, announce, follow::Followed, plan::summary, words, written};
 use crate::{
     cluster::{Cluster, Kind},
     model::{
-        Approval, Change, Digest, InstallUuid, OperatorVersion, Pending, Role, RolloutId, RolloutSpec,
+        Approval, Change, Digest, InstallUuid, Level, OperatorVersion, Pending, Role, RolloutId, RolloutSpec,
         RolloutStatus, Workload,
     },
     rollout,
@@ -23,6 +23,8 @@ pub struct Request {
     pub upgrade: bool,
     pub now: bool,
     pub no_drain: bool,
+    pub no_backup: bool,
+    pub waive: Vec<String>,
     pub no_verify: bool,
     pub workloads_only: bool,
 }
@@ -58,9 +60,22 @@ pub async fn approve(
     let earlier = &target.rollout()?.spec;
     let Some(release) = release(target, request, Timestamp::now())? else { return Ok(None) };
     let approval_of = |id: RolloutId| {
-        let Request { now, no_drain, no_verify, .. } = *request;
-        let no_verify = no_verify.then(|| id.clone());
-        Approval { id, now, no_drain, no_verify, workloads_only: None, accept_install_uuid: None }
+        let Request { now, no_drain, no_backup, no_verify, .. } = *request;
+        // A waiver lasts as long as its rollout: `--no-drain` later on must not bring the denial back.
+        let waived =
+            earlier.approval.iter().filter(|earlier| earlier.id == id).flat_map(|earlier| &earlier.waive);
+        let setback = target.stored.status().and_then(|status| status.setback.as_ref());
+        Approval {
+            now,
+            no_drain,
+            no_backup,
+            waive: Vec::from_iter(BTreeSet::from_iter(waived.chain(&request.waive).cloned())),
+            after_setback: setback.map(|setback| setback.at),
+            no_verify: no_verify.then(|| id.clone()),
+            workloads_only: None,
+            accept_install_uuid: None,
+            id,
+        }
     };
     let is_unverified =
         |id: &RolloutId| earlier.approval.as_ref().is_some_and(|earlier| earlier.skips_verify_of(id));
@@ -76,7 +91,9 @@ pub async fn approve(
             return Ok(Some(Followed::new(&target.stored, id)));
         }
         Release::Rollout { id, contents } => {
-            (approval_of(id), [contents, conditions(target, request)].concat())
+            let approval = approval_of(id);
+            let details = [contents, outlook(target, &approval), conditions(target, request)].concat();
+            (approval, details)
         }
         Release::Workloads { id, templates } => {
             let resumed = templates.keys().map(|name| format!("resumes Deployment/{name}"));
@@ -182,6 +199,9 @@ fn check_consent(
     let key = target.key();
     let mut lines = vec![format!("{key} is not approved: the move to operator {version} is {what}")];
     lines.extend(pending.changes.iter().map(|change| format!("  {change}")));
+    lines.extend(
+        status.plan_of(&pending.id).into_iter().flat_map(summary::short).map(|line| format!("  {line}")),
+    );
     lines.push(format!("To release all of that: {}", words::command("approve", &key, &flags)));
     if target.stored.deployments().any(|deployment| deployment.holds_a_template()) {
         let command = words::command("approve", &key, "--workloads-only");
@@ -226,6 +246,29 @@ fn paused_deployments(
         }
         (Some(pending), _) => Ok(Some(Release::Workloads { id: pending.id.clone(), templates })),
     }
+}
+
+/// The plan of an upgrade, as it stands with this approval.
+fn outlook(target: &Target, approval: &Approval) -> Vec<String> {
+    let Some(mut plan) = target.stored.status().and_then(|status| status.plan_of(&approval.id)).cloned()
+    else {
+        return Vec::new();
+    };
+    let waived = plan.findings.iter_mut().filter(|finding| approval.waive.contains(&finding.rule));
+    waived.for_each(|finding| finding.level = Level::Warn);
+    let settings = target.settings_for(&target.stored.awx);
+    let denied = Some(plan.denied_by().join(",")).filter(|ids| !ids.is_empty() && settings.checks_upgrades());
+    let backup = if approval.no_backup {
+        "No backup is made."
+    } else {
+        "A backup is made first. --no-backup skips that."
+    };
+    let mut lines = summary::short(&plan);
+    lines.extend(
+        denied.map(|ids| format!("It does not start until that is fixed, or approved with --waive {ids}")),
+    );
+    lines.extend(settings.backs_up().then(|| backup.to_owned()));
+    lines
 }
 
 /// What an approved rollout still waits for.

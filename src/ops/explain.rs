@@ -2,23 +2,21 @@
 
 use jiff::Timestamp;
 
-use super::{Target, approve, health::Health, overview, words};
+use super::{Target, approve, health::Health, overview, page::Page, plan::summary, words};
 use crate::{
     awx_api,
     cluster::Cluster,
     model::{
         Change, Drain, DrainStage, PastRollout, Pending, Pin, ReleasedBy, Rolling, RolloutStatus, Run,
-        StepStatus, WaitReason, annotation, printable, summarize,
+        StepStatus, WaitReason, annotation, summarize,
     },
-    rollout,
+    rollout::{self, backup},
 };
-
-const LABEL_WIDTH: usize = 14;
 
 /// Explains an instance. If a step of its rollouts logs in to AWX, this tries the credentials.
 pub async fn explain(cluster: &Cluster, target: &Target, health: &Health) -> Vec<String> {
     let logs_in = target.stored.status().is_some_and(|status| status.drain.is_some())
-        || target.settings_for(&target.stored.awx).prepares_upgrades();
+        || target.settings_for(&target.stored.awx).logs_in();
     let credentials = match logs_in {
         true => Some(check_credentials(cluster, target).await),
         false => None,
@@ -87,10 +85,10 @@ pub(super) fn describe(target: &Target, credentials: Option<String>, now: Timest
         failed.map(|version| format!("the pods may have parts of a rollout under operator {version}")),
     );
     if let Some(rolling) = &status.rolling {
-        page.add_rolling(rolling, status);
+        add_rolling(&mut page, rolling, status);
     }
     if let Some(pending) = &status.pending {
-        page.add_pending(pending, now);
+        add_pending(&mut page, pending, status, now);
     }
     let step = |step: &StepStatus| [step.name.clone(), step.state.to_string(), step.message.clone()];
     page.add("Steps", words::columns(status.steps.iter().map(step)));
@@ -107,37 +105,25 @@ pub(super) fn describe(target: &Target, credentials: Option<String>, now: Timest
     page.lines
 }
 
-#[derive(Default)]
-struct Page {
-    lines: Vec<String>,
+fn add_rolling(page: &mut Page, rolling: &Rolling, status: &RolloutStatus) {
+    let (by, at) = (releaser(&rolling.released_by), words::moment(rolling.started_at));
+    page.add("Rolling", [format!("{}, released {by} on {at}", rolling.id)]);
+    page.add("  Changes", rolling.changes.iter().map(Change::to_string));
+    page.add("  Plan", status.plan_of(&rolling.id).into_iter().flat_map(summary::short));
+    page.add("  Waits for", [words::next_stage(rolling, status).to_owned()]);
+    page.add("  Stalled", rolling.stalled.then(|| "it keeps its slot, and later waves wait".to_owned()));
 }
 
-impl Page {
-    /// A label without a value is left out.
-    fn add(&mut self, label: &str, values: impl IntoIterator<Item = String>) {
-        let mut label = format!("{label}:");
-        for value in values {
-            self.lines.push(format!("{:LABEL_WIDTH$}{}", std::mem::take(&mut label), printable(&value)));
-        }
-    }
-
-    fn add_rolling(&mut self, rolling: &Rolling, status: &RolloutStatus) {
-        let (by, at) = (releaser(&rolling.released_by), words::moment(rolling.started_at));
-        self.add("Rolling", [format!("{}, released {by} on {at}", rolling.id)]);
-        self.add("  Changes", rolling.changes.iter().map(Change::to_string));
-        self.add("  Waits for", [words::next_stage(rolling, status).to_owned()]);
-        self.add("  Stalled", rolling.stalled.then(|| "it keeps its slot, and later waves wait".to_owned()));
-    }
-
-    fn add_pending(&mut self, pending: &Pending, now: Timestamp) {
-        self.add("Pending", [format!("{}, since {}", pending.id, words::moment(pending.since))]);
-        self.add("  Changes", pending.changes.iter().map(Change::to_string));
-        self.add("  Waits for", [words::awaited(pending).to_owned(), pending.message.clone()]);
-        let opening = |time| format!("opens {}, in {}", words::moment(time), words::span(now, time));
-        self.add("  Window", pending.next_window.map(opening));
-        let locked_out = "locked out: until the release it heals nothing and applies no edit";
-        self.add("  Operator", pending.operator_locked_out.then(|| locked_out.to_owned()));
-    }
+fn add_pending(page: &mut Page, pending: &Pending, status: &RolloutStatus, now: Timestamp) {
+    page.add("Pending", [format!("{}, since {}", pending.id, words::moment(pending.since))]);
+    page.add("  Changes", pending.changes.iter().map(Change::to_string));
+    page.add("  Plan", status.plan_of(&pending.id).into_iter().flat_map(summary::short));
+    page.add("  Not run", status.plan_of(&pending.id).into_iter().flat_map(summary::not_run));
+    page.add("  Waits for", [words::awaited(pending).to_owned(), pending.message.clone()]);
+    let opening = |time| format!("opens {}, in {}", words::moment(time), words::span(now, time));
+    page.add("  Window", pending.next_window.map(opening));
+    let locked_out = "locked out: until the release it heals nothing and applies no edit";
+    page.add("  Operator", pending.operator_locked_out.then(|| locked_out.to_owned()));
 }
 
 fn pin(target: &Target, status: &RolloutStatus) -> Option<String> {
@@ -205,13 +191,14 @@ fn paused(target: &Target) -> Vec<String> {
     held.map(|deployment| format!("Deployment/{} holds a new pod template", deployment.name)).collect()
 }
 
-fn past(rollout: &PastRollout) -> [String; 5] {
+fn past(rollout: &PastRollout) -> [String; 6] {
     [
         words::moment(rollout.ended_at),
         rollout.id.to_string(),
         rollout.result.to_string(),
         releaser(&rollout.released_by).to_owned(),
         summarize(&rollout.changes),
+        rollout.backup.as_ref().map(|dump| format!("backup {}", dump.name)).unwrap_or_default(),
     ]
 }
 
@@ -247,7 +234,19 @@ fn next_steps(target: &Target, status: &RolloutStatus) -> Vec<String> {
     }
     if let Some(pending) = &status.pending {
         let flags = approve::flags_needed(status, pending);
+        let denied = status.plan_of(&pending.id).map(|plan| plan.denied_by().join(",")).unwrap_or_default();
+        let failed = status.failed_before_the_door().map(|step| step.name.as_str());
         match pending.reason {
+            _ if pending.waits_for == backup::NAME => {
+                match failed {
+                    Some(_) => offer(approve(&flags), "try the backup again"),
+                    None => offer(cancel(), "stop the backup"),
+                }
+                offer(approve(&format!("{flags} --no-backup")), "go on without a backup");
+            }
+            _ if failed.is_some() => {
+                offer(approve(&format!("{flags} --waive {denied}")), "go on without the fix")
+            }
             // No flag is known to skip it.
             _ if pending.has_unlisted_reason() => offer(cancel(), "withdraw its approval"),
             WaitReason::Approval => offer(approve(&flags), "release what is pending"),

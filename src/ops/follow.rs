@@ -102,6 +102,9 @@ impl Followed {
             Some(pending) if pending.id == self.id => {
                 self.has_shown_up = true;
                 match (pending.reason, &status.drain) {
+                    _ if let Some(step) = status.failed_before_the_door() => {
+                        failed(&format!("stays held. {}", step.failure()))
+                    }
                     (WaitReason::Approval, _) => failed("is no longer approved"),
                     (WaitReason::Jobs, Some(drain)) => {
                         let jobs =

@@ -6,7 +6,9 @@ pub mod explain;
 pub mod follow;
 pub mod health;
 pub mod overview;
+mod page;
 pub mod pin;
+pub mod plan;
 pub mod preview;
 mod select;
 #[cfg(test)]

@@ -11,7 +11,9 @@ use serde_json::Value;
 use crate::{
     cluster::{Cluster, Kind},
     files::{self, Objects},
-    model::{Awx, FieldError, InstanceKey, Role, StringMap, Workload, WorkloadKind, operator},
+    model::{
+        Awx, FieldError, InstanceKey, Role, StringMap, Workload, WorkloadKind, operator, without_password,
+    },
     overlay::{self, Layers, Overlaid},
     policy::{Policies, Settings},
 };
@@ -185,6 +187,17 @@ fn summarized(kind: WorkloadKind, object: Value) -> Option<(Workload, Value)> {
     Some((Workload::summarize(kind, &object)?, object))
 }
 
+fn hide_passwords(template: &mut Value) {
+    for list in ["/spec/containers", "/spec/initContainers"] {
+        let containers = template.pointer_mut(list).and_then(Value::as_array_mut).into_iter().flatten();
+        for image in containers.filter_map(|container| container.get_mut("image")) {
+            if let Value::String(image) = image {
+                *image = without_password(image);
+            }
+        }
+    }
+}
+
 impl Preview {
     fn of(settings: &Settings, workload: &Workload, object: &Value, baseline: Baseline) -> Self {
         let (stored, instance, role) = (Overlaid::of(object), &workload.instance.name, workload.role);
@@ -217,6 +230,8 @@ impl Preview {
                 Err(found) => errors = found,
             }
         }
+        let mut before = before.map_or(base, |rendered| rendered.template);
+        template.iter_mut().chain([&mut before]).for_each(hide_passwords);
         Self {
             namespace: workload.instance.namespace.clone(),
             instance: instance.clone(),
@@ -226,7 +241,7 @@ impl Preview {
             template,
             warnings,
             errors,
-            before: before.map_or(base, |rendered| rendered.template),
+            before,
         }
     }
 

@@ -12,14 +12,14 @@ use jiff::Timestamp;
 use super::Declined;
 use crate::{
     cluster::{self, Cluster, Kind},
-    model::{Awx, AwxRollout, InstanceKey, Stored, operator},
+    model::{Awx, AwxRollout, InstanceKey, Release, Stored, operator},
     policy::{Policies, Settings},
     rollout::{self, Proposal},
     schema::Schema,
 };
 
 /// How many instances are read at once.
-const PARALLEL_READS: usize = 8;
+pub(super) const PARALLEL_READS: usize = 8;
 const CONTROLLER_LAG: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
@@ -56,7 +56,8 @@ impl Selection {
         for name in &self.names {
             let key = InstanceKey::new(namespace, name);
             let Some(awx) = cluster.awx(&key).await? else {
-                bail!("there is no AWX named {name} in the namespace {namespace}");
+                let hint = Release::mix_up(name).map(|hint| format!(": {hint}")).unwrap_or_default();
+                bail!("there is no AWX named {name} in the namespace {namespace}{hint}");
             };
             found.push(pair(awx, cluster.rollout(&key).await?));
         }

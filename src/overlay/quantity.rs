@@ -17,6 +17,10 @@ impl Quantity {
         Some(Self(((amount * 1e6).round() / 1e3).ceil()))
     }
 
+    pub fn plus(self, other: Self) -> Self {
+        Self(self.0 + other.0)
+    }
+
     pub fn is_negative(self) -> bool {
         self.0 < 0.0
     }

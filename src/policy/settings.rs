@@ -6,10 +6,13 @@ use serde_json::Value;
 
 use super::{Policies, Policy};
 use crate::model::{
-    Awx, DrainOn, Duration, Level, Pin, Role, RolloutPolicy, StringMap, Window, annotation, operator, selects,
+    Awx, BackupPolicy, DrainOn, Duration, Level, Object, Pin, Role, RolloutPolicy, StringMap, Window,
+    annotation, operator, selects,
 };
 
 const DEFAULT_STALL_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+const DEFAULT_BACKUP_TIMEOUT: Duration = Duration::from_secs(60 * 60);
+const DEFAULT_BACKUPS_KEPT: u32 = 3;
 
 /// An instance with the policies that select it. Each setting comes from the strongest policy that has it,
 /// unless the instance has its own.
@@ -93,14 +96,44 @@ impl<'a> Settings<'a> {
         (!name.is_empty()).then_some(name)
     }
 
-    /// Whether an upgrade must wait at the door for a step, even without a pin.
-    pub fn prepares_upgrades(&self) -> bool {
+    /// Whether an upgrade is preceded by a backup.
+    pub fn backs_up(&self) -> bool {
+        let policy = self.rollout(|rollout| rollout.backup.as_ref()).map(|_| true);
+        self.own_or_policy(self.awx.flag(operator::BACKUP), policy).unwrap_or(false)
+    }
+
+    pub fn backup_timeout(&self) -> Duration {
+        self.backup(|backup| backup.timeout).unwrap_or(DEFAULT_BACKUP_TIMEOUT)
+    }
+
+    pub fn backups_kept(&self) -> u32 {
+        self.backup(|backup| backup.keep).unwrap_or(DEFAULT_BACKUPS_KEPT)
+    }
+
+    /// More fields for an `AWXBackup`.
+    pub fn backup_spec(&self) -> Option<&'a Object> {
+        self.backup(|backup| backup.spec.as_ref())
+    }
+
+    /// Whether a check can hold an upgrade. Otherwise its findings are only Events.
+    pub fn checks_upgrades(&self) -> bool {
+        self.pin() != Pin::Off || self.backs_up()
+    }
+
+    /// Whether a step of an upgrade needs AWX's credentials.
+    pub fn logs_in(&self) -> bool {
         self.drain_timeout().is_some() || self.verify_job_template().is_some()
     }
 
-    /// Whether a pin or a drain was asked for that nothing can enforce.
+    /// Whether an upgrade must wait at the door for a step, even without a pin.
+    pub fn prepares_upgrades(&self) -> bool {
+        self.logs_in() || self.backs_up()
+    }
+
+    /// Whether a pin, a drain or a backup was asked for that nothing can enforce.
     pub fn is_unprotected(&self) -> bool {
-        !self.awx.can_be_held() && (self.requested_pin() != Pin::Off || self.drain_timeout().is_some())
+        !self.awx.can_be_held()
+            && (self.requested_pin() != Pin::Off || self.drain_timeout().is_some() || self.backs_up())
     }
 
     /// The approve annotation, where the instance may approve itself.
@@ -167,6 +200,10 @@ impl<'a> Settings<'a> {
         self.policies.iter().find_map(|policy| {
             Some(Sourced { value: setting(policy.spec.rollout.as_ref()?)?, policy: &policy.name })
         })
+    }
+
+    fn backup<T>(&self, setting: impl Fn(&'a BackupPolicy) -> Option<T>) -> Option<T> {
+        self.rollout(|rollout| setting(rollout.backup.as_ref()?)).map(|found| found.value)
     }
 
     /// For settings where more is stricter.

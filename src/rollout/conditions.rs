@@ -52,6 +52,7 @@ pub(super) fn conditions(
         settings if settings.drain_timeout().is_some() => {
             (true, "Drained", "Upgrades wait for running jobs.")
         }
+        settings if settings.backs_up() => (true, "BackedUp", "Upgrades wait for a backup."),
         _ => (false, "Unpinned", "No pin or drain is set."),
     };
     let reason = phase.to_string();

@@ -27,6 +27,11 @@ pub fn of_released<'a>(instance: &'a Instance, rollout: &'a Released) -> Context
     Context { is_upgrade, ..of_any(instance, &rollout.id) }
 }
 
+/// For an upgrade that has yet to come.
+pub fn of_upgrade<'a>(instance: &'a Instance, id: &'a RolloutId, is_held: bool) -> Context<'a> {
+    Context { is_upgrade: true, kills_jobs: true, is_held, ..of_any(instance, id) }
+}
+
 fn of_any<'a>(instance: &'a Instance, id: &'a RolloutId) -> Context<'a> {
     let (settings, stored) = (&instance.settings, instance.stored);
     Context {

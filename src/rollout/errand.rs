@@ -5,11 +5,11 @@ use jiff::Timestamp;
 
 use super::{
     state::{Event, Record, State, transition},
-    steps::{Notes, Work},
+    steps::{Notes, Step, Work},
     stored,
     undo::Undo,
 };
-use crate::model::{RefusedLogin, RolloutId, RolloutStatus, Stored};
+use crate::model::{BackupName, RefusedLogin, RolloutId, RolloutStatus, Stored};
 
 /// Holds a part of the stored record, which the controller brings up to date.
 #[derive(Clone, Debug, PartialEq)]
@@ -20,6 +20,7 @@ pub struct Errand {
     /// `None` while it has to wait.
     pub undo: Option<Vec<Undo>>,
     pub refused_login: Option<RefusedLogin>,
+    pub last_backup: Option<BackupName>,
 }
 
 impl Errand {
@@ -36,8 +37,12 @@ impl Errand {
             step.work() != Work::None && go_on.iter().flatten().any(|name| *name == step.name())
         });
 
-        // A later step of a rollout that is starting may take it over.
-        let is_kept = is_starting(next) && !due.is_empty();
+        // The drain of a rollout that is starting takes the nodes over.
+        let will_drain = next.steps().is_some_and(|steps| steps.checklist.is_open(steps.notes.drain.name()));
+        let is_kept = is_starting(next)
+            && !due.is_empty()
+            && will_drain
+            && record.undo.iter().any(|it| it.drain().is_some());
         let has_work = |record: &Record| record.undo.iter().any(Undo::needs_errand);
         let undo = (has_work(&record) && has_work(next) && !is_kept).then_some(record.undo);
         (!due.is_empty() || undo.is_some()).then_some(Self {
@@ -45,12 +50,17 @@ impl Errand {
             notes,
             undo,
             refused_login: record.refused_login,
+            last_backup: record.last_backup,
         })
     }
 
     /// The status to store once it is done.
     pub fn into_status(self, stored: &Stored, now: Timestamp) -> Option<RolloutStatus> {
-        let events = [Event::Worked(self.notes), Event::LoginRefused(self.refused_login)];
+        let events = [
+            Event::Worked(self.notes),
+            Event::LoginRefused(self.refused_login),
+            Event::BackupNamed(self.last_backup),
+        ];
         let events = events.into_iter().chain(self.undo.map(Event::LeftToUndo));
         let record = events.fold(stored::read(stored), |record, event| transition(record, event, now));
         Some(stored::write(&record, stored.status()?))

@@ -7,6 +7,7 @@ use super::{
     context,
     instance::Instance,
     released::{News, Released},
+    setback,
     state::{Event, State},
     steps::{
         Conclusion, Place, Step, Work,
@@ -144,6 +145,11 @@ pub fn clear_up(mut instance: Instance) -> Instance {
     instance = instance.after(Event::StepsGivenUp(unwanted));
     if instance.record().state == State::Current && !instance.record().undo.iter().any(Undo::needs_errand) {
         instance = instance.after(Event::LoginRefused(None));
+    }
+    let is_set_back = matches!(&instance.record().state, State::Held(pending, planned)
+        if setback::of(&instance, &pending.id, planned).is_some());
+    if !is_set_back && instance.record().setback.is_some() {
+        instance = instance.after(Event::SetbackForgotten);
     }
     let record = instance.record();
     let running = record.running.as_ref().map(|running| &running.operator_version);

@@ -86,6 +86,13 @@ impl<'a> Instance<'a> {
         self.record.released()
     }
 
+    /// The checks that hold this rollout, if any do.
+    pub fn denied_by(&self, id: &RolloutId) -> Option<String> {
+        let stored =
+            self.record.plan.as_ref().filter(|plan| plan.id == *id && self.settings.checks_upgrades())?;
+        Some(stored.plan.denied_by().join(", ")).filter(|ids| !ids.is_empty())
+    }
+
     /// The control nodes that a drain may have taken out.
     pub fn drained_nodes(&self) -> Vec<ControlNode> {
         let drain = self.record.steps().and_then(|steps| steps.notes.drain.0.as_ref());

@@ -15,6 +15,7 @@ mod approval;
 mod auto_upgrade;
 mod context;
 mod instance;
+mod plan;
 mod proposal;
 mod revision;
 mod wait;
@@ -26,6 +27,7 @@ mod workloads;
 mod catch_up;
 mod follow;
 mod release;
+mod setback;
 
 // The webhook's decisions.
 mod door;
@@ -52,10 +54,11 @@ pub use door::door;
 pub use errand::Errand;
 pub use instance::Instance;
 pub use next_move::{Move, next_move, next_move_unenforced, unreadable};
+pub use plan::{Forecast, Survey, forecast};
 pub use proposal::Proposal;
 pub use release::release_if_approved;
 pub use ruling::{Hold, Ruling, Verdict};
-pub use steps::{DrainStep, Notes, Step, verify};
+pub use steps::{DrainStep, Notes, Step, backup, verify};
 pub use stored::{is_verifying, notes};
 pub use undo::Undo;
 pub use waves::Waves;

@@ -7,13 +7,15 @@ use super::{
     follow::{clear_up, follow},
     instance::Instance,
     notices::news,
+    plan::{self, Survey},
     release,
-    state::Event,
+    state::{Event, State},
     status::status,
+    steps::checks,
     stored,
     waves::Waves,
 };
-use crate::model::{Finding, Notice, NoticeReason, Phase, RolloutStatus, Run, Stored};
+use crate::model::{Finding, Lookup, Notice, NoticeReason, Phase, RolloutStatus, Run, Stored};
 
 /// The status is the intent, and is stored first. The actions follow from it, and come again in every move
 /// until their effect is seen, so a crash anywhere loses nothing.
@@ -21,6 +23,8 @@ use crate::model::{Finding, Notice, NoticeReason, Phase, RolloutStatus, Run, Sto
 pub struct Move {
     /// To be done first. The move is then decided again.
     pub errand: Option<Errand>,
+    /// The same.
+    pub survey: Survey,
     pub status: RolloutStatus,
     pub actions: Vec<Action>,
     pub notices: Vec<Notice>,
@@ -31,9 +35,10 @@ pub fn next_move(instance: Instance, waves: &Waves, findings: Vec<Finding>) -> M
     let instance = follow(instance);
     let edits = edits_to_remember(&instance);
     let instance = instance.after(Event::EditsApproved(edits));
+    let (instance, lookups) = plan::renew(instance);
     let mut notices = Vec::new();
-    let event = release::next_event(&instance, waves, &mut notices);
-    Move::to(instance.after(event), findings, notices)
+    let event = release::next_event(&instance, waves, lookups.is_empty(), &mut notices);
+    Move::to(instance.after(event), findings, notices, lookups)
 }
 
 /// The move under `--mode warn`: nothing is held or started, and whatever the guard has changed is put back.
@@ -59,26 +64,41 @@ pub fn next_move_unenforced(mut instance: Instance, findings: Vec<Finding>) -> M
         let running = instance.spec_at(&deployed);
         instance = instance.after(Event::Found(running));
     }
-    Move::to(instance, findings, Vec::new())
+    Move::to(instance.after(Event::Planned(None)), findings, Vec::new(), Vec::new())
 }
 
 impl Move {
-    fn to(instance: Instance, findings: Vec<Finding>, mut notices: Vec<Notice>) -> Self {
+    fn to(
+        instance: Instance,
+        findings: Vec<Finding>,
+        mut notices: Vec<Notice>,
+        lookups: Vec<Lookup>,
+    ) -> Self {
         let earlier = instance.stored.status().cloned().unwrap_or_default();
         if let Some(why) = unreadable(&earlier) {
             let notices = vec![NoticeReason::StatusUnreadable.saying(why)];
-            return Self { errand: None, status: earlier, actions: Vec::new(), notices, is_starting: false };
+            return Self {
+                errand: None,
+                survey: Survey::None,
+                status: earlier,
+                actions: Vec::new(),
+                notices,
+                is_starting: false,
+            };
         }
         let instance = clear_up(instance);
         let status = status(&instance, &earlier, findings);
         notices.extend(news(&instance, &earlier, &status));
+        let is_being_checked =
+            matches!(&instance.record().state, State::Held(_, planned) if planned.is_running(checks::NAME));
         let errand = Errand::due(instance.stored, instance.record());
         Self {
             errand,
+            survey: Survey::for_record(instance.record(), lookups),
             status,
             actions: actions(&instance),
             notices,
-            is_starting: is_starting(instance.record()),
+            is_starting: is_starting(instance.record()) || is_being_checked,
         }
     }
 

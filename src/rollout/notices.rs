@@ -2,8 +2,8 @@
 
 use super::{conditions::unprotected, instance::Instance, proposal::Proposal};
 use crate::model::{
-    InstanceKey, Notice, NoticeReason, PastRollout, RolloutResult, RolloutStatus, StepState, WaitReason,
-    summarize,
+    InstanceKey, Level, Notice, NoticeReason, PastRollout, RolloutId, RolloutPlan, RolloutResult,
+    RolloutStatus, StepState, UpgradeFinding, WaitReason, summarize,
 };
 
 pub fn news(instance: &Instance, old: &RolloutStatus, new: &RolloutStatus) -> Vec<Notice> {
@@ -34,11 +34,21 @@ pub fn news(instance: &Instance, old: &RolloutStatus, new: &RolloutStatus) -> Ve
             )));
         }
     }
+    if let Some(RolloutPlan { id, plan, .. }) = &new.plan {
+        let is_news =
+            |finding: &&UpgradeFinding| old.plan_of(id).is_none_or(|old| !old.findings.contains(finding));
+        notices.extend(plan.findings.iter().filter(is_news).map(|finding| found(id, finding)));
+    }
     // In warn mode an instance that asks for nothing has lost nothing.
     let has_asked = instance.is_enforced || old.pin > new.pin;
     let newly = unprotected(new).filter(|_| has_asked && unprotected(old).is_none());
     notices.extend(newly.map(|message| NoticeReason::Unprotected.saying(message)));
     notices
+}
+
+fn found(id: &RolloutId, UpgradeFinding { rule, level, field, message, fix }: &UpgradeFinding) -> Notice {
+    let reason = if *level == Level::Deny { NoticeReason::CheckFailed } else { NoticeReason::CheckWarning };
+    reason.saying(format!("Rollout {id}: {field}: {message} [{rule}]. Fix: {fix}"))
 }
 
 fn ended(past: &PastRollout) -> Notice {

@@ -7,7 +7,9 @@ use super::{
     instance::Instance,
     workloads::{has_stale_overlay, title},
 };
-use crate::model::{Change, Digest, InstanceKey, OperatorVersion, Revision, Role, RolloutId, Workload};
+use crate::model::{
+    Change, Digest, InstanceKey, OperatorVersion, Revision, Role, RolloutId, Workload, without_password,
+};
 
 const OVERLAY: &str = " overlay";
 
@@ -112,7 +114,9 @@ impl Proposal {
             || instance.stored.web_deployments().any(|web| web.replicas > 0);
         let has_to_prepare =
             self.is_upgrade && settings.prepares_upgrades() || self.kills_jobs && settings.drains_restarts();
-        instance.is_pinned() || has_to_prepare && settings.awx.can_be_held() && may_have_jobs
+        let has_to_back_up = self.is_upgrade && settings.backs_up();
+        instance.is_pinned()
+            || settings.awx.can_be_held() && (has_to_back_up || has_to_prepare && may_have_jobs)
     }
 
     /// Whether the operator's runs are refused until it is released.
@@ -156,6 +160,6 @@ fn refused<'a>(instance: &Instance<'a>) -> impl Iterator<Item = (&'a Workload, &
 fn workload_change(instance: &Instance, field: String) -> Change {
     let paused = instance.paused().find(|deployment| title(deployment) == field);
     let images = paused.and_then(|deployment| instance.stored.held_image(deployment));
-    let (from, to) = images.map(|(from, to)| (from.to_owned(), to.to_owned())).unzip();
+    let (from, to) = images.map(|(from, to)| (without_password(from), without_password(to))).unzip();
     Change { field, from, to }
 }

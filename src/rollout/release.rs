@@ -1,5 +1,5 @@
-//! What a pending rollout waits for, in order: valid templates, approval, the policies, its wave, a window, a
-//! slot, and its steps before the door.
+//! What a pending rollout waits for, in order: valid templates, approval, its checks, the policies, its wave,
+//! a window, a slot, and its steps before the door.
 
 use jiff::Timestamp;
 
@@ -7,22 +7,31 @@ use super::{
     approval::{Grant, grant},
     context,
     instance::Instance,
+    plan,
     proposal::{Proposal, desired},
     released::Released,
+    setback,
     state::{Event, State},
     steps::{
-        Steps,
+        Halt, Steps,
         apply::{self, Apply},
+        backup,
+        checks::{self, Look},
     },
     wait::Wait,
     waves::Waves,
     window::Schedule,
     workloads::rejected_templates,
 };
-use crate::model::{Notice, OperatorVersion, Pending, ReleasedBy, Run, StepState, WaitReason};
+use crate::model::{Notice, OperatorVersion, Pending, Release, ReleasedBy, Run, StepState, WaitReason};
 
-/// What becomes of the pending change now.
-pub fn next_event(instance: &Instance, waves: &Waves, notices: &mut Vec<Notice>) -> Event {
+/// What becomes of the pending change now. `is_plan_fresh`: whether its checks have just been run.
+pub fn next_event(
+    instance: &Instance,
+    waves: &Waves,
+    is_plan_fresh: bool,
+    notices: &mut Vec<Notice>,
+) -> Event {
     let Some(whole) = Proposal::pending_on(instance) else { return Event::NothingWaits };
     let grant = grant(instance, &whole);
     let proposal = match &grant {
@@ -31,23 +40,66 @@ pub fn next_event(instance: &Instance, waves: &Waves, notices: &mut Vec<Notice>)
     };
     // Steps belong to one id, and to the part of it that was approved. Any other starts over.
     let workloads_only = grant.as_ref().is_some_and(|grant| grant.workloads_only);
-    let (mut steps, has_begun) = match &instance.record().state {
+    let own_steps = match &instance.record().state {
         State::Preparing(pending, steps)
             if pending.id == whole.id && pending.workloads_only == workloads_only =>
         {
-            (steps.clone(), instance.record().is_under_way())
+            Some(steps)
         }
-        _ => (first_steps(instance), false),
+        _ => None,
     };
+    let has_begun = own_steps.is_some() && instance.record().is_under_way();
+    let mut steps = own_steps.cloned().unwrap_or_else(|| first_steps(instance));
     let is_by_command = grant.as_ref().is_some_and(|grant| grant.by == ReleasedBy::Cli);
     let context = context::of_pending(instance, &proposal, is_by_command);
-    let by = match check_turn(instance, &proposal, grant, has_begun, waves) {
-        Ok(by) => by,
-        Err(wait) => return Event::Waits(pending(instance, &whole, wait), steps.planned(&context)),
+    let look = match &instance.record().plan {
+        _ if !checks::is_needed(&context) => Look::NotNeeded,
+        None => Look::Missing,
+        Some(plan) if is_plan_fresh => Look::Fresh(plan),
+        Some(plan) => Look::Earlier(plan),
     };
-    match steps.prepare(&context, notices) {
-        Ok(()) => released(instance, proposal, by, steps),
-        Err(wait) => Event::Prepares(Pending { workloads_only, ..pending(instance, &whole, wait) }, steps),
+
+    let mut planned = steps.planned(&context);
+    look.note(&mut planned);
+    let earlier_setback = setback::of(instance, &whole.id, &planned);
+    earlier_setback.inspect(|setback| setback::note(setback, &mut planned));
+    let obstacle = look
+        .check_denials()
+        .and(earlier_setback.map_or(Ok(()), |it| setback::check_may_try_again(instance, it)));
+    let turn =
+        check_turn(instance, &proposal, grant, obstacle, has_begun, waves).and_then(|by| match own_steps {
+            Some(_) => Ok(by),
+            None => look.check_is_fresh(&mut planned, instance.now).map(|()| by),
+        });
+    let by = match turn {
+        Ok(by) => by,
+        Err(wait) => return Event::Waits(pending(instance, &whole, wait), planned),
+    };
+
+    let prepares =
+        |wait, steps| Event::Prepares(Pending { workloads_only, ..pending(instance, &whole, wait) }, steps);
+    let prepared = steps.prepare(&context, notices);
+    look.note(&mut steps.checklist);
+    match prepared {
+        Err(Halt::Waits(wait)) => prepares(wait, steps),
+        Err(Halt::Failed { step, message }) => {
+            let setback = setback::new(instance, &whole.id, step, message);
+            setback::note(&setback, &mut planned);
+            let pending = pending(instance, &whole, setback::wait(instance, &setback));
+            Event::SetBack(setback, pending, planned)
+        }
+        Ok(()) => {
+            // What is left to undo is known only once these steps have replaced the stored ones.
+            let then =
+                instance.clone().after(released(instance, proposal.clone(), by.clone(), steps.clone()));
+            let left = if proposal.is_upgrade { &then.record().undo[..] } else { &[] };
+            match backup::check_none_is_abandoned(left)
+                .and_then(|()| look.check_is_fresh(&mut steps.checklist, instance.now))
+            {
+                Ok(()) => released(instance, proposal.clone(), by, steps),
+                Err(wait) => prepares(wait, steps),
+            }
+        }
     }
 }
 
@@ -69,19 +121,29 @@ pub fn released(instance: &Instance, proposal: Proposal, by: ReleasedBy, mut ste
         changes: proposal.changes,
         by,
         started_at: instance.now,
+        backup: steps.notes.backup.dump().cloned(),
         steps,
         apply,
         next: None,
     }))
 }
 
-/// Stands in for the controller where there is none: an approved move to `version` is released at once.
+/// Stands in for the controller where there is none: an approved move to `version` is released at once, unless
+/// a check denies it.
 pub fn release_if_approved<'a>(instance: Instance<'a>, version: Option<&OperatorVersion>) -> Instance<'a> {
     let target = version.map(|version| instance.spec_at(version)).or_else(|| desired(&instance));
     if let Some(proposal) = target.map(|target| Proposal::to(target, &instance))
         && instance.base().is_some()
         && let Some(grant) = grant(&instance, &proposal).filter(|grant| grant.by != ReleasedBy::Unpinned)
     {
+        let to = &proposal.target.operator_version;
+        let plan = proposal
+            .is_upgrade
+            .then(|| plan::look(&instance, &proposal.id, instance.running_version(), to).0);
+        let instance = instance.after(Event::Planned(plan.flatten()));
+        if instance.denied_by(&proposal.id).is_some() {
+            return instance;
+        }
         let event =
             released(&instance, Proposal { needs_run: false, ..proposal }, grant.by, Steps::default());
         return instance.after(event);
@@ -89,11 +151,12 @@ pub fn release_if_approved<'a>(instance: Instance<'a>, version: Option<&Operator
     instance
 }
 
-/// Returns what releases it, if it is its turn.
+/// Returns what releases it, if it is its turn. `obstacle` is a step that has failed.
 fn check_turn(
     instance: &Instance,
     proposal: &Proposal,
     grant: Option<Grant>,
+    obstacle: Result<(), Wait>,
     has_begun: bool,
     waves: &Waves,
 ) -> Result<ReleasedBy, Wait> {
@@ -102,7 +165,8 @@ fn check_turn(
     if !skips_the_queue && !proposal.needs_run && instance.paused().next().is_none() {
         check_templates(instance)?;
     }
-    let grant = grant.ok_or_else(|| WaitReason::Approval.saying("waits for approval"))?;
+    let grant = grant.ok_or_else(|| awaits_approval(instance))?;
+    obstacle?;
     check_earlier_rollout(instance)?;
     let settings = &instance.settings;
     if skips_the_queue {
@@ -121,6 +185,14 @@ fn check_turn(
         waves.check_slot(settings)?;
     }
     Ok(grant.by)
+}
+
+/// GitOps tools hide the warning that an approval of AWX's version gets.
+fn awaits_approval(instance: &Instance) -> Wait {
+    let mut approvals = instance.standing_approvals(None);
+    let mix_up = approvals
+        .find_map(|(_, value)| Some(format!(", and has one for {value}: {}", Release::mix_up(value)?)));
+    WaitReason::Approval.saying(format!("waits for approval{}", mix_up.unwrap_or_default()))
 }
 
 /// Pod templates that have failed on a workload would fail again, unless a run changes that workload.

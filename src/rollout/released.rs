@@ -7,7 +7,7 @@ use super::steps::{
     apply::{self, Apply},
 };
 use crate::model::{
-    Change, PastRollout, Pending, ReleasedBy, Revision, RolloutId, RolloutResult, Run, SuccessMark,
+    Change, Dump, PastRollout, Pending, ReleasedBy, Revision, RolloutId, RolloutResult, Run, SuccessMark,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -22,6 +22,7 @@ pub struct Released {
     pub started_at: Timestamp,
     pub steps: Steps,
     pub apply: Apply,
+    pub backup: Option<Dump>,
     /// A later change, which waits behind it.
     pub next: Option<Pending>,
 }
@@ -81,6 +82,7 @@ impl Released {
             ended_at: now,
             result,
             steps: self.steps.checklist.clone().closed(now),
+            backup: self.backup.clone(),
         }
     }
 

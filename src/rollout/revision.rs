@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use crate::{
-    model::{Change, Digest, OperatorVersion, Revision, Role, StringMap, operator},
+    model::{Change, Digest, OperatorVersion, Revision, Role, StringMap, operator, without_password},
     policy::Settings,
 };
 
@@ -24,7 +24,7 @@ impl Revision {
             }
             let field = format!("spec.{name}");
             if let Some(image) = value.as_str().filter(|_| operator::is_image_field(name)) {
-                images.insert(field.clone(), image.to_owned());
+                images.insert(field.clone(), without_password(image));
             }
             fields.insert(field, Digest::of(value));
         }

@@ -9,6 +9,7 @@
 //!                      └─── Cancelled ───────────────────── Stalled ────────┘ ◀┘
 //! ```
 //!
+//! A step that fails while it prepares leads back to `Held` too, by `SetBack`.
 //! Whether an event has happened is for `catch_up`, `release` and `follow` to say.
 
 use std::mem::take;
@@ -21,7 +22,8 @@ use super::{
     undo::Undo,
 };
 use crate::model::{
-    ApprovedEdits, Digest, PastRollout, Pending, RefusedLogin, Revision, RolloutResult, Run, Unfinished,
+    ApprovedEdits, BackupName, Digest, Dump, PastRollout, Pending, Pruning, RefusedLogin, Revision,
+    RolloutPlan, RolloutResult, Run, Setback, Unfinished,
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -57,6 +59,9 @@ pub struct Record {
     pub approved_edits: Option<ApprovedEdits>,
     pub undo: Vec<Undo>,
     pub refused_login: Option<RefusedLogin>,
+    pub plan: Option<RolloutPlan>,
+    pub setback: Option<Setback>,
+    pub last_backup: Option<BackupName>,
     /// The rollouts that have ended since this was stored.
     pub ended: Vec<PastRollout>,
 }
@@ -67,6 +72,9 @@ pub enum Event {
     NothingWaits,
     /// A change has its turn, and its steps have come this far.
     Prepares(Pending, Steps),
+    /// One of those has failed, and it has to wait again.
+    SetBack(Setback, Pending, Checklist),
+    SetbackForgotten,
     /// Its steps before the door are done.
     Released(Box<Released>),
     /// Something has happened to it on its way, which does not by itself end a stall.
@@ -94,6 +102,8 @@ pub enum Event {
     EditsApproved(Option<ApprovedEdits>),
     /// The controller has brought what the steps remember up to date.
     Worked(Notes),
+    Planned(Option<RolloutPlan>),
+    BackupNamed(Option<BackupName>),
     LeftToUndo(Vec<Undo>),
     LoginRefused(Option<RefusedLogin>),
 }
@@ -109,6 +119,11 @@ pub fn transition(mut record: Record, event: Event, now: Timestamp) -> Record {
         (before, Event::Prepares(pending, steps)) => Preparing(pending, record.make_way(before, steps, now)),
         (Preparing(_, steps), Event::Waits(pending, planned)) => {
             record.give_up(steps);
+            Held(pending, planned)
+        }
+        (Preparing(_, steps), Event::SetBack(setback, pending, planned)) => {
+            record.give_up(steps);
+            record.setback = Some(setback);
             Held(pending, planned)
         }
         (Preparing(_, steps), Event::NothingWaits) => record.forget(steps),
@@ -145,6 +160,10 @@ pub fn transition(mut record: Record, event: Event, now: Timestamp) -> Record {
 
         // It ends.
         (Verifying(rollout) | Stalled(rollout, _), Event::Completed(revision)) => {
+            if let Some(Dump { name, .. }) = record.first_backup(&rollout) {
+                record.undo.retain(|undo| undo.pruning().is_none());
+                record.undo.push(Undo::PruneBackups(Pruning { spares: name }));
+            }
             if record.is_overwritten_by(&rollout, &revision) {
                 record.unfinished = None;
             }
@@ -179,6 +198,9 @@ pub fn transition(mut record: Record, event: Event, now: Timestamp) -> Record {
                 Event::Recovered => record.unfinished = None,
                 Event::IdSpent => record.spend_id(),
                 Event::EditsApproved(edits) => record.approved_edits = edits,
+                Event::Planned(plan) => record.plan = plan,
+                Event::SetbackForgotten => record.setback = None,
+                Event::BackupNamed(name) => record.last_backup = name,
                 Event::LeftToUndo(left) => record.undo = left,
                 Event::LoginRefused(refused) => record.refused_login = refused,
                 // It means nothing in this state.
@@ -309,10 +331,12 @@ impl Record {
             if rollout.has_begun() && result != RolloutResult::Completed {
                 let is_kept =
                     result == RolloutResult::Cancelled && !self.is_overwritten_by(&rollout, &rollout.target);
+                let backup = self.first_backup(&rollout);
                 self.unfinished = self.unfinished.take().filter(|_| is_kept).or(Some(Unfinished {
                     revision: rollout.target.clone(),
                     is_half_done: rollout.is_half_done(),
                     is_being_replaced: false,
+                    backup,
                 }));
                 self.handed_on = rollout.steps.notes.clone().handed_on();
             }
@@ -326,6 +350,11 @@ impl Record {
     /// upgrade, nor does a run back to the old revision that has not succeeded.
     fn is_overwritten_by(&self, rollout: &Released, reached: &Revision) -> bool {
         rollout.apply.run == Run::Succeeded || self.running.as_ref().is_none_or(|old| !old.is_same(reached))
+    }
+
+    /// The backup from before its first try. A later one may have a database that is half migrated.
+    fn first_backup(&self, rollout: &Released) -> Option<Dump> {
+        self.unfinished.as_ref().and_then(|first| first.backup.clone()).or_else(|| rollout.backup.clone())
     }
 
     fn spend_id(&mut self) {

@@ -33,7 +33,7 @@ fn is_healthy(instance: &Instance, status: &RolloutStatus) -> bool {
     record.running.is_some()
         && record.unfinished.is_none()
         && !status.phase.is_some_and(Phase::takes_a_slot)
-        && !record.undo.iter().any(Undo::needs_errand)
+        && record.undo.iter().find_map(Undo::drain).is_none()
         && stored.deployments().next().is_some()
         && stored.workloads.iter().all(|workload| {
             workload.ready_replicas >= workload.replicas && !is_left_at_zero(&stored.awx, workload)

@@ -13,14 +13,14 @@ use super::{
     undo::Undo,
 };
 use crate::model::{
-    Drain, DrainStage, Object, Pending, Phase, Revision, Rolling, RolloutStatus, Stored, Unfinished,
+    Backups, Drain, DrainStage, Object, Pending, Phase, Revision, Rolling, RolloutStatus, Stored, Unfinished,
     annotation, operator,
 };
 
 const HISTORY: usize = 10;
 
 /// The status fields that each decision writes anew, so that nothing is lost with one that cannot be read.
-const DERIVED: [&str; 7] = ["phase", "pin", "pending", "steps", "skipped", "findings", "conditions"];
+const DERIVED: [&str; 8] = ["phase", "pin", "pending", "plan", "steps", "skipped", "findings", "conditions"];
 
 /// Empty for an instance that the guard has not met.
 pub fn read(stored: &Stored) -> Record {
@@ -108,6 +108,8 @@ fn from_status(status: &RolloutStatus) -> Record {
         (None, None) => State::Current,
     };
     let unfinished = status.unfinished.clone().or_else(|| unfinished_in_0_1(status));
+    let Backups { last, abandoned, pruning } = status.backups.clone().unwrap_or_default();
+    let backups = abandoned.into_iter().map(Undo::DeleteBackup).chain(pruning.map(Undo::PruneBackups));
     Record {
         state,
         running: status.running.clone().map(Revision::by_todays_rules),
@@ -115,7 +117,10 @@ fn from_status(status: &RolloutStatus) -> Record {
         handed_on: read_notes(&status.handed_on).unwrap_or_default(),
         counter: status.counter,
         approved_edits: status.approved_edits.clone(),
-        undo: Vec::from_iter(left),
+        undo: left.into_iter().chain(backups).collect(),
+        plan: status.plan.clone(),
+        setback: status.setback.clone(),
+        last_backup: last,
         refused_login: status.refused_login.clone(),
         ended: Vec::new(),
     }
@@ -134,11 +139,12 @@ fn released(rolling: &Rolling, steps: Steps, next: Option<Pending>) -> Released 
         progress,
         progress_at,
         migration_has_failed,
+        backup,
         ..
     } = rolling.clone();
     let target = target.by_todays_rules();
     let apply = Apply { run, success_mark, progress, progress_at, migration_has_failed };
-    Released { id, counter, target, changes, by: released_by, started_at, steps, apply, next }
+    Released { id, counter, target, changes, by: released_by, started_at, steps, apply, backup, next }
 }
 
 /// Release 0.1, which stored no steps, shows a cancelled upgrade only by the run that passed the door for it.
@@ -149,6 +155,7 @@ fn unfinished_in_0_1(status: &RolloutStatus) -> Option<Unfinished> {
         revision: pass.revision.clone(),
         is_half_done: false,
         is_being_replaced: false,
+        backup: None,
     })
 }
 
@@ -172,7 +179,15 @@ pub fn write(record: &Record, earlier: &RolloutStatus) -> RolloutStatus {
         _ => history.first().map(|last| last.steps.clone()).unwrap_or_default(),
     };
     let notes = record.steps().map(|steps| steps.notes.clone()).unwrap_or_default();
+    let backups = Backups {
+        last: record.last_backup.clone(),
+        abandoned: record.undo.iter().filter_map(Undo::abandoned_backup).cloned().collect(),
+        pruning: record.undo.iter().find_map(Undo::pruning).cloned(),
+    };
     RolloutStatus {
+        plan: record.plan.clone(),
+        setback: record.setback.clone(),
+        backups: Some(backups).filter(|backups| *backups != Backups::default()),
         phase: Some(phase(record)),
         running: record.running.clone(),
         pending: record.pending().cloned(),
@@ -192,7 +207,7 @@ pub fn write(record: &Record, earlier: &RolloutStatus) -> RolloutStatus {
 }
 
 fn rolling(rollout: &Released, state: &State) -> Rolling {
-    let Released { id, counter, target, changes, by, started_at, apply, .. } = rollout.clone();
+    let Released { id, counter, target, changes, by, started_at, apply, backup, .. } = rollout.clone();
     let Apply { run, success_mark, progress, progress_at, migration_has_failed } = apply;
     let (stalled, held_back) = match state {
         State::Stalled(_, held_back) => (true, held_back.clone()),
@@ -212,6 +227,7 @@ fn rolling(rollout: &Released, state: &State) -> Rolling {
         migration_has_failed,
         stalled,
         held_back,
+        backup,
     }
 }
 
@@ -229,6 +245,7 @@ pub fn mirror(record: &Record) -> String {
         ("pending", json!(preparing.map(|pending| Pending { message: String::new(), ..pending }))),
         ("rolling", json!(status.rolling)),
         ("drain", json!(status.drain.map(Drain::without_last_look))),
+        ("backups", json!(status.backups)),
         ("notes", json!(status.notes)),
         ("handedOn", json!(status.handed_on)),
         ("covered", json!(status.approved_edits)),

@@ -1,6 +1,6 @@
 //! What a rollout has changed for its own sake, and is changed back after it.
 
-use crate::model::{Drain, DrainStage};
+use crate::model::{BackupName, Drain, DrainStage, Pruning};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Undo {
@@ -8,6 +8,9 @@ pub enum Undo {
     PutBackNodes(Drain),
     /// Set `auto_upgrade` back to false, once no run is wanted.
     RestoreAutoUpgrade,
+    /// Delete a backup that was given up, unless it is complete.
+    DeleteBackup(BackupName),
+    PruneBackups(Pruning),
 }
 
 impl Undo {
@@ -22,18 +25,23 @@ impl Undo {
         }
     }
 
-    /// Whether the controller must go outside the cluster for it.
+    /// Whether it takes the controller more than one patch.
     pub fn needs_errand(&self) -> bool {
         match self {
-            Self::PutBackNodes(_) => true,
+            Self::PutBackNodes(_) | Self::DeleteBackup(_) | Self::PruneBackups(_) => true,
             Self::RestoreAutoUpgrade => false,
         }
     }
 
     pub fn drain(&self) -> Option<&Drain> {
-        match self {
-            Self::PutBackNodes(drain) => Some(drain),
-            Self::RestoreAutoUpgrade => None,
-        }
+        if let Self::PutBackNodes(drain) = self { Some(drain) } else { None }
+    }
+
+    pub fn abandoned_backup(&self) -> Option<&BackupName> {
+        if let Self::DeleteBackup(name) = self { Some(name) } else { None }
+    }
+
+    pub fn pruning(&self) -> Option<&Pruning> {
+        if let Self::PruneBackups(pruning) = self { Some(pruning) } else { None }
     }
 }

@@ -10,6 +10,12 @@ pub struct Wait {
     pub message: String,
 }
 
+impl Wait {
+    pub(super) fn shown_as(self, waits_for: &str) -> Self {
+        Self { waits_for: waits_for.to_owned(), ..self }
+    }
+}
+
 impl WaitReason {
     pub(super) fn saying(self, message: impl Into<String>) -> Wait {
         Wait { waits_for: self.to_string(), reason: self, message: message.into() }

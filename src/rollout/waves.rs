@@ -112,6 +112,21 @@ impl Waves {
         Ok(())
     }
 
+    /// Counts from 1: how long the chain of `after` is that ends at this instance.
+    pub fn number(&self, settings: &Settings) -> usize {
+        let mut earlier: BTreeSet<&String> = settings.after().iter().flat_map(|after| after.value).collect();
+        earlier.retain(|name| settings.policies().iter().all(|own| own.name != **name));
+        let mut number = 1;
+        // A cycle ends here too.
+        while !earlier.is_empty() && number <= self.policies.iter().count() {
+            let rollouts =
+                earlier.into_iter().filter_map(|name| self.policies.get(name)?.spec.rollout.as_ref());
+            (earlier, number) =
+                (rollouts.flat_map(|rollout| rollout.after.iter().flatten()).collect(), number + 1);
+        }
+        number
+    }
+
     fn leads_back(&self, start: &str) -> bool {
         let (mut seen, mut open) = (BTreeSet::new(), vec![start]);
         while let Some(name) = open.pop() {

@@ -44,6 +44,10 @@ impl Schedule {
         policy.error.clone().or_else(|| Self::parse(policy.windows(), now).err())
     }
 
+    pub fn first_start_after(&self, time: Timestamp) -> Option<Timestamp> {
+        self.0.iter().filter_map(|(cron, zone, _)| first_after(cron, zone, time)).min()
+    }
+
     /// `None` while a window is open, or if there is none.
     pub fn next_opening(&self, now: Timestamp) -> Option<Timestamp> {
         let starts =

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fs, path::Path, sync::Arc};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use super::*;
@@ -43,16 +43,19 @@ pub fn source(path: &str) -> String {
     fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()))
 }
 
+pub fn documents<T: DeserializeOwned>(text: &str) -> Vec<T> {
+    let documents =
+        Reader::new(text, Dialect::Kubernetes).all().unwrap_or_else(|error| panic!("{error:?} in {text}"));
+    documents.iter().map(|node| serde_json::from_value(node.to_value()).unwrap()).collect()
+}
+
 impl Example {
     pub fn of(rule: &Rule) -> Vec<Self> {
         Self::parse(&source(&format!("fixtures/{}.yaml", rule.id)))
     }
 
     pub fn parse(text: &str) -> Vec<Self> {
-        let documents = Reader::new(text, Dialect::Kubernetes)
-            .all()
-            .unwrap_or_else(|error| panic!("{error:?} in {text}"));
-        documents.iter().map(|node| serde_json::from_value(node.to_value()).unwrap()).collect()
+        documents(text)
     }
 
     pub fn audit(&self) -> Vec<Finding> {

@@ -1,10 +1,11 @@
-//! Writes `docs/rules.md` from the rules: their comments, their first examples and what they say about those.
+//! Writes `docs/rules.md` and `docs/checks.md` from the rules: their comments, their first examples and what they say about those.
 
 use std::{env, fmt::Write, fs, path::Path};
 
 use super::{
-    RULES, Rule,
+    RULES, Rule, UPGRADE_RULES,
     example::{Example, source},
+    upgrade_example::UpgradeExample,
 };
 
 const INTRODUCTION: &str = "\
@@ -14,7 +15,7 @@ const INTRODUCTION: &str = "\
 
 Each rule finds a mistake that the AWX CRD accepts. The webhook applies them to every write, [`audit`](audit.md) to
 files or a cluster, and the controller lists each instance's findings in its `AWXRollout`. The reference is
-awx-operator 2.19.1.
+awx-operator 2.19.1. The [checks of an upgrade](checks.md) have a page of their own.
 
 - **deny** refuses the write: it would certainly fail, or put data at risk. **warn** lets it through with a warning.
 - On an update, a finding that the stored object has too only warns.
@@ -41,31 +42,58 @@ In the examples, `old` is the stored spec and `secrets` are those of the namespa
 |---|---|---|
 ";
 
-fn manual() -> String {
-    let mut page = INTRODUCTION.to_owned();
-    for Rule { id, level, summary, .. } in RULES {
+const UPGRADE_INTRODUCTION: &str = "\
+# The checks of an upgrade
+
+<!-- Generated from src/rules. To update: UPDATE_DOCS=1 cargo test --lib rules::manual -->
+
+Each check finds something that would break an upgrade. [`plan`](plan.md) runs them, and so does the controller while an
+upgrade is held. They have [levels and waivers](rules.md) like any rule, and `approve --waive ID` waives one for one rollout.
+
+A *move* is an upgrade in which the operator copies its database to a new major version of Postgres, as from 13 to 15 with
+2.13.0. Unless they say otherwise, the examples upgrade the instance `awx` from operator 2.12.2 to 2.19.1, and `objects`
+are all others that exist.
+
+| Check | Level | Finds |
+|---|---|---|
+";
+
+/// `says` gives what a rule makes of its first example.
+fn page<Check>(introduction: &str, rules: &[Rule<Check>], says: impl Fn(&Rule<Check>) -> String) -> String {
+    let mut page = introduction.to_owned();
+    for Rule { id, level, summary, .. } in rules {
         writeln!(page, "| [`{id}`](#{id}) | {level} | {summary} |").unwrap();
     }
-    for rule in RULES {
+    for rule in rules {
         let code = source(&format!("checks/{}.rs", rule.id.replace('-', "_")));
         let reason: Vec<_> = code.lines().map_while(|line| line.strip_prefix("//! ")).collect();
         assert!(!reason.is_empty(), "{} gives no reason", rule.id);
         let fixtures = source(&format!("fixtures/{}.yaml", rule.id));
         let example: Vec<_> = fixtures.lines().skip(1).take_while(|line| *line != "---").collect();
-        let finding = &Example::of(rule)[0].audit()[0];
         let (reason, example) = (reason.join("\n"), example.join("\n"));
-        write!(page, "\n## {}\n\n{reason}\n\n```yaml\n{example}\n```\n\n", rule.id).unwrap();
-        writeln!(page, "> `{}`: {}", finding.field, finding.message).unwrap();
+        write!(page, "\n## {}\n\n{reason}\n\n```yaml\n{example}\n```\n\n> {}\n", rule.id, says(rule))
+            .unwrap();
     }
     page
 }
 
 #[test]
 fn the_manual_is_current() {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/rules.md");
-    if env::var_os("UPDATE_DOCS").is_some() {
-        fs::write(&path, manual()).unwrap();
+    let rules = page(INTRODUCTION, RULES, |rule| {
+        let finding = &Example::of(rule)[0].audit()[0];
+        format!("`{}`: {}", finding.field, finding.message)
+    });
+    let checks = page(UPGRADE_INTRODUCTION, UPGRADE_RULES, |rule| {
+        let plan = UpgradeExample::of(rule.id)[0].plan(&[]);
+        let finding = plan.findings.iter().find(|finding| finding.rule == rule.id).unwrap();
+        format!("`{}`: {}. Fix: {}", finding.field, finding.message, finding.fix)
+    });
+    for (name, text) in [("docs/rules.md", rules), ("docs/checks.md", checks)] {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(name);
+        if env::var_os("UPDATE_DOCS").is_some() {
+            fs::write(&path, &text).unwrap();
+        }
+        let is_current = fs::read_to_string(path).unwrap() == text;
+        assert!(is_current, "{name} is out of date: run UPDATE_DOCS=1 cargo test --lib rules::manual");
     }
-    let is_current = fs::read_to_string(path).unwrap() == manual();
-    assert!(is_current, "docs/rules.md is out of date: run UPDATE_DOCS=1 cargo test --lib rules::manual");
 }

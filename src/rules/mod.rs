@@ -12,12 +12,16 @@ mod reading;
 mod subject;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod upgrade_example;
+mod upgrades;
 
 use std::{cell::LazyCell, cmp::Reverse, collections::HashMap, sync::Arc};
 
-pub use checks::RULES;
+pub use checks::{RULES, UPGRADE_RULES};
 pub use reading::secrets::secrets_wanted;
 use subject::{Occasion, Subject};
+pub use upgrades::plan;
 
 use crate::{
     model::{Awx, Finding, Level, Secrets, Workload, printable},
@@ -38,17 +42,17 @@ pub struct Input<'a> {
     pub schema: Option<&'a Schema>,
 }
 
-pub struct Rule {
+pub struct Rule<Check = fn(&Subject) -> Vec<Mistake>> {
     pub id: &'static str,
     /// Unless a policy sets another.
     pub level: Level,
     /// What it finds, in one sentence.
     pub summary: &'static str,
-    check: fn(&Subject) -> Vec<Mistake>,
+    check: Check,
 }
 
 /// What a rule reports. The message says what will happen and how to fix it, and holds no value that could be secret.
-struct Mistake {
+pub struct Mistake {
     field: String,
     message: String,
     /// For a field that holds YAML: the line within it.
@@ -73,7 +77,11 @@ pub fn audit_stored(input: &Input, workloads: &[Arc<Workload>]) -> Vec<Finding> 
 }
 
 pub fn is_rule(id: &str) -> bool {
-    RULES.iter().any(|rule| rule.id == id)
+    RULES.iter().any(|rule| rule.id == id) || is_upgrade_rule(id)
+}
+
+pub fn is_upgrade_rule(id: &str) -> bool {
+    UPGRADE_RULES.iter().any(|rule| rule.id == id)
 }
 
 fn run(input: &Input, occasion: Occasion) -> Vec<Finding> {

@@ -13,7 +13,7 @@ use super::{
     },
 };
 use crate::{
-    model::{Awx, Secrets, Workload},
+    model::{Awx, Secrets, Workload, is_templated},
     policy::Settings,
     schema::Schema,
 };
@@ -127,11 +127,6 @@ pub fn is_set(value: &Value) -> bool {
         Value::Object(map) => !map.is_empty(),
         Value::Bool(_) | Value::Number(_) => true,
     }
-}
-
-/// Whether Ansible expands a string before the operator uses it.
-pub fn is_templated(text: &str) -> bool {
-    ["{{", "{%", "{#"].iter().any(|opening| text.contains(opening))
 }
 
 /// `None` for a template. A number that a file left unquoted reads as its text.

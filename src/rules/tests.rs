@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::{
     example::Example,
     reading::{pasted, python},
+    upgrade_example::UpgradeExample,
     *,
 };
 
@@ -50,9 +51,51 @@ fn every_rule_fails_and_passes_its_fixtures() {
 }
 
 #[test]
+fn every_check_of_an_upgrade_meets_its_fixtures() {
+    let mut wrong = Vec::new();
+    for rule in UPGRADE_RULES {
+        let examples = UpgradeExample::of(rule.id);
+        let is_complete =
+            examples[0].fails.is_some() && examples.iter().any(|example| example.passes.is_some());
+        assert!(is_complete, "{} needs a failing example, first, and a passing one", rule.id);
+        for (index, example) in examples.iter().enumerate() {
+            let plan = example.plan(&[]);
+            if !example.is_met_by(&plan, rule.id, rule.level) || format!("{plan:?}").contains("hunter2") {
+                wrong.push(format!("{}, example {}: {plan:#?}", rule.id, index + 1));
+            }
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn a_check_has_a_policys_level_and_only_an_approval_waives_it_against_that_policy() {
+    const ID: &str = "upgrade-bad-release";
+    let level = |more: &str, waived: &[&str]| {
+        let example: UpgradeExample = example::documents(&format!("to: 2.13.0\n{more}")).remove(0);
+        let plan = example.plan(&Vec::from_iter(waived.iter().map(ToString::to_string)));
+        plan.findings.iter().find(|finding| finding.rule == ID).map(|finding| finding.level)
+    };
+    let waiver = "annotations: {awx-guard.dev/waive: upgrade-bad-release}";
+    let overruled = format!("{waiver}\npolicy: {{allowOverrides: false}}");
+    assert_eq!([level(waiver, &[]), level(&overruled, &[ID])], [Some(Level::Warn); 2]);
+    assert_eq!(level(&overruled, &["upgrade-unhealthy"]), Some(Level::Deny));
+    assert_eq!(level("policy: {rules: {upgrade-bad-release: 'off'}}", &[]), None);
+    assert_eq!(
+        level("stateful_sets: []\npolicy: {rules: {upgrade-bad-release: deny}}", &[]),
+        Some(Level::Deny)
+    );
+}
+
+#[test]
 fn every_file_of_a_rule_is_registered() {
-    let ids: BTreeSet<_> = RULES.iter().map(|rule| rule.id.to_owned()).collect();
-    assert_eq!(ids.len(), RULES.len());
+    let ids: BTreeSet<_> = RULES
+        .iter()
+        .map(|rule| rule.id)
+        .chain(UPGRADE_RULES.iter().map(|rule| rule.id))
+        .map(str::to_owned)
+        .collect();
+    assert_eq!(ids.len(), RULES.len() + UPGRADE_RULES.len());
     for folder in ["checks", "fixtures"] {
         let files =
             fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("src/rules").join(folder)).unwrap();

@@ -49,7 +49,9 @@ fn add_own_fields(fields: &mut Object) {
     });
     let description = format!("Seconds to wait for running jobs before an upgrade; 0 is off. {SIGNATURE}");
     let timeout = json!({"description": description, "type": "integer", "format": "int32", "minimum": 0});
-    for (name, schema) in templates.into_iter().chain([(operator::DRAIN_TIMEOUT, timeout)]) {
+    let backup = json!({"description": format!("Back up before an upgrade. {SIGNATURE}"), "type": "boolean"});
+    let settings = [(operator::DRAIN_TIMEOUT, timeout), (operator::BACKUP, backup)];
+    for (name, schema) in templates.into_iter().chain(settings) {
         if fields.get(name).is_none_or(is_ours) {
             fields.insert(name.to_owned(), schema);
         }
@@ -151,7 +153,7 @@ mod tests {
         }));
         assert!(extend(&mut extended, None, &[]).is_empty());
         for fields in [0, 1].map(|version| fields(&extended, version)) {
-            assert_eq!(fields.as_object().unwrap().len(), 6);
+            assert_eq!(fields.as_object().unwrap().len(), 7);
             assert_eq!(fields["ipv6_disabled"], json!({"type": "boolean"}));
             assert_eq!(fields["task_pod_template"][KEEPS_UNKNOWN], true);
             assert_eq!(fields["web_pod_template"], theirs);

@@ -46,6 +46,7 @@ impl Schema {
     pub(super) fn with_own_fields(mut spec: Shape) -> Self {
         if let Shape::Map { fields, .. } = &mut spec {
             fields.insert(operator::DRAIN_TIMEOUT.to_owned(), Shape::Integer);
+            fields.insert(operator::BACKUP.to_owned(), Shape::Boolean);
             fields.entry(operator::IPV6_DISABLED.to_owned()).or_insert(Shape::Boolean);
             fields.extend(Role::ALL.map(|role| (role.template_field().to_owned(), Shape::open_map())));
         }

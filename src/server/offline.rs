@@ -8,7 +8,7 @@ use super::{Bytes, Webhook, report::report};
 use crate::{
     admission::{self, Database, Decision, Fleet, Options, Request, Sample, Subject},
     files::Objects,
-    model::{Awx, AwxRollout, InstanceKey, Role, Route, Secrets, Stored, StringMap, Workload},
+    model::{Awx, AwxRollout, InstanceKey, Role, Route, Secrets, Stored, StringMap, Surroundings, Workload},
     policy::{Policies, Policy},
     rules,
     schema::Schema,
@@ -25,6 +25,7 @@ pub struct Offline {
     workloads: BTreeMap<InstanceKey, BTreeMap<String, (Arc<Workload>, Value)>>,
     namespaces: BTreeMap<String, Arc<StringMap>>,
     secrets: BTreeMap<String, Secrets>,
+    surroundings: Surroundings,
 }
 
 impl Offline {
@@ -53,6 +54,7 @@ impl Offline {
             metrics,
             policies: objects.policies.under(schema.as_deref()),
             schema,
+            surroundings: Surroundings::Files(objects.surroundings.into()),
             awxs: objects.awxs.into_iter().map(|awx| (awx.key(), Arc::new(awx))).collect(),
             rollouts: objects
                 .rollouts
@@ -110,6 +112,11 @@ impl Offline {
                 fleet.samples = Sample::choose(&policy, all).map(|stored| self.sample(stored)).collect();
             }
             Subject::Crd(_) => fleet.awxs = self.awxs.values().cloned().collect(),
+            Subject::BackupPod(pod) => {
+                let nearby =
+                    self.awxs.values().filter(|awx| awx.metadata.namespace == request.object.namespace);
+                fleet.stored = pod.instance(nearby.map(|awx| self.stored(awx)));
+            }
             Subject::Exempt => {}
         }
         fleet
@@ -124,6 +131,7 @@ impl Offline {
             rollout: self.rollouts.get(&key).cloned(),
             workloads: self.workloads_of(&key).map(|(workload, _)| workload.clone()).collect(),
             migrations: Vec::new(),
+            surroundings: self.surroundings.clone(),
             namespace_labels: self.namespaces.get(&key.namespace).cloned().unwrap_or_else(unlisted),
         }
     }

@@ -133,15 +133,20 @@ impl Online {
     }
 
     fn gather_cached(&self, request: &Request) -> Fleet {
-        let awx = match &request.subject {
-            Subject::Awx(write) => Some(write.before(self.cache.awx(&request.object))),
-            Subject::Workload(write) => self.cache.awx(&write.instance),
+        let stored = match &request.subject {
+            Subject::Awx(write) => {
+                Some(self.cache.stored_with(write.before(self.cache.awx(&request.object))))
+            }
+            Subject::Workload(write) => {
+                self.cache.awx(&write.instance).map(|awx| self.cache.stored_with(awx))
+            }
+            Subject::BackupPod(pod) => pod.instance(self.cache.instances_in(&request.object.namespace)),
             Subject::Policy(_) | Subject::Crd(_) | Subject::Exempt => None,
         };
         Fleet {
             now: self.clock.now(),
             policies: self.cache.policies(),
-            stored: awx.map(|awx| self.cache.stored_with(awx)),
+            stored,
             schema: self.cache.schema(),
             awxs: if matches!(request.subject, Subject::Crd(_)) { self.cache.awxs() } else { Vec::new() },
             has_controller: true,
@@ -183,7 +188,7 @@ impl Online {
                 fleet.awxs = lists.into_iter().flatten().map(Arc::new).collect();
                 fleet.policies = cluster.policies().await?;
             }
-            Subject::Exempt => {}
+            Subject::BackupPod(_) | Subject::Exempt => {}
         }
         fleet.policies = fleet.policies.under(fleet.schema.as_deref());
         Ok(fleet)

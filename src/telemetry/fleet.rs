@@ -24,6 +24,10 @@ pub struct InstanceMetrics {
     pub nodes_disabled: usize,
     /// Whether a rollout still needs those nodes out.
     pub nodes_needed: bool,
+    /// Its upgrade is held because the last backup has failed.
+    pub has_failed_backup: bool,
+    /// The ids of the checks that deny its upgrade.
+    pub failed_checks: Vec<String>,
     /// The rule id and level of each finding.
     pub findings: Vec<(String, Level)>,
 }
@@ -90,6 +94,18 @@ impl Collector for FleetGauges {
             "stalled",
             "1 for an instance whose rollout makes no progress.",
             &mut fleet.iter().filter(|awx| awx.phase == Phase::Stalled).map(|awx| (awx.labels(None), 1)),
+        )?;
+        gauge(
+            "backup_failed",
+            "1 for an instance whose upgrade is held because its backup has failed.",
+            &mut fleet.iter().filter(|awx| awx.has_failed_backup).map(|awx| (awx.labels(None), 1)),
+        )?;
+        gauge(
+            "check_failed",
+            "1 for each check that denies the upgrade of an instance.",
+            &mut fleet.iter().flat_map(|awx| {
+                awx.failed_checks.iter().map(|rule| (awx.labels(Some(("rule", rule.clone()))), 1))
+            }),
         )?;
         gauge(
             "unprotected",

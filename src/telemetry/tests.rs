@@ -15,6 +15,8 @@ fn quiet(name: &str) -> InstanceMetrics {
         drain_jobs: None,
         nodes_disabled: 0,
         nodes_needed: false,
+        has_failed_backup: false,
+        failed_checks: Vec::new(),
         findings: vec![("floating-tag".to_owned(), Level::Warn)],
     }
 }
@@ -62,7 +64,9 @@ fn fleet_gauges_are_replaced_whole_and_leave_with_the_lease() {
         ..quiet("a")
     };
     let stalled = InstanceMetrics { phase: Phase::Stalled, unprotected: true, ..quiet("b") };
-    metrics.set_fleet(&[draining, stalled, quiet("c"), quiet("d")]);
+    let failing =
+        InstanceMetrics { has_failed_backup: true, failed_checks: vec!["x".to_owned()], ..quiet("c") };
+    metrics.set_fleet(&[draining, stalled, failing, quiet("d")]);
     assert_shows(
         &metrics,
         &[
@@ -73,6 +77,8 @@ fn fleet_gauges_are_replaced_whole_and_leave_with_the_lease() {
             r#"held_since_timestamp_seconds{awx_namespace="prod",awx_name="a",reason="Jobs"} 1000"#,
             r#"drain_jobs{awx_namespace="prod",awx_name="a"} 4"#,
             r#"nodes_disabled{awx_namespace="prod",awx_name="a",needed="true"} 2"#,
+            r#"backup_failed{awx_namespace="prod",awx_name="c"} 1"#,
+            r#"check_failed{awx_namespace="prod",awx_name="c",rule="x"} 1"#,
             r#"stalled{awx_namespace="prod",awx_name="b"} 1"#,
             r#"unprotected{awx_namespace="prod",awx_name="b"} 1"#,
         ],

@@ -10,9 +10,18 @@ fn the_demo_needs_no_checkout_no_cluster_and_no_proxy() {
     assert!(output.status.success() && stderr.is_empty(), "{stdout}{stderr}");
 
     let mut rest = stdout.as_str();
-    for shown in ["+ ipv6_disabled: true", "name: log-shipper", "< 403 Forbidden", "2.19.1", "< allowed\n"] {
+    for shown in [
+        "AWX 23.9.0 -> 24.6.1, Postgres 13 -> 15",
+        "deny upgrade-postgres-permissions",
+        "< 403 Forbidden",
+        "would break",
+        "+ postgres_data_volume_init",
+        "< allowed\n",
+        "Checks, Drain, Backup, Apply, Verify",
+    ] {
         rest = rest.split_once(shown).unwrap_or_else(|| panic!("no {shown:?} in its place:\n{stdout}")).1;
     }
+    assert!(stdout.split_whitespace().count() < 250, "more than a minute of reading:\n{stdout}");
     assert!(!stdout.contains('\x1b'), "colours in a pipe");
     assert_eq!(empty.path().read_dir().unwrap().count(), 0, "it left files behind");
 }

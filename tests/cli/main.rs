@@ -10,6 +10,7 @@ mod bad_input;
 mod demo;
 mod fleet;
 mod fuzzed;
+mod plan;
 mod preview;
 mod review;
 #[path = "../support/shared.rs"]

@@ -6,7 +6,6 @@ mod image_rewriter;
 #[path = "../../src/overlay/tests/random.rs"]
 mod random;
 mod sizes;
-mod webhook;
 
 use std::fs;
 

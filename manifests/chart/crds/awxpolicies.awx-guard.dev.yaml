@@ -36,7 +36,7 @@ spec:
             description: Pins, defaults, pod templates and rule levels for a group of AWX instances.
             properties:
               allowOverrides:
-                description: "If false, an instance cannot loosen the pin or the drain, waive rules or approve itself. Default: true."
+                description: "If false, an instance cannot loosen the pin, drain or backup, waive rules or approve itself. Default: true."
                 nullable: true
                 type: boolean
               defaults:
@@ -135,6 +135,25 @@ spec:
                       to approve everything.
                     nullable: true
                     type: string
+                  backup:
+                    description: If present, even empty, an AWXBackup is made before each upgrade.
+                    nullable: true
+                    properties:
+                      keep:
+                        description: "How many of the guard's own backups of an instance are kept. Default: 3."
+                        minimum: 1
+                        nullable: true
+                        type: integer
+                      spec:
+                        description: More fields for the AWXBackup's spec, such as backup_storage_class.
+                        nullable: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      timeout:
+                        description: "How long it may take. Default: 1h."
+                        nullable: true
+                        type: string
+                    type: object
                   drainOn:
                     description: "What waits for running jobs: an upgrade, or any restart of the task pods. Default: upgrade."
                     enum:

@@ -56,9 +56,19 @@ spec:
                       then expects it.
                     nullable: true
                     type: string
+                  afterSetback:
+                    description: >-
+                      The time of the `status.setback` that this approval answers. Any change of the
+                      spec starts another try.
+                    format: date-time
+                    nullable: true
+                    type: string
                   id:
                     description: The rollout's id, from `status.pending.id` or from a refusal.
                     type: string
+                  noBackup:
+                    description: Make no backup.
+                    type: boolean
                   noDrain:
                     description: Do not wait for running jobs.
                     type: boolean
@@ -71,6 +81,11 @@ spec:
                   now:
                     description: Skip windows, order and slots.
                     type: boolean
+                  waive:
+                    description: The ids of checks that only warn for this rollout.
+                    items:
+                      type: string
+                    type: array
                   workloadsOnly:
                     additionalProperties:
                       description: The first 64 bits of the SHA-256 of compact JSON with sorted keys, in hex.
@@ -105,6 +120,31 @@ spec:
             description: Where the instance stands.
             nullable: true
             properties:
+              backups:
+                description: What the guard remembers of its backups.
+                nullable: true
+                properties:
+                  abandoned:
+                    description: Those that it has given up on. They are deleted unless they are complete.
+                    items:
+                      description: The instance, the rollout's id and the number of the try.
+                      type: string
+                    type: array
+                  last:
+                    description: The last AWXBackup that it has named.
+                    nullable: true
+                    type: string
+                  pruning:
+                    description: Set from the end of an upgrade until the old ones are deleted.
+                    nullable: true
+                    properties:
+                      spares:
+                        description: The one from before the upgrade first began, which stays however old it is.
+                        type: string
+                    required:
+                    - spares
+                    type: object
+                type: object
               conditions:
                 description: Ready, Reconciling and Stalled as kstatus reads them, and Protected.
                 items:
@@ -287,6 +327,24 @@ spec:
                 items:
                   description: A rollout that has ended.
                   properties:
+                    backup:
+                      description: The backup that was made for it.
+                      nullable: true
+                      properties:
+                        claim:
+                          description: The PersistentVolumeClaim that has its files.
+                          type: string
+                        directory:
+                          description: Their folder on that volume.
+                          type: string
+                        name:
+                          description: The AWXBackup.
+                          type: string
+                      required:
+                      - claim
+                      - directory
+                      - name
+                      type: object
                     changes:
                       description: What it changed.
                       items:
@@ -350,7 +408,7 @@ spec:
                             description: What it waits for, or how it ended.
                             type: string
                           name:
-                            description: Drain, Apply or Verify. Later releases add steps.
+                            description: Checks, Drain, Backup, Apply or Verify. Later releases add steps.
                             type: string
                           startedAt:
                             description: When it started.
@@ -631,6 +689,121 @@ spec:
                 - defer
                 - reject
                 type: string
+              plan:
+                description: >-
+                  What the pending upgrade will do, or else the one under way, and what its
+                  checks find.
+                nullable: true
+                properties:
+                  copiesDatabase:
+                    description: Whether it copies the database onto a new volume. Absent if that is unknown.
+                    nullable: true
+                    type: boolean
+                  findings:
+                    description: What would break.
+                    items:
+                      description: One thing that would break.
+                      properties:
+                        field:
+                          description: A field of the AWX, or another object.
+                          type: string
+                        fix:
+                          description: What to do about it.
+                          type: string
+                        level:
+                          description: Whether it holds the upgrade.
+                          enum:
+                          - "off"
+                          - warn
+                          - deny
+                          type: string
+                        message:
+                          description: What would happen.
+                          type: string
+                        rule:
+                          description: The check's id.
+                          type: string
+                      required:
+                      - field
+                      - fix
+                      - level
+                      - message
+                      - rule
+                      type: object
+                    type: array
+                  from:
+                    description: What runs.
+                    properties:
+                      awx:
+                        description: The version of AWX.
+                        nullable: true
+                        type: string
+                      operator:
+                        description: The version of awx-operator.
+                        nullable: true
+                        type: string
+                      postgres:
+                        description: The major version of a managed database.
+                        minimum: 0
+                        nullable: true
+                        type: integer
+                    type: object
+                  id:
+                    description: The rollout's id.
+                    type: string
+                  inputs:
+                    description: A hash of the spec, levels and waivers that it was made with.
+                    type: string
+                  notRun:
+                    description: The checks that cannot tell.
+                    items:
+                      description: A check that cannot tell.
+                      properties:
+                        reason:
+                          description: What it could not see.
+                          type: string
+                        rule:
+                          description: The check's id.
+                          type: string
+                      required:
+                      - reason
+                      - rule
+                      type: object
+                    type: array
+                  since:
+                    description: When it last changed.
+                    format: date-time
+                    type: string
+                  stopsAwx:
+                    description: Whether the operator scales AWX to zero. Absent if that is unknown.
+                    nullable: true
+                    type: boolean
+                  to:
+                    description: What will run.
+                    properties:
+                      awx:
+                        description: The version of AWX.
+                        nullable: true
+                        type: string
+                      operator:
+                        description: The version of awx-operator.
+                        nullable: true
+                        type: string
+                      postgres:
+                        description: The major version of a managed database.
+                        minimum: 0
+                        nullable: true
+                        type: integer
+                    type: object
+                required:
+                - findings
+                - from
+                - id
+                - inputs
+                - notRun
+                - since
+                - to
+                type: object
               refusedLogin:
                 description: The pause after AWX has refused the guard's credentials.
                 nullable: true
@@ -657,6 +830,24 @@ spec:
                 description: What has been released and is not complete.
                 nullable: true
                 properties:
+                  backup:
+                    description: The backup that was made for it.
+                    nullable: true
+                    properties:
+                      claim:
+                        description: The PersistentVolumeClaim that has its files.
+                        type: string
+                      directory:
+                        description: Their folder on that volume.
+                        type: string
+                      name:
+                        description: The AWXBackup.
+                        type: string
+                    required:
+                    - claim
+                    - directory
+                    - name
+                    type: object
                   changes:
                     description: What it changes.
                     items:
@@ -794,6 +985,35 @@ spec:
                     nullable: true
                     type: string
                 type: object
+              setback:
+                description: >-
+                  The step that has failed before the door, and has sent the pending rollout back
+                  to Held.
+                nullable: true
+                properties:
+                  at:
+                    description: When.
+                    format: date-time
+                    type: string
+                  generation:
+                    description: The generation of the AWXRollout then. A later one has a new approval.
+                    nullable: true
+                    type: integer
+                  id:
+                    description: The rollout's id.
+                    type: string
+                  message:
+                    description: How it failed.
+                    type: string
+                  step:
+                    description: The step's name.
+                    type: string
+                required:
+                - at
+                - id
+                - message
+                - step
+                type: object
               skipped:
                 description: Pod template entries that match no container.
                 items:
@@ -815,7 +1035,7 @@ spec:
                       description: What it waits for, or how it ended.
                       type: string
                     name:
-                      description: Drain, Apply or Verify. Later releases add steps.
+                      description: Checks, Drain, Backup, Apply or Verify. Later releases add steps.
                       type: string
                     startedAt:
                       description: When it started.
@@ -842,6 +1062,24 @@ spec:
                   meanwhile.
                 nullable: true
                 properties:
+                  backup:
+                    description: The backup from before it first began.
+                    nullable: true
+                    properties:
+                      claim:
+                        description: The PersistentVolumeClaim that has its files.
+                        type: string
+                      directory:
+                        description: Their folder on that volume.
+                        type: string
+                      name:
+                        description: The AWXBackup.
+                        type: string
+                    required:
+                    - claim
+                    - directory
+                    - name
+                    type: object
                   isBeingReplaced:
                     description: >-
                       Whether the rollout that is on its way took over from it, and so starts from

@@ -39,6 +39,27 @@ groups:
         annotations:
           summary: The rollout of {{ $labels.awx_namespace }}/{{ $labels.awx_name }} makes no progress. AWX may be down.
 
+      - alert: AWXBackupFailed
+        expr: max by (awx_namespace, awx_name) (awx_guard_backup_failed) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The backup of {{ $labels.awx_namespace }}/{{ $labels.awx_name }} has failed, so its upgrade stays held.
+
+      - alert: AWXUpgradeCheckFailed
+        expr: max by (awx_namespace, awx_name, rule) (awx_guard_check_failed) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The upgrade of {{ $labels.awx_namespace }}/{{ $labels.awx_name }} fails the check {{ $labels.rule }}.
+
+      - alert: AWXRolloutAwaitingApproval
+        expr: time() - min by (awx_namespace, awx_name) (awx_guard_held_since_timestamp_seconds{reason="Approval"}) > 7 * 86400
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: A rollout of {{ $labels.awx_namespace }}/{{ $labels.awx_name }} has waited a week for approval.
+
       - alert: AWXNodesLeftDisabled
         expr: max by (awx_namespace, awx_name) (awx_guard_nodes_disabled{needed="false"}) > 0
         for: 10m

@@ -20,6 +20,12 @@ StatefulSets fail open because the operator scales AWX and its database to zero 
   (dict "name" "jobs" "group" "batch" "operations" $writes "component" "awx")
 }}
 
+{{- /* The pods of backups, which unlike AWX's have no version. No backup waits for the guard. */}}
+{{- if eq $path "mutate" }}
+{{- $hooks = append $hooks (dict "name" "pods" "group" "" "operations" (list "CREATE") "component" "awx"
+      "without" "app.kubernetes.io/version" "open" true "timeout" 3) }}
+{{- end }}
+
 {{- /* The release's own policies are written before its pods are up, so their webhook fails open. */}}
 {{- if eq $path "validate" }}
 {{- $policies := dict "name" "awxpolicies" "resource" "awxpolicies" "group" "awx-guard.dev" "version" "v1alpha1"
@@ -45,7 +51,7 @@ webhooks:
   {{- range $hooks }}
   - name: {{ .name }}.awx-guard.dev
     rules:
-      - apiGroups: [{{ .group }}]
+      - apiGroups: [{{ quote .group }}]
         apiVersions: [{{ .version | default "v1" }}]
         resources: [{{ .resource | default .name }}]
         operations: {{ toJson .operations }}
@@ -53,6 +59,9 @@ webhooks:
     {{- with .component }}
     objectSelector:
       matchLabels: {app.kubernetes.io/managed-by: awx-operator, app.kubernetes.io/component: {{ . }}}
+    {{- end }}
+    {{- with .without }}
+      matchExpressions: [{key: {{ . }}, operator: DoesNotExist}]
     {{- end }}
     {{- with .ours }}
     objectSelector:
@@ -91,6 +100,6 @@ webhooks:
     {{- end }}
     admissionReviewVersions: [v1]
     sideEffects: NoneOnDryRun
-    timeoutSeconds: 10
+    timeoutSeconds: {{ .timeout | default 10 }}
   {{- end }}
 {{- end }}

@@ -1,7 +1,8 @@
-//! An AWX: the rows of its control nodes, its jobs, and its bad days.
+//! An AWX: the rows of its control nodes, its jobs, its backups, and its bad days.
 
 use serde_json::{Value, json};
 
+use super::backups::FakeBackups;
 use crate::model::{Ping, Stored};
 
 const TASK_PODS: usize = 2;
@@ -12,6 +13,7 @@ pub struct FakeAwx {
     nodes: Vec<Node>,
     pub jobs: u64,
     pub is_failing: bool,
+    pub backups: FakeBackups,
 }
 
 #[derive(Clone, Debug, PartialEq)]

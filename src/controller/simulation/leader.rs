@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     controller::actions::patch_for,
-    model::{ControlNode, Drain, DrainStage, NodeFlag, RolloutStatus, Stored, WorkloadKind},
+    model::{ControlNode, Drain, DrainStage, NodeFlag, RolloutStatus, Stored, Surroundings, WorkloadKind},
     policy::Settings,
     rollout::{self, Action, Errand, Move, Notes, Step, Undo, Waves, next_move, verify::Verification},
 };
@@ -54,7 +54,9 @@ struct Reading {
 impl Reading {
     fn of(api: &Api, at: usize) -> Self {
         let site = &api.sites[at];
-        Self { stored: site.stored().clone(), rollout_writes: site.rollout_writes, cluster: api.snapshot() }
+        // The checks have their answers, and see nothing.
+        let stored = Stored { surroundings: Surroundings::Files([].into()), ..site.stored().clone() };
+        Self { stored, rollout_writes: site.rollout_writes, cluster: api.snapshot() }
     }
 
     fn next_move(&self, fleet: &[Stored]) -> Move {
@@ -183,8 +185,8 @@ fn store(reading: Reading, next: Move, api: &mut Api, at: usize) -> Task {
         if let Some(reason) = status["pending"]["reason"].as_str() {
             api.reach(format!("a rollout waits for {reason}"));
         }
-        for step in status["steps"].as_array().into_iter().flatten().filter(|step| step["name"] == "Verify") {
-            api.reach(format!("Verify is {}", text(&step["state"])));
+        for step in status["steps"].as_array().into_iter().flatten() {
+            api.reach(format!("{} is {}", text(&step["name"]), text(&step["state"])));
         }
         if status["unfinished"].is_object() {
             api.reach("a rollout that has begun does not complete");
@@ -219,11 +221,24 @@ fn run_errand(
     now: Timestamp,
 ) -> (Option<RolloutStatus>, FakeAwx) {
     let mut server = site.server.clone();
-    let Errand { due, notes: Notes { drain, verify }, undo, .. } = &mut errand;
+    let Errand { due, notes: Notes { drain, backup, verify }, undo, last_backup, .. } = &mut errand;
+    let settings = Settings::new(
+        &reading.stored.awx,
+        &reading.cluster.policies.parsed,
+        &reading.stored.namespace_labels,
+    );
     if let Some(list) = undo {
         list.retain_mut(|undo| match undo {
             Undo::PutBackNodes(drain) => !put_back(drain, &mut server, site),
             Undo::RestoreAutoUpgrade => true,
+            Undo::DeleteBackup(name) => {
+                server.backups.delete_unfinished(name);
+                false
+            }
+            Undo::PruneBackups(pruning) => {
+                server.backups.prune(pruning, &settings);
+                false
+            }
         });
     }
     if due.contains(&verify.name()) {
@@ -242,6 +257,9 @@ fn run_errand(
     }
     if due.contains(&drain.name()) {
         drain.0.iter_mut().for_each(|drain| work_on(drain, &mut server, site, now));
+    }
+    if due.contains(&backup.name()) {
+        backup.0.iter_mut().for_each(|backup| server.backups.look(backup, last_backup, &settings, now));
     }
     let status = errand.into_status(&reading.stored, now);
     (status.filter(|status| reading.stored.status() != Some(status)), server)

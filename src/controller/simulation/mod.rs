@@ -7,6 +7,7 @@
 
 mod api;
 mod awx;
+mod backups;
 mod checks;
 mod leader;
 mod operator;
@@ -27,7 +28,7 @@ use self::world::World;
 const SEEDS: &str = "0..40";
 
 /// What must happen in some seed, or the checks would have had little to look at.
-const MILESTONES: [&str; 12] = [
+const MILESTONES: [&str; 15] = [
     "a run is refused",
     "a rollout completes",
     "a rollout that has begun does not complete",
@@ -35,6 +36,9 @@ const MILESTONES: [&str; 12] = [
     "a rollout waits for Window",
     "a rollout waits for Order",
     "a node is put back",
+    "Checks is Passed",
+    "Backup is Passed",
+    "Backup is Failed",
     "Verify is Passed",
     "Verify is Skipped",
     "auto_upgrade is lifted",

@@ -103,8 +103,11 @@ impl Owner {
 
     fn approve(&self, api: &mut Api, id: &str, now: bool) {
         api.note_at(self.at, format!("the owner approves {id}{}", if now { " --now" } else { "" }));
-        api.sites[self.at]
-            .update_rollout(|rollout| rollout["spec"] = json!({"approval": {"id": id, "now": now}}));
+        api.sites[self.at].update_rollout(|rollout| {
+            rollout["spec"] = json!({"approval": {"id": id, "now": now}});
+            rollout["metadata"]["generation"] =
+                json!(rollout["metadata"]["generation"].as_i64().map(|it| it + 1));
+        });
     }
 
     fn cancel(&self, api: &mut Api) {

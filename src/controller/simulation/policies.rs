@@ -27,7 +27,7 @@ impl PolicySet {
     /// Returns what was done.
     pub fn change_at_random(&mut self, rng: &mut Rng) -> String {
         let index = [0, 0, 1, 2, 2][rng.usize(..5)];
-        let (name, value) = match rng.u8(..16) {
+        let (name, value) = match rng.u8(..17) {
             0..3 => ("pin", json!(rng.choice(["defer", "defer", "reject", "off"]))),
             3..6 => ("approve", json!(if rng.bool() { Some("automatic") } else { rng.choice(VERSIONS) })),
             6..8 => ("maxConcurrent", json!(rng.choice([1, 1, 2]))),
@@ -40,6 +40,7 @@ impl PolicySet {
                     .patch(index, json!({"podTemplates": {"task": {"metadata": {"labels": labels}}}}));
             }
             14 => return self.patch(index, Value::Null),
+            15 => ("backup", json!({"keep": 1, "timeout": "20m"})),
             _ => ("approve", Value::Null),
         };
         self.patch(index, json!({"rollout": {name: if rng.u8(..6) == 0 { Value::Null } else { value }}}))
@@ -52,6 +53,7 @@ impl PolicySet {
             "pin": maybe("defer".into()),
             "approve": maybe("automatic".into()),
             "drainTimeout": maybe("100s".into()),
+            "backup": maybe(json!({})),
             "maxConcurrent": maybe(2.into()).unwrap_or(1.into()),
         });
         let prod = json!({"maxConcurrent": maybe(1.into()), "after": maybe(json!(["staging"])), "windows": maybe(window())});

@@ -84,7 +84,8 @@ impl World {
             95..105 => self.operator.replace(rng),
             105..125 => self.operator.work[at].retry(),
             125..400 => drop(self.operator.act(api, at)),
-            400..820 => drop(self.leader.act(api, at, rng)),
+            400..440 => drop(api.sites[at].server.backups.end(rng.bool())),
+            440..820 => drop(self.leader.act(api, at, rng)),
             820..826 => self.leader.crash(api),
             826..886 => drop(api.sites[at].roll_pods()),
             886..896 => api.sites[at].server.launch_job(),
@@ -157,7 +158,7 @@ impl World {
     }
 
     fn approve_everything(&mut self) {
-        for _ in 0..5 {
+        for _ in 0..10 {
             let reasons =
                 self.api.sites.each_ref().map(|site| text(&site.status()["pending"]["reason"]).to_owned());
             if reasons.iter().all(String::is_empty) {
@@ -207,6 +208,7 @@ impl World {
                 self.check(at);
                 is_busy |= self.operator.act(&mut self.api, at);
                 self.check(at);
+                is_busy |= self.api.sites[at].server.backups.end(self.rng.bool());
                 is_busy |= self.api.sites[at].roll_pods();
                 self.check(at);
             }

@@ -1,5 +1,6 @@
 //! The steps' dealings with the world outside. Each has a file here, and its decisions in `rollout/steps`.
 
+mod backup;
 mod drain;
 mod verify;
 mod visit;
@@ -10,8 +11,9 @@ pub use self::visit::Promise;
 use self::visit::Visit;
 use super::progress::Progress;
 use crate::{
-    cluster::Cluster,
+    cluster::{self, Cluster},
     model::Stored,
+    policy::{Policies, Settings},
     rollout::{Errand, Notes, Step, Undo},
 };
 
@@ -19,12 +21,14 @@ use crate::{
 pub async fn work(
     cluster: &Cluster,
     stored: &Stored,
+    policies: &Policies,
     errand: &mut Errand,
     promise: Promise,
     now: Timestamp,
 ) -> Progress {
-    let Errand { due, notes: Notes { drain, verify }, undo, refused_login } = errand;
-    let visit = &mut Visit { cluster, stored, now, promise, refused_login };
+    let Errand { due, notes: Notes { drain, backup, verify }, undo, refused_login, last_backup } = errand;
+    let settings = Settings::new(&stored.awx, policies, &stored.namespace_labels);
+    let visit = &mut Visit { cluster, stored, settings, now, promise, refused_login };
     let mut progress = Progress::Polled;
     if let Some(list) = undo {
         progress = undo_all(visit, list).await;
@@ -35,18 +39,28 @@ pub async fn work(
     if due.contains(&drain.name()) {
         progress = progress.max(drain::work(visit, drain).await);
     }
+    if due.contains(&backup.name()) {
+        progress = progress.max(backup::work(visit, backup, last_backup).await);
+    }
     progress
 }
 
 async fn undo_all(visit: &mut Visit<'_>, list: &mut Vec<Undo>) -> Progress {
     let mut progress = Progress::Polled;
     for mut undo in std::mem::take(list) {
-        let is_done = match &mut undo {
+        let is_over = match &mut undo {
             Undo::PutBackNodes(drain) => drain::undo(visit, drain).await,
+            Undo::DeleteBackup(name) => is_done(visit, backup::delete_unfinished(visit, name).await),
+            Undo::PruneBackups(pruning) => is_done(visit, backup::prune(visit, pruning).await),
             // It is one patch, and so an action.
             Undo::RestoreAutoUpgrade => false,
         };
-        if is_done { progress = Progress::Made } else { list.push(undo) }
+        if is_over { progress = Progress::Made } else { list.push(undo) }
     }
     progress
+}
+
+fn is_done(visit: &Visit, outcome: cluster::Result<()>) -> bool {
+    let instance = visit.stored.awx.key();
+    outcome.inspect_err(|error| tracing::warn!(%instance, %error, "a backup was not deleted yet")).is_ok()
 }

@@ -6,11 +6,13 @@ use crate::{
     awx_api::{Caller, Client, Error, Instance, Result},
     cluster::Cluster,
     model::{RefusedLogin, Stored},
+    policy::Settings,
 };
 
 pub struct Visit<'a> {
     pub cluster: &'a Cluster,
     pub stored: &'a Stored,
+    pub settings: Settings<'a>,
     pub now: Timestamp,
     pub promise: Promise,
     /// One for all steps, as they share the account.

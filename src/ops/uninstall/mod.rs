@@ -156,7 +156,7 @@ impl Uninstall<'_> {
         Ok(())
     }
 
-    /// Puts back drained nodes and removes the guard's annotations. What a later run needs, stays.
+    /// Undoes a drain or a backup, and removes the guard's annotations. What a later run needs, stays.
     async fn clean(&self, target: &Target, remains: &Remains) -> anyhow::Result<()> {
         let (key, awx) = (target.key(), &target.stored.awx);
         if !remains.nodes.is_empty() {
@@ -173,6 +173,13 @@ impl Uninstall<'_> {
                 }
             }
             self.did(format!("{key}: enabled the nodes {names}"));
+        }
+        // The operator would go on with it for ever.
+        for backup in self.cluster.own_backups(&key).await?.iter().filter(|backup| backup.is_unfinished()) {
+            if !self.dry_run {
+                self.cluster.api(Kind::AwxBackup, Some(&key.namespace)).delete(backup.name.as_str()).await?;
+            }
+            self.did(format!("{key}: deleted the unfinished AWXBackup {}", backup.name));
         }
         if remains.fate == Fate::ToFinish {
             anyhow::bail!(

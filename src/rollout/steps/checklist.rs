@@ -26,11 +26,15 @@ impl Checklist {
         self.get(name).is_some_and(|step| !matches!(step.state, StepState::Passed | StepState::Skipped))
     }
 
+    pub fn is_running(&self, name: &str) -> bool {
+        self.get(name).is_some_and(|step| step.state == StepState::Running)
+    }
+
     pub fn has_passed(&self, name: &str) -> bool {
         self.get(name).is_some_and(|step| step.state == StepState::Passed)
     }
 
-    pub fn plan(&mut self, name: &'static str) {
+    pub fn plan(&mut self, name: &str) {
         if !self.has(name) {
             self.0.push(pending(name));
         }
@@ -41,7 +45,7 @@ impl Checklist {
         self.0.iter_mut().filter(|step| step.name == name).for_each(|step| *step = pending(name));
     }
 
-    pub fn note(&mut self, name: &'static str, state: StepState, message: &str, now: Timestamp) {
+    pub fn note(&mut self, name: &str, state: StepState, message: &str, now: Timestamp) {
         self.plan(name);
         for step in self.0.iter_mut().filter(|step| step.name == name) {
             step.started_at.get_or_insert(now);

@@ -1,7 +1,9 @@
-//! The steps of a rollout: those before the door, `Apply`, and those after the pods.
+//! The steps of a rollout: `Checks`, those before the door, `Apply`, and those after the pods.
 
 pub mod apply;
+pub mod backup;
 mod checklist;
+pub mod checks;
 mod drain;
 mod step;
 pub mod verify;
@@ -17,20 +19,21 @@ pub use self::{
 use super::{undo::Undo, wait::Wait};
 use crate::model::{Notice, StepState};
 
-/// What each step but `Apply` remembers. It is stored as it is, in `status.notes`.
+/// What each step but `Checks` and `Apply` remembers. It is stored as it is, in `status.notes`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Notes {
     /// It has `status.drain`.
     #[serde(skip)]
     pub drain: DrainStep,
+    pub backup: backup::BackupStep,
     pub verify: verify::VerifyStep,
 }
 
 impl Notes {
     /// The list of steps, in the order in which they prepare.
-    fn in_order(&mut self) -> [&mut dyn Step; 2] {
-        [&mut self.verify, &mut self.drain]
+    fn in_order(&mut self) -> [&mut dyn Step; 3] {
+        [&mut self.verify, &mut self.drain, &mut self.backup]
     }
 
     /// The names of the steps that pass `test`, in order.
@@ -56,6 +59,12 @@ pub struct Steps {
     pub checklist: Checklist,
 }
 
+/// Why the door stays shut.
+pub enum Halt {
+    Waits(Wait),
+    Failed { step: &'static str, message: String },
+}
+
 /// How the steps after the pods stand.
 pub enum Conclusion {
     Waits,
@@ -67,11 +76,12 @@ impl Steps {
     /// The steps that the rollout will take.
     pub fn planned(&self, context: &Context) -> Checklist {
         let at = |place| self.notes.named(|step| step.place() == place && is_wanted(step, context));
-        Checklist::of([at(Place::BeforeDoor), vec![apply::NAME], at(Place::AfterPods)].concat())
+        let checks = Vec::from_iter(checks::is_needed(context).then_some(checks::NAME));
+        Checklist::of([checks, at(Place::BeforeDoor), vec![apply::NAME], at(Place::AfterPods)].concat())
     }
 
     /// Moves the steps on, as far as they go before the door. `Ok` once that may open.
-    pub fn prepare(&mut self, context: &Context, notices: &mut Vec<Notice>) -> Result<(), Wait> {
+    pub fn prepare(&mut self, context: &Context, notices: &mut Vec<Notice>) -> Result<(), Halt> {
         self.checklist = self.planned(context).carrying_on(&self.checklist);
         let (planned, others): (Vec<_>, _) =
             self.notes.in_order().into_iter().partition(|step| self.checklist.has(step.name()));
@@ -79,13 +89,13 @@ impl Steps {
         others.into_iter().for_each(|step| drop(step.give_up()));
         let mut planned = planned.into_iter();
         while let Some(step) = planned.next() {
-            let Err(wait) = prepare_one(step, &mut self.checklist, context, notices) else { continue };
+            let Err(halt) = prepare_one(step, &mut self.checklist, context, notices) else { continue };
             // Those after it are not moved on meanwhile, so a drain would never reach its deadline.
             for later in planned.filter(|later| step.work() == Work::Failing && later.has_begun()) {
                 later.give_up();
                 self.checklist.reopen(later.name());
             }
-            return Err(wait);
+            return Err(halt);
         }
         Ok(())
     }
@@ -154,7 +164,7 @@ fn prepare_one(
     checklist: &mut Checklist,
     context: &Context,
     notices: &mut Vec<Notice>,
-) -> Result<(), Wait> {
+) -> Result<(), Halt> {
     if !checklist.is_open(step.name()) {
         return Ok(());
     }
@@ -165,8 +175,9 @@ fn prepare_one(
         Prepared::Skipped(message) => checklist.note(name, StepState::Skipped, &message, now),
         Prepared::Waits(wait) => {
             checklist.note(name, StepState::Running, &wait.message, now);
-            return Err(wait);
+            return Err(Halt::Waits(wait));
         }
+        Prepared::Failed(message) => return Err(Halt::Failed { step: name, message }),
     }
     Ok(())
 }

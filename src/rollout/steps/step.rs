@@ -103,6 +103,8 @@ pub enum Prepared {
     Ready,
     Passed(String),
     Skipped(String),
+    /// The rollout goes back to `Held`.
+    Failed(String),
 }
 
 /// Each with what `status.steps` says.

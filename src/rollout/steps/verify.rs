@@ -4,13 +4,16 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::step::{Context, Outcome, Place, Prepared, Step, Work};
+use super::{
+    checks,
+    step::{Context, Outcome, Place, Prepared, Step, Work},
+};
 use crate::{
     model::{
         AwxJob, InstallUuid, InstanceKey, JobId, JobStatus, Notice, NoticeReason, Ping, Stored, TemplateId,
         WaitReason, image_version, printable,
     },
-    rollout::{undo::Undo, wait::Wait},
+    rollout::undo::Undo,
 };
 
 /// Before an upgrade. One request that fails must not turn the step off.
@@ -194,9 +197,8 @@ impl Asking {
         // A waiver skips the step only at its end, as the next approval may take it back.
         let may_wait = context.is_held && !is_waived(context);
         self.template = context.settings.verify_job_template().filter(|_| may_wait).map(str::to_owned);
-        let waits = |message: &str| {
-            Prepared::Waits(Wait { waits_for: "Checks".to_owned(), ..WaitReason::DrainCheck.saying(message) })
-        };
+        let waits =
+            |message: &str| Prepared::Waits(WaitReason::DrainCheck.saying(message).shown_as(checks::NAME));
         match (&self.template, &self.problem) {
             (Some(_), Some(problem)) => {
                 let message = format!("could not be verified, so it does not start: {problem}");

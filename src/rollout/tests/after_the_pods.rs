@@ -190,7 +190,7 @@ fn the_run_that_takes_an_image_back_is_drained_also_on_a_second_try() {
     (stalled["rolling"]["stalled"], stalled["notes"]) = (json!(true), noted());
     for status in [next(undone(), json!({})), next(stalled, json!({"cancellation": {"id": "r0123456789a"}}))]
     {
-        assert_eq!(step_names(&status), ["Drain", "Apply", "Verify"]);
+        assert_eq!(step_names(&status), ["Checks", "Drain", "Apply", "Verify"]);
         assert_eq!(status.pending.unwrap().changes[1].field, "spec.image_version");
     }
 }
@@ -208,7 +208,7 @@ fn whatever_follows_a_failed_image_has_a_run_and_drains_if_it_is_pinned() {
             status_of(&with_spec(stored, json!({"approval": approval})), &[], &draining("upgrade"))
         };
         let held = next(Value::Null);
-        assert_eq!(step_names(&held), ["Drain", "Apply", "Verify"], "{spec}");
+        assert_eq!(step_names(&held), ["Checks", "Drain", "Apply", "Verify"], "{spec}");
         let rolling = next(json!({"id": held.pending.unwrap().id, "noDrain": true})).rolling.unwrap();
         assert_eq!(json!(rolling.run), "Awaited", "{spec}");
     }

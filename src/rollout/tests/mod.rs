@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use super::*;
 use crate::{
     model::{
-        Awx, AwxRollout, Digest, OperatorVersion, Phase, Role, RolloutStatus, Stored, WaitReason, Workload,
-        WorkloadKind, annotation, operator,
+        Awx, AwxRollout, Digest, OperatorVersion, Phase, Role, RolloutStatus, Stored, Surroundings,
+        WaitReason, Workload, WorkloadKind, annotation, operator,
     },
     policy::{Policies, Policy},
 };
@@ -41,6 +41,8 @@ fn policies(rollouts: &[(&str, Value)]) -> Policies {
 
 fn status_of(first: &Stored, others: &[Stored], policies: &Policies) -> RolloutStatus {
     let waves = Waves::new(policies, others.iter().chain([first]));
+    // The checks then have their answers, and see nothing.
+    let first = &Stored { surroundings: Surroundings::Files([].into()), ..first.clone() };
     next_move(current(first, policies, NOW.parse().unwrap()), &waves, Vec::new()).status
 }
 

@@ -3,7 +3,7 @@
 //! that is still running passes, as that undoes an edit that was held.
 
 use crate::{
-    model::Level,
+    model::{Level, version_number},
     rules::{Mistake, Rule, Subject, reading::images::AWX},
 };
 
@@ -12,11 +12,11 @@ pub const RULE: Rule =
 
 fn check(subject: &Subject) -> Vec<Mistake> {
     let Some(old) = subject.old else { return Vec::new() };
-    let tag = |subject: &Subject| numbers(&AWX.version_in(subject)?);
-    let running = old.awx.status.version.as_deref().and_then(numbers);
+    let tag = |subject: &Subject| version_number(&AWX.version_in(subject)?);
+    let running = old.awx.status.version.as_deref().and_then(version_number);
     match (tag(subject), tag(old).or(running)) {
         (Some(new), Some(before)) if new < before && running.is_none_or(|running| new < running) => {
-            let [new, before] = [new, before].map(|[x, y, z]| format!("{x}.{y}.{z}"));
+            let [new, before] = [new, before].map(|(x, y, z)| format!("{x}.{y}.{z}"));
             let message = format!(
                 "AWX {new} cannot use the database of {before}; to go back, restore an earlier backup as a new instance"
             );
@@ -24,8 +24,4 @@ fn check(subject: &Subject) -> Vec<Mistake> {
         }
         _ => Vec::new(),
     }
-}
-
-fn numbers(version: &str) -> Option<[u32; 3]> {
-    version.split('.').map(|part| part.parse().ok()).collect::<Option<Vec<_>>>()?.try_into().ok()
 }

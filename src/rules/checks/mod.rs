@@ -36,12 +36,27 @@ mod settings_files;
 mod settings_multiline;
 mod settings_python;
 mod task_cpu_limit;
+mod upgrade_bad_release;
+mod upgrade_ca_bundle;
+mod upgrade_crd_outdated;
+mod upgrade_image_pinned;
+mod upgrade_migration_leftover;
+mod upgrade_postgres_image;
+mod upgrade_postgres_leftover;
+mod upgrade_postgres_not_ready;
+mod upgrade_postgres_permissions;
+mod upgrade_postgres_secret;
+mod upgrade_postgres_volume;
+mod upgrade_restore_leftover;
+mod upgrade_unhealthy;
+mod upgrade_unmanaged_replicas;
+mod upgrade_unmirrored_image;
 mod volume_name;
 mod volume_without_source;
 mod yaml_shape;
 mod yaml_syntax;
 
-use super::Rule;
+use super::{Rule, upgrades::UpgradeRule};
 
 /// In the order that findings are listed.
 pub const RULES: &[Rule] = &[
@@ -85,4 +100,23 @@ pub const RULES: &[Rule] = &[
     pin_without_door::RULE,
     default_missing::RULE,
     overlay_outdated::RULE,
+];
+
+/// The checks of an upgrade.
+pub const UPGRADE_RULES: &[UpgradeRule] = &[
+    upgrade_postgres_permissions::RULE,
+    upgrade_postgres_volume::RULE,
+    upgrade_postgres_not_ready::RULE,
+    upgrade_postgres_image::RULE,
+    upgrade_postgres_secret::RULE,
+    upgrade_postgres_leftover::RULE,
+    upgrade_migration_leftover::RULE,
+    upgrade_crd_outdated::RULE,
+    upgrade_bad_release::RULE,
+    upgrade_restore_leftover::RULE,
+    upgrade_unmanaged_replicas::RULE,
+    upgrade_image_pinned::RULE,
+    upgrade_unmirrored_image::RULE,
+    upgrade_ca_bundle::RULE,
+    upgrade_unhealthy::RULE,
 ];

@@ -2,8 +2,8 @@
 //! config`. A volume's name has at most 63 characters and no dot.
 
 use crate::{
-    model::Level,
-    rules::{Mistake, Rule, Subject, subject::is_templated},
+    model::{Level, is_templated},
+    rules::{Mistake, Rule, Subject},
 };
 
 pub const RULE: Rule = Rule {

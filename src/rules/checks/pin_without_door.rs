@@ -10,13 +10,13 @@ use crate::{
 pub const RULE: Rule = Rule {
     id: "pin-without-door",
     level: Level::Deny,
-    summary: "A pin or a drain is asked for, and nothing can enforce it.",
+    summary: "A pin, a drain or a backup is asked for, and nothing can enforce it.",
     check,
 };
 
 fn check(subject: &Subject) -> Vec<Mistake> {
     let is_stored = matches!(subject.occasion, Occasion::Stored(_));
-    let message = "this leaves the instance unprotected, as its pin or drain cannot hold the operator; remove it, or set `auto_upgrade: false`";
+    let message = "this leaves the instance unprotected, as its pin, drain or backup cannot hold the operator; remove it, or set `auto_upgrade: false`";
     let mistake = || Mistake::new("set_self_labels", message).mild_if(is_stored);
     Vec::from_iter(subject.settings.is_unprotected().then(mistake))
 }

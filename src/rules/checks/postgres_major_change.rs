@@ -7,7 +7,7 @@ use crate::{
     model::Level,
     rules::{
         Mistake, Rule, Subject,
-        reading::images::{POSTGRES, awaits_digest, leading_number, postgres_major_in_name},
+        reading::images::{POSTGRES, postgres_major, postgres_major_in_name},
     },
 };
 
@@ -36,8 +36,9 @@ fn major(subject: &Subject) -> Option<u32> {
     if !POSTGRES.is_full(subject) {
         return Some(DEFAULT_MAJOR);
     }
-    let image = POSTGRES.image_in(subject)?;
-    let from_version = || leading_number(&POSTGRES.version_in(subject)?).filter(|_| !awaits_digest(&image));
-    // Any other number is a date or a build.
-    postgres_major_in_name(&image).or_else(from_version).filter(|major| (9..100).contains(major))
+    postgres_major(&format!(
+        "{}:{}",
+        POSTGRES.image_in(subject)?,
+        POSTGRES.version_in(subject).unwrap_or_default()
+    ))
 }

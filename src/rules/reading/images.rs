@@ -53,6 +53,13 @@ pub fn postgres_major_in_name(image: &str) -> Option<u32> {
     leading_number(last_part(image).split_once("postgresql-")?.1)
 }
 
-pub fn leading_number(text: &str) -> Option<u32> {
+/// The major version that a whole reference names: in the image's name, or else at the start of its tag.
+pub fn postgres_major(image: &str) -> Option<u32> {
+    let from_tag = || leading_number(last_part(image).split('@').next()?.split_once(':')?.1);
+    // Any other number is a date or a build.
+    postgres_major_in_name(image).or_else(from_tag).filter(|major| (9..100).contains(major))
+}
+
+fn leading_number(text: &str) -> Option<u32> {
     text.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
 }

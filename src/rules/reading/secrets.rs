@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::names::is_dns_name;
 use crate::{
-    model::{Awx, Digest, SecretKeys},
-    rules::{Subject, subject::is_templated},
+    model::{Awx, Digest, SecretKeys, is_templated},
+    rules::Subject,
 };
 
 /// Bounds the requests that one write can cause.

@@ -3,7 +3,10 @@
 use serde_json::Value;
 
 use super::python::{self, Names, Refusal};
-use crate::rules::{Mistake, quoted, subject::is_templated};
+use crate::{
+    model::is_templated,
+    rules::{Mistake, quoted},
+};
 
 /// How far the ConfigMap's block is indented. The template adds that to an entry's first line only.
 pub const INDENT: &str = "    ";

@@ -16,7 +16,7 @@ use tokio_tungstenite::tungstenite::{
 };
 
 use super::*;
-use crate::{fake_awx::tls_for, harness::api::Task};
+use crate::harness::api::Task;
 
 #[test]
 fn commands_check_the_credentials_show_the_jobs_and_put_the_nodes_back() {

@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 
 use super::*;
-use crate::fake_awx::{WRITE_TOKEN, tls_for};
+use crate::fake_awx::WRITE_TOKEN;
 
 #[test]
 fn the_door_opens_after_the_last_job_and_not_before() {

@@ -13,7 +13,6 @@ use http_body_util::{BodyExt, Full};
 use hyper::{Request, Response, body::Bytes, body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use parking_lot::{Mutex, MutexGuard};
-use rustls::{ServerConfig, pki_types::PrivateKeyDer};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::TcpListener,
@@ -24,7 +23,7 @@ pub use world::*;
 
 use crate::harness::{
     ControlPlane, Kind, RUNTIME,
-    api::{Task, split, tls_provider},
+    api::{Task, split},
     eventually,
 };
 
@@ -125,16 +124,4 @@ async fn respond(
         Some(answer) => Ok(answer.map(Full::from)),
         None => std::future::pending().await,
     }
-}
-
-/// A server's side of TLS for `name`, and its certificate.
-pub fn tls_for(name: &str) -> (TlsAcceptor, String) {
-    let issued = rcgen::generate_simple_self_signed([name.to_owned()]).unwrap();
-    let key = PrivateKeyDer::Pkcs8(issued.signing_key.serialize_der().into());
-    let config = ServerConfig::builder_with_provider(tls_provider().into())
-        .with_safe_default_protocol_versions()
-        .unwrap()
-        .with_no_client_auth()
-        .with_single_cert(vec![issued.cert.der().clone()], key);
-    (TlsAcceptor::from(Arc::new(config.unwrap())), issued.cert.pem())
 }

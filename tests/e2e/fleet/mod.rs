@@ -2,6 +2,8 @@
 
 mod accounts;
 mod approvals;
+mod backup;
+mod checks;
 mod commands;
 mod database;
 mod failover;
@@ -14,6 +16,7 @@ mod restore;
 mod uninstall;
 mod verify;
 mod verify_job;
+mod walkthrough;
 mod warn_mode;
 mod waves;
 
@@ -65,6 +68,19 @@ fn tier(plane: &ControlPlane, name: &str, mut spec: Value) {
     plane.api.apply(&policy(name, spec)).ok();
 }
 
+/// Gives an instance on Postgres 13 the claim and the volume that it would have in a cloud.
+fn put_database_on_a_disk(plane: &ControlPlane, instance: &str) {
+    let (namespace, name) = split(instance);
+    let spec = json!({
+        "csi": {"driver": "disks.example.com", "volumeHandle": "1"}, "storageClassName": "disks",
+        "accessModes": ["ReadWriteOnce"], "capacity": {"storage": "8Gi"},
+    });
+    let volume =
+        json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "disk"}, "spec": spec});
+    plane.api.create(&volume).ok();
+    plane.api.create(&claim(&format!("{namespace}/postgres-13-{name}-postgres-13-0"), "disk", "8Gi")).ok();
+}
+
 fn set_rollout(plane: &ControlPlane, policy: &str, rollout: Value) {
     plane.api.patch(Kind::AwxPolicy, policy, json!({"spec": {"rollout": rollout}})).ok();
 }
@@ -85,9 +101,13 @@ fn exits(status: i32, output: Output) -> String {
 
 impl<'a> Site<'a> {
     fn install(plane: &'a ControlPlane, object: Value) -> Self {
-        let site = Self { plane, id: id_of(&object), operator: Operator::new(plane, OLD) };
+        Self::install_under(plane, OLD, object)
+    }
+
+    fn install_under(plane: &'a ControlPlane, version: &str, object: Value) -> Self {
+        let site = Self { plane, id: id_of(&object), operator: Operator::new(plane, version) };
         plane.api.apply(&object).ok();
-        site.roll(OLD);
+        site.roll(version);
         site
     }
 

@@ -13,6 +13,7 @@ use super::RUNTIME;
 #[strum(ascii_case_insensitive)]
 pub enum Kind {
     Awx,
+    AwxBackup,
     AwxPolicy,
     AwxRestore,
     AwxRollout,
@@ -26,6 +27,8 @@ pub enum Kind {
     Lease,
     MutatingWebhookConfiguration,
     Namespace,
+    PersistentVolume,
+    PersistentVolumeClaim,
     Pod,
     ReplicaSet,
     Role,
@@ -34,6 +37,7 @@ pub enum Kind {
     Service,
     ServiceAccount,
     StatefulSet,
+    StorageClass,
     ValidatingWebhookConfiguration,
 }
 
@@ -43,7 +47,9 @@ impl Kind {
         use Kind::*;
         let group = match self {
             ConfigMap | Event | Namespace | Pod | Secret | Service | ServiceAccount => "api/v1",
-            Awx | AwxRestore => "apis/awx.ansible.com/v1beta1",
+            PersistentVolume | PersistentVolumeClaim => "api/v1",
+            StorageClass => "apis/storage.k8s.io/v1",
+            Awx | AwxBackup | AwxRestore => "apis/awx.ansible.com/v1beta1",
             AwxPolicy | AwxRollout => "apis/awx-guard.dev/v1alpha1",
             ClusterRole | ClusterRoleBinding | Role | RoleBinding => "apis/rbac.authorization.k8s.io/v1",
             CustomResourceDefinition => "apis/apiextensions.k8s.io/v1",
@@ -54,7 +60,8 @@ impl Kind {
                 "apis/admissionregistration.k8s.io/v1"
             }
         };
-        let plural = format!("{self:?}s").to_lowercase().replace("policys", "policies");
+        let plural =
+            format!("{self:?}s").to_lowercase().replace("policys", "policies").replace("classs", "classes");
         match namespace {
             "" => format!("/{group}/{plural}"),
             _ => format!("/{group}/namespaces/{namespace}/{plural}"),

@@ -38,6 +38,8 @@ spec:
                 redis_image_version: {type: string}
                 postgres_image: {type: string}
                 postgres_image_version: {type: string}
+                image_pull_secrets: {type: array, items: {type: string}}
+                postgres_data_volume_init: {type: boolean}
                 control_plane_ee_image: {type: string}
 
                 admin_user: {type: string, default: admin}

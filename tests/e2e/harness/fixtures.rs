@@ -55,3 +55,25 @@ pub fn stock_awx_crd(version: &str) -> Value {
 pub fn awx_restore_crd() -> Value {
     yaml(include_str!("awx-restore-crd.yaml"))
 }
+
+pub fn awx_backup_crd() -> Value {
+    yaml(include_str!("awx-backup-crd.yaml"))
+}
+
+pub fn awx_backup(id: &str, instance: &str) -> Value {
+    let mut backup = awx(id, json!({"deployment_name": instance}));
+    backup["kind"] = "AWXBackup".into();
+    backup
+}
+
+pub fn claim(id: &str, volume: &str, size: &str) -> Value {
+    let (namespace, name) = split(id);
+    let spec = json!({"volumeName": volume, "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}});
+    json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"namespace": namespace, "name": name}, "spec": spec})
+}
+
+pub fn default_storage_class() -> Value {
+    let metadata =
+        json!({"name": "disks", "annotations": {"storageclass.kubernetes.io/is-default-class": "true"}});
+    json!({"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": metadata, "provisioner": "example.com/disks"})
+}

@@ -26,8 +26,10 @@ pub mod proxy;
 pub mod relay;
 #[path = "../../support/shared.rs"]
 mod shared;
+mod tls;
 pub mod tools;
 pub mod wait;
+pub mod webhook;
 
 pub use api::{Api, Kind};
 pub use control_plane::ControlPlane;
@@ -36,6 +38,7 @@ pub use guard::*;
 pub use operator::{Operator, Outcome, Step};
 pub use relay::Relay;
 pub use shared::shared;
+pub use tls::tls_for;
 pub use wait::*;
 
 /// Runs the harness's servers and HTTP requests.

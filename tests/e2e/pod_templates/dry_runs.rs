@@ -3,7 +3,7 @@
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{AWX, POSTGRES, WEB, install, record, template, webhook};
+use super::{AWX, POSTGRES, WEB, install, record, template};
 use crate::harness::*;
 
 fn spec(pool: &str) -> Value {

@@ -3,7 +3,7 @@
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{AWX, assert_rerun_writes_nothing, await_extension, webhook};
+use super::{AWX, assert_rerun_writes_nothing, await_extension};
 use crate::harness::*;
 
 const TEMPLATES: &str = r#"

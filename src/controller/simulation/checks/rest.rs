@@ -18,6 +18,7 @@ pub fn check_nothing_is_left(api: &Api, at: usize, owner: &Owner) {
     }
     let closed = Vec::from_iter(site.server.nodes().filter(|node| !node.is_open).map(|node| &node.hostname));
     assert!(closed.is_empty(), "left to undo: {closed:?} in {namespace} take no jobs");
+    assert!(!site.server.backups.has_unfinished(), "left to undo: {namespace} has an unfinished backup");
     assert!(status["drain"].is_null(), "left to undo: {namespace} has the drain {}", status["drain"]);
 
     // The flag may stay true for as long as an approved operator has yet to be installed.

@@ -1,5 +1,5 @@
 //! A rollout that can be held starts only in its turn: with a free slot, in a window, after the earlier wave, and
-//! after a drain of its own. It is judged by the settings that the leader had read.
+//! after a drain and a backup of its own. It is judged by the settings that the leader had read.
 
 use serde_json::Value;
 
@@ -18,6 +18,7 @@ struct Started {
     /// Whether it got its slot under a limit. A run that nothing holds takes one without asking.
     has_asked: bool,
     has_drained: bool,
+    is_released: bool,
 }
 
 /// The id of the rollout that takes a slot. A first install takes none.
@@ -49,7 +50,9 @@ impl Starts {
         let is_new = earlier.as_ref().is_none_or(|earlier| earlier.id != id);
         let restored = annotation(awx, "running").filter(|_| rollout["status"]["phase"].is_null());
         let had_slot = earlier.is_some() || restored.is_some_and(|mirror| mirror.contains(r#""rolling":"#));
+        let was_released = earlier.as_ref().is_some_and(|earlier| earlier.is_released);
         let mut started = Started {
+            is_released: false,
             id: id.to_owned(),
             has_asked: earlier.as_ref().is_some_and(|earlier| earlier.has_asked),
             has_drained: status["phase"] == "Draining" || earlier.is_some_and(|e| e.has_drained && !is_new),
@@ -80,6 +83,10 @@ impl Starts {
         } else if is_new && !had_slot && !is_restored && brings_only_policy_templates(status) {
             started.has_asked = rollout["spec"]["approval"]["now"] != true && self.check_slot(api, at);
         }
+        started.is_released = status["phase"] != "Draining";
+        if started.is_released && (is_new || !was_released) && !is_restored && !is_through {
+            check_backup(api, at, id);
+        }
         self.0[at] = Some(started);
     }
 
@@ -100,6 +107,18 @@ impl Starts {
             site.namespace
         );
         true
+    }
+}
+
+fn check_backup(api: &Api, at: usize, id: &str) {
+    let (site, read) = (&api.sites[at], &api.behind_status[at]);
+    let (rolling, backups) = (&site.status()["rolling"], &site.server.backups);
+    if rolling["changes"].as_array().into_iter().flatten().any(|change| change["field"] == "operator") {
+        let name = text(&rolling["backup"]["name"]);
+        let has_one = name.contains(id) && backups.is_complete(name);
+        let is_wanted = !read.policies.setting(site, "/rollout/backup").is_null();
+        assert!(has_one || !is_wanted, "{id} in {} upgrades without a backup of its own", site.namespace);
+        assert!(!backups.has_unfinished(), "{id} in {} upgrades under an unfinished backup", site.namespace);
     }
 }
 

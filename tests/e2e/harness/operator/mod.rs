@@ -4,6 +4,7 @@
 
 mod apply;
 mod background;
+mod backup;
 mod objects;
 mod run;
 
@@ -67,6 +68,8 @@ pub struct Operator {
     version: semver::Version,
     /// The real one asks the database. This one goes by `status.version`, unless a test knows better.
     finds_old_schema: bool,
+    /// Its variable `RELATED_IMAGE_AWX`.
+    related_image: Option<String>,
 }
 
 impl Operator {
@@ -86,7 +89,7 @@ impl Operator {
         plane.api.apply(&binding).ok();
         let api = plane.api.as_service_account(account).with_user_agent("OpenAPI-Generator");
         eventually("the operator's permissions", || api.read(&Kind::Namespace.path(namespace)).is_ok());
-        Self { api, version: version.parse().unwrap(), finds_old_schema: false }
+        Self { api, version: version.parse().unwrap(), finds_old_schema: false, related_image: None }
     }
 
     /// The same operator at another version.
@@ -97,6 +100,10 @@ impl Operator {
     /// The same operator after a migration has failed.
     pub fn finding_old_schema(self) -> Self {
         Self { finds_old_schema: true, ..self }
+    }
+
+    pub fn with_related_image(self, image: &str) -> Self {
+        Self { related_image: Some(image.to_owned()), ..self }
     }
 
     /// One whole run.

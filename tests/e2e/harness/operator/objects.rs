@@ -79,7 +79,8 @@ impl Objects<'_> {
     }
 
     pub fn image(&self) -> String {
-        self.image_of("image", format!("quay.io/ansible/awx:{}", self.operator.awx_version()))
+        let default = format!("quay.io/ansible/awx:{}", self.operator.awx_version());
+        self.image_of("image", self.operator.related_image.clone().unwrap_or(default))
     }
 
     pub fn version(&self) -> String {

@@ -14,10 +14,7 @@ use hyper_util::rt::TokioIo;
 use serde_json::{Value, json};
 use tokio::{net::TcpListener, task::JoinSet};
 
-use crate::{
-    fake_awx::tls_for,
-    harness::{api::Task, *},
-};
+use super::{ControlPlane, RUNTIME, api::Task, tls_for};
 
 /// From an object to the fields of the response. `None` never answers.
 type Answer = dyn Fn(&Value) -> Option<Value> + Send + Sync;

@@ -1,0 +1,72 @@
+//! `awx-guard plan`
+
+use std::path::PathBuf;
+
+use anyhow::bail;
+
+use super::{Outcome, instances::Instances};
+use crate::{
+    files::Objects,
+    model::{OperatorVersion, printable},
+    ops::{
+        Target,
+        plan::{self, Planned, Request, parse_version, text},
+    },
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The version of awx-operator to upgrade to [default: what is pending]
+    #[arg(long, value_name = "OPERATOR_VERSION", value_parser = parse_version)]
+    to: Option<OperatorVersion>,
+
+    /// Read instances, policies and whatever else there is from files, and use no cluster. - is stdin
+    #[arg(long, value_name = "PATH", num_args = 1..)]
+    #[arg(conflicts_with_all = ["selector", "namespace", "context", "kubeconfig"])]
+    from: Vec<PathBuf>,
+
+    /// The version of awx-operator that runs, where the files do not say
+    #[arg(long, value_name = "OPERATOR_VERSION", value_parser = parse_version, requires = "from")]
+    running: Option<OperatorVersion>,
+
+    /// The format [default: a page for each instance, or with -A or -l a table]
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+
+    #[command(flatten)]
+    instances: Instances,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Table,
+    Json,
+}
+
+pub async fn run(Args { to, from, running, output, instances }: Args) -> anyhow::Result<Outcome> {
+    let request = Request { to, running };
+    let plans = if from.is_empty() {
+        let (cluster, found) = instances.find().await?;
+        if found.is_empty() {
+            bail!(instances.none_found(&cluster));
+        }
+        let targets = Target::read_all(&cluster, found).await?;
+        if let Some(reason) = targets.iter().find_map(|target| target.policies.as_ref().err()) {
+            anstream::eprintln!(
+                "warning: steps, windows and levels are planned without policies: {}",
+                printable(reason)
+            );
+        }
+        plan::from_cluster(&cluster, targets, &request).await?
+    } else {
+        plan::from_files(&Objects::load(&from)?, &instances.names, &request)?
+    };
+    let lines = match output.unwrap_or(if instances.is_a_search() { Format::Table } else { Format::Text }) {
+        Format::Text => Vec::from_iter(plans.iter().map(text::page)).join(&String::new()),
+        Format::Table => text::table(&plans).iter().map(|line| printable(line).into_owned()).collect(),
+        Format::Json => vec![serde_json::to_string_pretty(&plan::as_json(&plans))?],
+    };
+    super::print(&(lines.join("\n") + "\n"))?;
+    Ok(if plans.iter().any(Planned::is_denied) { Outcome::Denied } else { Outcome::Fine })
+}

@@ -1,0 +1,83 @@
+//! `Backup`'s dealings with the operator's `AWXBackup`s, one look at a time.
+
+use serde_json::json;
+
+use super::visit::Visit;
+use crate::{
+    cluster::{Kind, Result},
+    controller::progress::Progress,
+    model::{BackupName, ObjectKind, Pruning, Release},
+    rollout::backup::{Backup, BackupStep, Stage, too_old},
+    upgrade::Database,
+};
+
+pub async fn work(visit: &Visit<'_>, step: &mut BackupStep, last: &mut Option<BackupName>) -> Progress {
+    let Some(backup) = &mut step.0 else { return Progress::None };
+    let before = backup.stage.clone();
+    match look(visit, backup, last).await {
+        Ok(()) => {}
+        Err(error) if error.is_not_found() => backup.fail("the AWXBackup CRD is not installed".to_owned()),
+        Err(error) if error.is_refusal() => backup.fail(format!("the guard {error}")),
+        Err(error) => backup.stumble(format!("the guard {error}")),
+    }
+    backup.mind_the_time(&visit.settings, visit.now);
+    if backup.stage == before { Progress::Polled } else { Progress::Made }
+}
+
+async fn look(visit: &Visit<'_>, backup: &mut Backup, last: &mut Option<BackupName>) -> Result<()> {
+    let key = visit.stored.awx.key();
+    let (all, was_named) = (visit.cluster.own_backups(&key).await?, backup.name().is_some());
+    let backups = visit.cluster.api(Kind::AwxBackup, Some(&key.namespace));
+    // Their names are lost if the `AWXRollout` was.
+    for stray in all.iter().filter(|other| other.is_unfinished() && Some(&other.name) != backup.name()) {
+        backups.delete(stray.name.as_str()).await?;
+    }
+    backup.saw(&all, last, &key.name);
+    let Stage::Named(name) = backup.stage.clone() else { return Ok(()) };
+    if was_named {
+        backups.create(manifest(visit, backup).await?, false).await?;
+        backup.stage = Stage::Running(name);
+    }
+    Ok(())
+}
+
+async fn manifest(visit: &Visit<'_>, backup: &Backup) -> Result<serde_json::Value> {
+    let (mut stored, key) = (visit.stored.clone(), visit.stored.awx.key());
+    let running =
+        visit.stored.status().and_then(|status| Release::of(&status.running.as_ref()?.operator_version));
+    let claims = visit.cluster.api(Kind::Other(ObjectKind::PersistentVolumeClaim), Some(&key.namespace));
+    let claim = claims.get(&format!("{}-backup-claim", key.name)).await?.unwrap_or_default();
+    let size = claim["spec"]["resources"]["requests"]["storage"].as_str();
+    loop {
+        match Database::of(&stored, running) {
+            Ok(database) => return Ok(backup.manifest(&visit.settings, &stored, &database, size)),
+            Err(lookup) => visit.cluster.look_up(&mut stored, &[lookup]).await?,
+        }
+    }
+}
+
+/// Deletes a backup that was given up, unless it is complete by now.
+pub async fn delete_unfinished(visit: &Visit<'_>, name: &BackupName) -> Result<()> {
+    let key = visit.stored.awx.key();
+    if visit
+        .cluster
+        .own_backups(&key)
+        .await?
+        .iter()
+        .any(|backup| backup.name == *name && backup.is_unfinished())
+    {
+        visit.cluster.api(Kind::AwxBackup, Some(&key.namespace)).delete(name.as_str()).await?;
+    }
+    Ok(())
+}
+
+pub async fn prune(visit: &Visit<'_>, pruning: &Pruning) -> Result<()> {
+    let key = visit.stored.awx.key();
+    let backups = visit.cluster.api(Kind::AwxBackup, Some(&key.namespace));
+    for name in too_old(&visit.cluster.own_backups(&key).await?, pruning, &visit.settings) {
+        backups.patch(name.as_str(), &json!({"spec": {"clean_backup_on_delete": true}})).await?;
+        backups.delete(name.as_str()).await?;
+        tracing::info!(instance = %key, backup = %name, "pruned");
+    }
+    Ok(())
+}

@@ -1,0 +1,163 @@
+//! `plan`: what an upgrade will do, from a cluster or from files. It runs the controller's own checks.
+
+mod sources;
+pub mod summary;
+pub mod text;
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+pub use self::sources::{from_cluster, from_files};
+use crate::{
+    model::{InstanceKey, Lookup, OperatorVersion, Plan, Release, Role, Stored, Workload, without_password},
+    policy::Policies,
+    rollout::{self, Forecast, Proposal, Waves},
+    rules,
+    upgrade::{Arrival, Image, InstalledOperator, Part, Upgrade},
+};
+
+#[derive(Clone, Default)]
+pub struct Request {
+    /// `None` for what is pending.
+    pub to: Option<OperatorVersion>,
+    /// For files that do not say it.
+    pub running: Option<OperatorVersion>,
+}
+
+pub struct Planned {
+    pub key: InstanceKey,
+    /// Counts from 1.
+    pub wave: usize,
+    /// `None` if nothing is pending.
+    pub upgrade: Option<Outlook>,
+}
+
+pub struct Outlook {
+    pub plan: Plan,
+    pub images: Vec<ImageChange>,
+    pub forecast: Forecast,
+    pub next: Next,
+}
+
+/// Each side is `None` if it is unknown.
+#[derive(Serialize)]
+pub struct ImageChange {
+    pub name: String,
+    pub from: Option<String>,
+    pub to: Option<String>,
+}
+
+/// What the upgrade waits for first.
+pub enum Next {
+    Nothing,
+    Install,
+    /// The operator's first try, which makes it pending.
+    Door,
+    Release(Box<Proposal>),
+}
+
+/// An instance, with its workloads' whole objects.
+struct Site<'a> {
+    stored: &'a Stored,
+    policies: &'a Policies,
+    workloads: &'a [(Workload, Value)],
+}
+
+impl Planned {
+    pub fn is_denied(&self) -> bool {
+        self.upgrade.as_ref().is_some_and(|outlook| !outlook.plan.denied_by().is_empty())
+    }
+}
+
+pub fn as_json(all: &[Planned]) -> Value {
+    let plans = all.iter().filter_map(|Planned { key, wave, upgrade }| {
+        let Outlook { plan, images, forecast, .. } = upgrade.as_ref()?;
+        let mut object = json!({
+            "namespace": key.namespace, "name": key.name, "wave": wave, "images": images, "steps": forecast.steps,
+            "nextWindow": forecast.next_window,
+        });
+        object.as_object_mut()?.append(json!(plan).as_object_mut()?);
+        Some(object)
+    });
+    json!({"plans": plans.collect::<Value>()})
+}
+
+impl Site<'_> {
+    /// The error is what has to be read first.
+    fn plan(&self, request: &Request, now: Timestamp) -> Result<Planned, Vec<Lookup>> {
+        let instance = rollout::current(self.stored, self.policies, now);
+        let wave = Waves::new(self.policies, []).number(&instance.settings);
+        let installed = InstalledOperator::of(self.stored).map_err(|lookup| vec![lookup])?.version;
+        let from = self.running_version(instance.running_version(), request, installed.as_ref());
+        let pending = Proposal::pending_on(&instance).filter(|proposal| proposal.is_upgrade);
+        let pending_version = pending.as_ref().and_then(|it| it.operator_version.clone().or(from.clone()));
+        // With `auto_upgrade: false` a new operator never shows at the door.
+        let unseen = installed.filter(|installed| Some(installed) != from.as_ref());
+        let Some(to) = request.to.clone().or(pending_version.clone()).or(unseen) else {
+            return Ok(Planned { key: self.stored.awx.key(), wave, upgrade: None });
+        };
+        let pending = pending.filter(|_| pending_version.is_none_or(|version| version.overlaps(&to)));
+        let approval = self.stored.own_rollout().and_then(|rollout| rollout.spec.approval.as_ref());
+        let approval = approval.filter(|approval| pending.as_ref().is_some_and(|it| it.id == approval.id));
+
+        let upgrade =
+            Upgrade::new(&instance.settings, self.stored, from, to).map_err(|lookup| vec![lookup])?;
+        let mut plan = rules::plan(&upgrade, approval.map_or(&[], |approval| &approval.waive))?;
+        let (images, mut forecast) = (self.images(&upgrade), rollout::forecast(&instance));
+        let next = match pending {
+            Some(proposal) => Next::Release(proposal.into()),
+            None if !upgrade.changes_operator() && plan.from.awx == plan.to.awx => Next::Nothing,
+            None if upgrade.arrival == Arrival::Expected => Next::Install,
+            None => Next::Door,
+        };
+        if matches!(next, Next::Nothing) {
+            (plan.findings, plan.not_run, forecast.steps) = Default::default();
+        }
+        Ok(Planned {
+            key: self.stored.awx.key(),
+            wave,
+            upgrade: Some(Outlook { plan, images, forecast, next }),
+        })
+    }
+
+    /// A manifest has no version. Beside it may be the operator's Deployment, from before the upgrade.
+    fn running_version(
+        &self,
+        known: Option<&OperatorVersion>,
+        request: &Request,
+        installed: Option<&OperatorVersion>,
+    ) -> Option<OperatorVersion> {
+        let labelled = self.stored.awx.operator_version();
+        let replaced = installed.filter(|installed| request.to.as_ref().is_some_and(|to| to != *installed));
+        let mut versions =
+            [request.running.as_ref(), known, labelled.as_ref(), replaced].into_iter().flatten();
+        versions.find(|version| **version != OperatorVersion::default()).cloned()
+    }
+
+    fn images(&self, upgrade: &Upgrade) -> Vec<ImageChange> {
+        let in_pods = |part: Part| {
+            let mut serving =
+                self.workloads.iter().filter(|(it, _)| it.role == Role::Task && !it.holds_a_template());
+            serving.find_map(|(_, object)| part.image_in(&object["spec"]["template"], upgrade.name()))
+        };
+        let change = |(part, image): (Part, Option<Image>)| {
+            let from = in_pods(part).filter(|_| part.role() == Role::Task).map(str::to_owned);
+            let to = image.map(|image| image.reference);
+            let [from, to] = [from.or_else(|| upgrade.running_image(part)), to]
+                .map(|it| it.as_deref().map(without_password));
+            ImageChange { name: part.to_string(), from, to }
+        };
+        upgrade.images().into_iter().map(change).collect()
+    }
+}
+
+/// For a flag that takes an operator's version.
+pub fn parse_version(text: &str) -> Result<OperatorVersion, String> {
+    let version = OperatorVersion::new(text.trim_start_matches('v'));
+    match Release::mix_up(text) {
+        Some(hint) => Err(hint),
+        None if version.is_exact() && version.semver().is_some() => Ok(version),
+        None => Err("give a version of awx-operator, such as 2.19.1".to_owned()),
+    }
+}

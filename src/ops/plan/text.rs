@@ -1,0 +1,105 @@
+//! A plan for a reader: one page an instance, or one table for a fleet.
+
+use super::{Next, Outlook, Planned, summary};
+use crate::{
+    model::InstanceKey,
+    ops::{page::Page, words},
+    rollout::backup,
+};
+
+const NONE: &str = "-";
+
+pub fn page(Planned { key, upgrade, .. }: &Planned) -> Vec<String> {
+    let mut page = Page::default();
+    page.add("Instance", [key.to_string()]);
+    let Some(outlook @ Outlook { plan, images, forecast, next }) = upgrade else {
+        page.add(
+            "Plan",
+            ["No upgrade is pending. To plan one, name the operator's version with --to.".to_owned()],
+        );
+        return page.lines;
+    };
+    let row = |(name, from, to): (&str, Option<String>, Option<String>)| {
+        let mark = if from.is_none() || to.is_none() {
+            '?'
+        } else if from == to {
+            ' '
+        } else {
+            '~'
+        };
+        [format!("{mark} {name}"), summary::change(from, to)]
+    };
+    page.add("Versions", words::columns(summary::versions(plan).into_iter().map(row)));
+    page.add(
+        "Images",
+        words::columns(images.iter().map(|it| row((&it.name, it.from.clone(), it.to.clone())))),
+    );
+    if matches!(next, Next::Nothing) {
+        page.add("Plan", ["It runs that version already.".to_owned()]);
+        return page.lines;
+    }
+    page.add("Downtime", [summary::downtime(plan).to_owned()]);
+    page.add("Database", summary::data(plan));
+    let has_backup = forecast.steps.iter().any(|step| step == backup::NAME);
+    let gaps = [
+        (!forecast.is_held).then_some("Nothing holds it: it starts as soon as the operator is upgraded."),
+        (!has_backup).then_some("No backup is made. To get one, set upgrade_backup: true."),
+    ];
+    page.add(
+        "Steps",
+        [forecast.steps.join(", ")].into_iter().chain(gaps.into_iter().flatten().map(str::to_owned)),
+    );
+    page.add("Window", forecast.next_window.map(|time| format!("opens {}", words::moment(time))));
+    page.add("Checks", [plan.tally()].into_iter().chain(plan.findings.iter().flat_map(summary::finding)));
+    page.add("Not run", summary::not_run(plan));
+    page.add("Next", next_step(key, outlook));
+    page.lines
+}
+
+fn next_step(key: &InstanceKey, Outlook { plan, forecast, next, .. }: &Outlook) -> Option<String> {
+    Some(match next {
+        _ if !plan.denied_by().is_empty() => "Fix what is denied, and plan again.".to_owned(),
+        Next::Release(proposal) => proposal.command(key),
+        Next::Install if forecast.is_held => "Upgrade the operator.".to_owned(),
+        Next::Install => format!("{}, and then upgrade the operator.", words::command("pin", key, "")),
+        Next::Door | Next::Nothing => return None,
+    })
+}
+
+pub fn table(all: &[Planned]) -> Vec<String> {
+    let header =
+        ["WAVE", "NAMESPACE", "NAME", "OPERATOR", "AWX", "POSTGRES", "DOWNTIME", "CHECKS", "NEXT WINDOW"];
+    let rows = all.iter().map(|Planned { key, wave, upgrade }| {
+        let mut cells = vec![wave.to_string(), key.namespace.clone(), key.name.clone()];
+        cells.extend(upgrade.iter().flat_map(outlook_cells));
+        cells.resize(header.len(), NONE.to_owned());
+        cells
+    });
+    let mut lines = words::columns([header.map(str::to_owned).to_vec()].into_iter().chain(rows));
+    for Planned { key, upgrade, .. } in all.iter().filter(|planned| planned.is_denied()) {
+        let ids = upgrade.iter().flat_map(|outlook| outlook.plan.denied_by());
+        lines.push(String::new());
+        lines.push(format!("{key} would break: {}", Vec::from_iter(ids).join(", ")));
+    }
+    lines.extend(
+        all.iter().any(Planned::is_denied).then(|| "For the fixes, plan an instance by its name.".to_owned()),
+    );
+    lines
+}
+
+fn outlook_cells(Outlook { plan, forecast, next, .. }: &Outlook) -> Vec<String> {
+    let mut cells =
+        Vec::from_iter(summary::versions(plan).into_iter().map(|(_, from, to)| summary::change(from, to)));
+    cells.resize(3, "external".to_owned());
+    if !matches!(next, Next::Nothing) {
+        let downtime = match (plan.stops_awx, plan.copies_database) {
+            (Some(true), Some(true)) => "yes, with a copy",
+            (Some(true), _) => "yes",
+            (Some(false), _) => "restart",
+            (None, _) => summary::UNKNOWN,
+        };
+        cells.extend([downtime.to_owned(), plan.tally()]);
+        cells.extend(forecast.next_window.map(words::moment));
+    }
+    cells
+}

@@ -1,0 +1,116 @@
+//! A new major version of Postgres gets a new claim, with the class and size in the spec and not the old claim's.
+//! It stays `Pending` if nothing provisions that class and no free volume fits, or if a ResourceQuota has no room.
+
+use serde_json::Value;
+
+use crate::{
+    model::{Level, ObjectKind, Unseen, if_seen, is_templated},
+    overlay::Quantity,
+    rules::{
+        Rule, quoted,
+        upgrades::{Hazard, Judgement, UpgradeRule},
+    },
+    upgrade::{Upgrade, claim_of},
+};
+
+pub const RULE: UpgradeRule = Rule {
+    id: "upgrade-postgres-volume",
+    level: Level::Deny,
+    summary: "The new Postgres would get no volume.",
+    check,
+};
+
+struct Claim<'a> {
+    name: String,
+    /// Empty for none.
+    class: &'a str,
+    size: &'a str,
+}
+
+fn check(upgrade: &Upgrade) -> Judgement {
+    let Some(data_move) = upgrade.data_move()? else { return Ok(Vec::new()) };
+    let (awx, name) = (upgrade.awx(), claim_of(upgrade.name(), data_move.to));
+    if upgrade.one(ObjectKind::PersistentVolumeClaim, &name)?.is_some() {
+        return Ok(Vec::new());
+    }
+    let classes = upgrade.all(ObjectKind::StorageClass)?;
+    let default = classes.iter().filter(|class| is_default(class));
+    let default = default.max_by_key(|class| class["metadata"]["creationTimestamp"].as_str());
+    let class =
+        awx.text("postgres_storage_class").or(default.and_then(|class| class["metadata"]["name"].as_str()));
+    let size = awx.field("postgres_storage_requirements").and_then(|it| it["requests"]["storage"].as_str());
+    let claim = Claim { name, class: class.unwrap_or_default(), size: size.unwrap_or("8Gi") };
+    if is_templated(claim.class) || is_templated(claim.size) {
+        return Err(Unseen::Because("the claim's class or size is an Ansible template".to_owned()));
+    }
+    let is_provisioned = classes.iter().any(|class| {
+        class["metadata"]["name"] == claim.class && class["provisioner"] != "kubernetes.io/no-provisioner"
+    });
+    let mut hazards = Vec::new();
+    if !is_provisioned
+        && !upgrade.all(ObjectKind::PersistentVolume)?.iter().any(|it| fits(it, &claim, upgrade))
+    {
+        let class = if claim.class.is_empty() {
+            "no class".to_owned()
+        } else {
+            format!("the class {}", quoted(claim.class))
+        };
+        hazards.push(Hazard::new(
+            "spec.postgres_storage_class",
+            format!("nothing provisions the claim {}, which has {class}, so Postgres would stay Pending with AWX scaled to zero", claim.name),
+            format!("create a ReadWriteOnce PersistentVolume of {} with {class}", claim.size),
+        ));
+    }
+    let quotas = upgrade.all(ObjectKind::ResourceQuota);
+    let quotas = if hazards.is_empty() { quotas? } else { if_seen(quotas)?.unwrap_or_default() };
+    hazards.extend(quotas.iter().flat_map(|quota| exceeded(quota, &claim, upgrade)));
+    Ok(hazards)
+}
+
+fn is_default(class: &Value) -> bool {
+    ["storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class"]
+        .iter()
+        .any(|name| class["metadata"]["annotations"][name] == "true")
+}
+
+fn fits(volume: &Value, claim: &Claim, upgrade: &Upgrade) -> bool {
+    let (spec, reserved) = (&volume["spec"], &volume["spec"]["claimRef"]);
+    let is_for_it = match reserved.is_null() {
+        true => spec["storageClassName"].as_str().unwrap_or_default() == claim.class,
+        false => reserved["name"] == claim.name && reserved["namespace"] == upgrade.namespace(),
+    };
+    // A new one is Pending for a moment.
+    matches!(volume["status"]["phase"].as_str(), Some("Available" | "Pending"))
+        && is_for_it
+        && spec["accessModes"]
+            .as_array()
+            .is_some_and(|modes| modes.iter().any(|mode| mode == "ReadWriteOnce"))
+        && Quantity::of(&spec["capacity"]["storage"]) >= Quantity::of(&claim.size.into())
+}
+
+fn exceeded(quota: &Value, claim: &Claim, upgrade: &Upgrade) -> Vec<Hazard> {
+    let (status, name) = (&quota["status"], quota["metadata"]["name"].as_str().unwrap_or_default());
+    let of_class = format!("{}.storageclass.storage.k8s.io/", claim.class);
+    let needs = [("persistentvolumeclaims", "1"), ("requests.storage", claim.size)];
+    let limits =
+        needs.into_iter().flat_map(|(what, more)| [(what.to_owned(), more), (of_class.clone() + what, more)]);
+    let is_full = |(limit, more): &(String, &str)| {
+        let amounts = [&status["hard"][limit], &status["used"][limit], &Value::from(*more)].map(Quantity::of);
+        matches!(amounts, [Some(hard), Some(used), Some(more)] if used.plus(more) > hard)
+    };
+    let hazard = |(limit, more)| {
+        Hazard::new(
+            format!("ResourceQuota/{name}"),
+            format!(
+                "{limit} has no room for the claim {}, so Postgres would not start, with AWX scaled to zero",
+                claim.name
+            ),
+            format!(
+                "make room for {more} more: kubectl edit resourcequota {name} -n {}",
+                upgrade.namespace()
+            ),
+        )
+    };
+    let is_scoped = !quota["spec"]["scopes"].is_null() || !quota["spec"]["scopeSelector"].is_null();
+    limits.filter(|limit| !is_scoped && is_full(limit)).map(hazard).collect()
+}

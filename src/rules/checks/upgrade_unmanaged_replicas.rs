@@ -1,0 +1,39 @@
+//! Each new operator scales AWX to zero for its managed database. From 2.18.0 it can be told not to manage
+//! replicas, and then does not scale up again. An autoscaler leaves zero alone.
+
+use crate::{
+    model::Level,
+    rules::{
+        Rule,
+        upgrades::{Hazard, Judgement, UpgradeRule},
+    },
+    upgrade::Upgrade,
+};
+
+pub const RULE: UpgradeRule = Rule {
+    id: "upgrade-unmanaged-replicas",
+    level: Level::Warn,
+    summary: "AWX would stay scaled to zero.",
+    check,
+};
+
+fn check(upgrade: &Upgrade) -> Judgement {
+    let is_unmanaged = |role: &&str| upgrade.awx().flag(&format!("{role}_manage_replicas")) == Some(false);
+    let roles = Vec::from_iter(["web", "task"].into_iter().filter(is_unmanaged));
+    if roles.is_empty()
+        || !upgrade.changes_operator()
+        || upgrade.postgres()?.is_none()
+        || upgrade.release()?.number < (2, 18, 0)
+    {
+        return Ok(Vec::new());
+    }
+    let (name, namespace) = (upgrade.name(), upgrade.namespace());
+    let hazard = |role| {
+        Hazard::new(
+            format!("spec.{role}_manage_replicas"),
+            format!("the operator scales {name}-{role} to zero, and nothing scales it up again"),
+            format!("once it is at zero: kubectl scale deployment {name}-{role} -n {namespace} --replicas 1"),
+        )
+    };
+    Ok(roles.into_iter().map(hazard).collect())
+}
