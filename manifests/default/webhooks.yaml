@@ -99,8 +99,8 @@ webhooks:
       matchExpressions: [{key: app.kubernetes.io/version, operator: DoesNotExist}]
     failurePolicy: Ignore
     matchConditions: [*not-a-controller, *not-being-deleted]
-    timeoutSeconds: 3
     <<: *common
+    timeoutSeconds: 3
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration

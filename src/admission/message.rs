@@ -44,6 +44,12 @@ fn hold(Hold { proposal: held, is_approved }: &Hold, instance: &Instance, fate: 
             arguments(&key)
         );
     }
+    if let Some(cause) = instance.setback_of(&held.id) {
+        return format!(
+            "{what} Its last try has failed, as {cause}. To try again, run `{}`",
+            held.command(&key)
+        );
+    }
     if !instance.is_pinned() && instance.settings.drain_timeout().is_some() {
         return format!(
             "{what} It starts once running jobs have ended; to skip that: {} --no-drain",

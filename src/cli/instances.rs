@@ -27,7 +27,7 @@ pub struct Instances {
     pub all_namespaces: bool,
 
     #[command(flatten)]
-    connection: Connection,
+    pub connection: Connection,
 }
 
 fn name(text: &str) -> Result<String, &'static str> {

@@ -22,10 +22,10 @@ pub struct Args {
 
     /// Read instances, policies and whatever else there is from files, and use no cluster. - is stdin
     #[arg(long, value_name = "PATH", num_args = 1..)]
-    #[arg(conflicts_with_all = ["selector", "namespace", "context", "kubeconfig"])]
+    #[arg(conflicts_with_all = ["selector", "context", "kubeconfig"])]
     from: Vec<PathBuf>,
 
-    /// The version of awx-operator that runs, where the files do not say
+    /// The version of awx-operator that runs, in place of what the files say
     #[arg(long, value_name = "OPERATOR_VERSION", value_parser = parse_version, requires = "from")]
     running: Option<OperatorVersion>,
 
@@ -60,7 +60,8 @@ pub async fn run(Args { to, from, running, output, instances }: Args) -> anyhow:
         }
         plan::from_cluster(&cluster, targets, &request).await?
     } else {
-        plan::from_files(&Objects::load(&from)?, &instances.names, &request)?
+        let namespace = instances.connection.namespace.as_deref().unwrap_or("default");
+        plan::from_files(&Objects::load_into(&from, namespace)?, &instances.names, &request)?
     };
     let lines = match output.unwrap_or(if instances.is_a_search() { Format::Table } else { Format::Text }) {
         Format::Text => Vec::from_iter(plans.iter().map(text::page)).join(&String::new()),

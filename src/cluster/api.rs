@@ -12,7 +12,7 @@ use kube::{
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::model::{ObjectKind, WorkloadKind, operator};
+use crate::model::{ObjectKind, WorkloadKind, is_name, operator};
 
 /// Above the API server's limit for one webhook call, which a write may have to wait for twice.
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -243,11 +243,4 @@ impl Collection<'_> {
 
 fn patch_params() -> PatchParams {
     PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PatchParams::default() }
-}
-
-/// Names come from users' specs and command lines, and go into URLs as they are.
-pub(super) fn is_name(name: &str) -> bool {
-    name.len() <= 253
-        && name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && name.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit() || b == b'-' || b == b'.')
 }

@@ -9,12 +9,12 @@ use futures::future::join_all;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Cluster, Kind, Result, api::is_name};
+use super::{Cluster, Kind, Result};
 use crate::{
     admission::{Database, DatabaseSecret},
     model::{
         Awx, AwxRollout, Digest, InstanceKey, Migration, OwnBackup, ROLLOUT_LABEL, SecretKeys, Secrets,
-        Stored, StringMap, Workload, WorkloadKind, operator,
+        Stored, StringMap, Workload, WorkloadKind, is_name, operator,
     },
     policy::{Policies, Policy},
 };

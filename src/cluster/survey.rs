@@ -2,28 +2,36 @@
 
 use std::collections::BTreeSet;
 
-use futures::future::try_join_all;
+use futures::future::join_all;
 use serde_json::Value;
 
 use super::{Cluster, Kind, Result};
-use crate::model::{Lookup, ObjectKind, Stored, Surroundings, operator};
+use crate::model::{Answer, Lookup, ObjectKind, Stored, Surroundings, operator};
 
 impl Cluster {
-    /// Adds the answers to the instance's surroundings. That something may not be read is an answer too.
+    /// Adds the answers to the instance's surroundings, also those that are errors. Returns the first failure.
     pub async fn look_up(&self, stored: &mut Stored, lookups: &[Lookup]) -> Result<()> {
         let namespace = &stored.awx.metadata.namespace;
-        let reads = BTreeSet::from_iter(lookups).into_iter().map(async |lookup| {
-            let answer = match self.read(lookup, namespace).await {
-                Err(error) if error.is_forbidden() => Err(format!("no permission to {}", error.action())),
-                answer => Ok(answer?),
+        let reads = BTreeSet::from_iter(lookups).into_iter();
+        let results =
+            join_all(reads.map(async |lookup| (lookup.clone(), self.read(lookup, namespace).await))).await;
+        let Surroundings::Cluster(answers) = &mut stored.surroundings else { return Ok(()) };
+        let mut failure = None;
+        for (lookup, result) in results {
+            let answer = match result {
+                Ok(objects) => Answer::Objects(objects),
+                Err(error) if error.is_forbidden() => {
+                    Answer::Forbidden(format!("no permission to {}", error.action()))
+                }
+                Err(error) => {
+                    let answer = Answer::Failed(error.to_string());
+                    failure.get_or_insert(error);
+                    answer
+                }
             };
-            Ok((lookup.clone(), answer))
-        });
-        let answers = try_join_all(reads).await?;
-        if let Surroundings::Cluster(known) = &mut stored.surroundings {
-            known.extend(answers);
+            answers.insert(lookup, answer);
         }
-        Ok(())
+        failure.map_or(Ok(()), Err)
     }
 
     async fn read(&self, lookup: &Lookup, namespace: &str) -> Result<Vec<Value>> {

@@ -36,9 +36,7 @@ async fn try_reconcile(controller: &Controller, key: &InstanceKey, waves: &Waves
         let Some(fresh) = read(controller, key).await? else { return Ok(Progress::None) };
         (stored, policies) = fresh;
     }
-    if let Err(error) = survey(controller, &mut stored, &policies, waves).await {
-        tracing::warn!(instance = %key, %error, "the checks of an upgrade could not run, and will be retried");
-    }
+    survey(controller, &mut stored, &policies, waves).await;
     let next = store_next(controller, &stored, &policies, waves).await?;
     actions::carry_out(&controller.cluster, &stored.awx, &next.actions).await;
     drop(turn);
@@ -57,16 +55,10 @@ async fn read(controller: &Controller, key: &InstanceKey) -> Result<Option<(Stor
 }
 
 /// Reads what the checks ask for. One answer can lead to the next question.
-async fn survey(
-    controller: &Controller,
-    stored: &mut Stored,
-    policies: &Policies,
-    waves: &Waves,
-) -> Result<()> {
-    loop {
-        match controller.next_move(stored, policies, waves, Vec::new()).survey.lookups() {
-            [] => return Ok(()),
-            lookups => controller.cluster.look_up(stored, lookups).await?,
+async fn survey(controller: &Controller, stored: &mut Stored, policies: &Policies, waves: &Waves) {
+    while let lookups @ [_, ..] = controller.next_move(stored, policies, waves, Vec::new()).survey.lookups() {
+        if let Err(error) = controller.cluster.look_up(stored, lookups).await {
+            tracing::warn!(instance = %stored.awx.key(), %error, "a check of an upgrade got no answer");
         }
     }
 }

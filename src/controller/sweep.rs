@@ -131,16 +131,16 @@ impl Sweeper {
             let is_new = next.changes_status(stored);
             let at_once = |last_task| Pace { next: Instant::now(), idle_tries: 0, last_task };
             let mut pace = pace.unwrap_or_else(|| at_once(Instant::now()));
-            let has_errand = match next.survey {
+            let wants_survey = match next.survey {
                 Survey::Due(_) => true,
-                Survey::Welcome(_)
-                    if pace.last_task.elapsed() >= controller.drain_poll * POLLS_PER_SURVEY =>
-                {
-                    true
-                }
-                Survey::Welcome(_) | Survey::None => next.errand.is_some(),
+                Survey::Optional(_) => pace.last_task.elapsed() >= controller.drain_poll * POLLS_PER_SURVEY,
+                Survey::None => false,
             };
-            let has_work = is_new || has_errand || !next.actions.is_empty() || !next.notices.is_empty();
+            let has_work = is_new
+                || wants_survey
+                || next.errand.is_some()
+                || !next.actions.is_empty()
+                || !next.notices.is_empty();
             if busy.contains(&key) {
                 self.dirty.extend(is_dirty.then(|| key.clone()));
             } else if has_work && (is_dirty && is_new || pace.next <= Instant::now()) {

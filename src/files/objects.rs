@@ -7,7 +7,9 @@ use serde_json::Value;
 
 use super::{Document, FileError, Kind};
 use crate::{
-    model::{Awx, AwxRollout, Digest, Metadata, ObjectKind, SecretKeys, StringMap, WorkloadKind, operator},
+    model::{
+        Awx, AwxRollout, Digest, Metadata, ObjectKind, SecretKeys, StringMap, WorkloadKind, is_name, operator,
+    },
     policy::{Policies, Policy},
 };
 
@@ -34,6 +36,15 @@ pub struct Objects {
 impl Objects {
     pub fn load(paths: &[PathBuf]) -> Result<Self, FileError> {
         Self::from_documents(super::read(paths).collect::<Result<Vec<_>, _>>()?)
+    }
+
+    /// An object without a namespace is in this one, as with `kubectl apply -n`.
+    pub fn load_into(paths: &[PathBuf], namespace: &str) -> Result<Self, FileError> {
+        let mut documents = super::read(paths).collect::<Result<Vec<_>, _>>()?;
+        for metadata in documents.iter_mut().filter_map(|it| it.value.get_mut("metadata")?.as_object_mut()) {
+            metadata.entry("namespace").or_insert(namespace.into());
+        }
+        Self::from_documents(documents)
     }
 
     pub fn from_documents(documents: impl IntoIterator<Item = Document>) -> Result<Self, FileError> {
@@ -107,7 +118,7 @@ fn surrounding(document: &Document) -> Option<(ObjectKind, Value)> {
     let is_wanted = match kind {
         ObjectKind::Deployment => operator::manager(object).is_some(),
         ObjectKind::CustomResourceDefinition => document.name().ends_with(operator::GROUP),
-        _ => object["metadata"].is_object(),
+        _ => is_name(document.name()),
     };
     let mut object = kind.trim(is_wanted.then(|| object.clone())?);
     object.get_mut("metadata")?.as_object_mut()?.insert("namespace".to_owned(), document.namespace().into());

@@ -79,8 +79,8 @@ pub struct Approval {
     /// The ids of checks that only warn for this rollout.
     #[serde(default)]
     pub waive: Vec<String>,
-    /// The time of the `status.setback` that this approval answers. Any change of the spec starts another try.
-    pub after_setback: Option<Timestamp>,
+    /// When it was given, if a step had failed before. Any change of the spec starts another try.
+    pub retried_at: Option<Timestamp>,
     /// The same id again, to complete without the step Verify. Left over under a later id, it has no effect.
     pub no_verify: Option<RolloutId>,
     /// Only resume these paused Deployments, each while it has the pod template with this hash.

@@ -87,7 +87,7 @@ pub struct Backups {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Pruning {
     /// The one from before the upgrade first began, which stays however old it is.
-    pub spares: BackupName,
+    pub keep: BackupName,
 }
 
 /// One of the guard's own, as the operator has left it.
@@ -104,7 +104,8 @@ pub enum BackupState {
     /// The operator tries again for ever.
     Failed,
     Complete(Dump),
-    BeingDeleted,
+    /// Since then. The operator keeps it until its run for it has ended.
+    BeingDeleted(Timestamp),
 }
 
 impl OwnBackup {
@@ -117,16 +118,17 @@ impl OwnBackup {
             return None;
         }
         let text = |field: &str| status[field].as_str().filter(|text| !text.is_empty()).map(str::to_owned);
+        let time = |field: &str| metadata[field].as_str()?.parse().ok();
         // During a retry the condition is false, and keeps its reason. `Successful` flips too.
         let has_failed = (status["conditions"].as_array().into_iter().flatten())
             .any(|it| it["type"] == "Failure" && (it["status"] == "True" || it["reason"] == "Failed"));
         let state = match text("backupClaim").zip(text("backupDirectory")) {
-            _ if !metadata["deletionTimestamp"].is_null() => BackupState::BeingDeleted,
+            _ if let Some(since) = time("deletionTimestamp") => BackupState::BeingDeleted(since),
             Some((claim, directory)) => BackupState::Complete(Dump { name: name.clone(), claim, directory }),
             None if has_failed => BackupState::Failed,
             None => BackupState::Running,
         };
-        Some(Self { name, created_at: metadata["creationTimestamp"].as_str()?.parse().ok()?, state })
+        Some(Self { name, created_at: time("creationTimestamp")?, state })
     }
 
     pub fn is_unfinished(&self) -> bool {

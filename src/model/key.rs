@@ -20,3 +20,10 @@ impl fmt::Display for InstanceKey {
         write!(f, "{}/{}", self.namespace, self.name)
     }
 }
+
+/// Names come from users' specs and command lines, and go into URLs and printed commands as they are.
+pub fn is_name(name: &str) -> bool {
+    name.len() <= 253
+        && name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit() || b == b'-' || b == b'.')
+}

@@ -32,10 +32,17 @@ pub enum Lookup {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Surroundings {
-    /// What a cluster has answered so far. An error says what may not be read.
-    Cluster(BTreeMap<Lookup, Result<Vec<Value>, String>>),
+    /// What a cluster has answered so far.
+    Cluster(BTreeMap<Lookup, Answer>),
     /// Files show that an object exists, and never that one does not.
     Files(Arc<[(ObjectKind, Value)]>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Answer {
+    Objects(Vec<Value>),
+    Forbidden(String),
+    Failed(String),
 }
 
 /// Why a check cannot tell.
@@ -61,9 +68,14 @@ impl ObjectKind {
         }
         let [name, namespace] = ["name", "namespace"].map(|field| &object["metadata"][field]);
         let [kind, host] = ["type", "host"].map(|key| {
-            let decoded =
-                || String::from_utf8(BASE64_STANDARD.decode(object["data"][key].as_str()?).ok()?).ok();
-            object["stringData"][key].as_str().map(str::to_owned).or_else(decoded)
+            let stored = object["data"][key].as_str();
+            let decoded = || String::from_utf8(BASE64_STANDARD.decode(stored?).ok()?).ok();
+            // In a file it may be encrypted, or a variable.
+            object["stringData"][key]
+                .as_str()
+                .map(str::to_owned)
+                .or_else(decoded)
+                .or(stored.map(str::to_owned))
         });
         json!({"metadata": {"name": name, "namespace": namespace}, "stringData": {"type": kind, "host": host}})
     }
@@ -100,6 +112,17 @@ impl Surroundings {
         Ok(objects.iter().filter(|(of, _)| *of == kind).map(|(_, object)| object).filter(is_near).collect())
     }
 
+    /// The requests that have failed, each with its error.
+    pub fn failures(&self) -> impl Iterator<Item = (ObjectKind, &str)> {
+        let answers = if let Self::Cluster(answers) = self { Some(answers) } else { None };
+        answers.into_iter().flatten().filter_map(|(Lookup::One(kind, _) | Lookup::All(kind), answer)| {
+            match answer {
+                Answer::Failed(error) => Some((*kind, error.as_str())),
+                Answer::Objects(_) | Answer::Forbidden(_) => None,
+            }
+        })
+    }
+
     pub fn is_cluster(&self) -> bool {
         matches!(self, Self::Cluster(_))
     }
@@ -107,7 +130,8 @@ impl Surroundings {
     fn answer(&self, lookup: Lookup) -> Result<&[Value], Unseen> {
         match (self, &lookup) {
             (Self::Cluster(answers), _) => match answers.get(&lookup) {
-                Some(answer) => answer.as_deref().map_err(|why| Unseen::Because(why.clone())),
+                Some(Answer::Objects(objects)) => Ok(objects),
+                Some(Answer::Forbidden(why) | Answer::Failed(why)) => Err(Unseen::Because(why.clone())),
                 None => Err(Unseen::NotAsked(lookup)),
             },
             (Self::Files(_), Lookup::One(kind, _) | Lookup::All(kind)) => {

@@ -64,13 +64,16 @@ pub async fn approve(
         // A waiver lasts as long as its rollout: `--no-drain` later on must not bring the denial back.
         let waived =
             earlier.approval.iter().filter(|earlier| earlier.id == id).flat_map(|earlier| &earlier.waive);
-        let setback = target.stored.status().and_then(|status| status.setback.as_ref());
+        let has_failed = target
+            .stored
+            .status()
+            .is_some_and(|it| it.setback.is_some() || it.failed_before_the_door().is_some());
         Approval {
             now,
             no_drain,
             no_backup,
             waive: Vec::from_iter(BTreeSet::from_iter(waived.chain(&request.waive).cloned())),
-            after_setback: setback.map(|setback| setback.at),
+            retried_at: has_failed.then(Timestamp::now),
             no_verify: no_verify.then(|| id.clone()),
             workloads_only: None,
             accept_install_uuid: None,

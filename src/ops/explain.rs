@@ -212,6 +212,15 @@ fn releaser(by: &ReleasedBy) -> &str {
     }
 }
 
+/// An approval replaces the last, so what that one has skipped must be named again.
+fn flags_given(target: &Target, pending: &Pending) -> String {
+    let approval = target.stored.own_rollout().and_then(|rollout| rollout.spec.approval.as_ref());
+    let flags = approval.filter(|approval| approval.id == pending.id).into_iter().flat_map(|approval| {
+        [(approval.now, " --now"), (approval.no_drain, " --no-drain"), (approval.no_backup, " --no-backup")]
+    });
+    flags.filter(|(is_given, _)| *is_given).map(|(_, flag)| flag).collect()
+}
+
 /// Commands to paste, each with what it does as a comment.
 fn next_steps(target: &Target, status: &RolloutStatus) -> Vec<String> {
     let key = target.key();
@@ -233,7 +242,7 @@ fn next_steps(target: &Target, status: &RolloutStatus) -> Vec<String> {
         }
     }
     if let Some(pending) = &status.pending {
-        let flags = approve::flags_needed(status, pending);
+        let flags = [approve::flags_needed(status, pending), flags_given(target, pending)].concat();
         let denied = status.plan_of(&pending.id).map(|plan| plan.denied_by().join(",")).unwrap_or_default();
         let failed = status.failed_before_the_door().map(|step| step.name.as_str());
         match pending.reason {
@@ -242,8 +251,11 @@ fn next_steps(target: &Target, status: &RolloutStatus) -> Vec<String> {
                     Some(_) => offer(approve(&flags), "try the backup again"),
                     None => offer(cancel(), "stop the backup"),
                 }
-                offer(approve(&format!("{flags} --no-backup")), "go on without a backup");
+                if !flags.contains("--no-backup") {
+                    offer(approve(&format!("{flags} --no-backup")), "go on without a backup");
+                }
             }
+            _ if failed.is_some() && denied.is_empty() => offer(approve(&flags), "try again"),
             _ if failed.is_some() => {
                 offer(approve(&format!("{flags} --waive {denied}")), "go on without the fix")
             }

@@ -101,6 +101,7 @@ fn change_of_course(instance: &Instance) -> Option<Event> {
             *held != Digest::of(&desired.fields) && !stored::was_hashed_by_other_rules(instance.stored)
         };
         let is_repair = target.fields != desired.fields
+            && !instance.would_skip_backup(&desired)
             && held_back.as_ref().is_none_or(|held| moves_spec && is_edited(held));
         return is_repair
             .then(|| Event::Moved(News::Repaired(desired, instance.stored.awx.status.success_mark())));

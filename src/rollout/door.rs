@@ -66,7 +66,9 @@ fn is_retry(instance: &Instance, revision: &Revision) -> bool {
     instance.released().filter(|rollout| rollout.is_half_done()).is_some_and(|rollout| {
         let is_down = instance.stored.deployments().all(|deployment| deployment.replicas == 0);
         rollout.target.differs_only_in_policy_templates(revision)
-            || is_down && rollout.target.operator_version.overlaps(&revision.operator_version)
+            || is_down
+                && !instance.would_skip_backup(revision)
+                && rollout.target.operator_version.overlaps(&revision.operator_version)
     })
 }
 

@@ -93,6 +93,23 @@ impl<'a> Instance<'a> {
         Some(stored.plan.denied_by().join(", ")).filter(|ids| !ids.is_empty())
     }
 
+    /// Whether letting `revision` ride on the released rollout would make an upgrade of it, with no backup.
+    pub(super) fn would_skip_backup(&self, revision: &Revision) -> bool {
+        let running = self.record.running.as_ref().filter(|_| self.settings.backs_up());
+        running.zip(self.released()).is_some_and(|(running, rollout)| {
+            running.is_upgraded_by(revision) && !running.is_upgraded_by(&rollout.target)
+        })
+    }
+
+    /// Why this rollout waits for another try, if a step has failed.
+    pub fn setback_of(&self, id: &RolloutId) -> Option<&str> {
+        self.record
+            .setback
+            .as_ref()
+            .filter(|setback| setback.id == *id)
+            .map(|setback| setback.message.as_str())
+    }
+
     /// The control nodes that a drain may have taken out.
     pub fn drained_nodes(&self) -> Vec<ControlNode> {
         let drain = self.record.steps().and_then(|steps| steps.notes.drain.0.as_ref());

@@ -28,6 +28,7 @@ mod catch_up;
 mod follow;
 mod release;
 mod setback;
+mod turn;
 
 // The webhook's decisions.
 mod door;

@@ -21,7 +21,7 @@ use crate::{
 pub enum Survey {
     None,
     /// Now and then, so that whoever approves reads findings that are current.
-    Welcome(Vec<Lookup>),
+    Optional(Vec<Lookup>),
     Due(Vec<Lookup>),
 }
 
@@ -39,11 +39,11 @@ pub fn renew(instance: Instance) -> (Instance, Vec<Lookup>) {
     let released = instance.released().filter(|it| running.is_some_and(|old| old.is_upgraded_by(&it.target)));
     let (plan, lookups) = match (Proposal::pending_on(&instance).filter(|it| it.is_upgrade), released) {
         (Some(pending), _) => {
-            look(&instance, &pending.id, instance.running_version(), &pending.target.operator_version)
+            make(&instance, &pending.id, instance.running_version(), &pending.target.operator_version)
         }
         (None, Some(rollout)) => match record.plan.as_ref().filter(|plan| plan.id == rollout.id) {
             // Nothing has held it. Its findings can still say why it is about to fail.
-            None if rollout.apply.run != Run::Succeeded => look(
+            None if rollout.apply.run != Run::Succeeded => make(
                 &instance,
                 &rollout.id,
                 running.map(|old| &old.operator_version),
@@ -57,7 +57,7 @@ pub fn renew(instance: Instance) -> (Instance, Vec<Lookup>) {
 }
 
 /// A fresh plan, or else the stored one if that still holds, with what to read.
-pub(super) fn look(
+pub(super) fn make(
     instance: &Instance,
     id: &RolloutId,
     from: Option<&OperatorVersion>,
@@ -84,22 +84,22 @@ pub(super) fn look(
 impl Survey {
     pub(super) fn for_record(record: &Record, lookups: Vec<Lookup>) -> Self {
         // `Verify` waits under the same name, for an errand of its own.
-        let has_passed =
-            matches!(&record.state, State::Preparing(_, steps) if steps.checklist.has_passed(checks::NAME));
+        let is_over =
+            matches!(&record.state, State::Preparing(_, steps) if !steps.checklist.is_open(checks::NAME));
         let is_awaited =
-            record.pending().is_some_and(|pending| pending.waits_for == checks::NAME) && !has_passed;
+            record.pending().is_some_and(|pending| pending.waits_for == checks::NAME) && !is_over;
         match record.state {
             _ if lookups.is_empty() => Self::None,
             _ if record.plan.is_none() || is_awaited => Self::Due(lookups),
             State::Preparing(..) => Self::None,
-            _ => Self::Welcome(lookups),
+            _ => Self::Optional(lookups),
         }
     }
 
     pub fn lookups(&self) -> &[Lookup] {
         match self {
             Self::None => &[],
-            Self::Welcome(lookups) | Self::Due(lookups) => lookups,
+            Self::Optional(lookups) | Self::Due(lookups) => lookups,
         }
     }
 }

@@ -1,10 +1,7 @@
-//! What a pending rollout waits for, in order: valid templates, approval, its checks, the policies, its wave,
-//! a window, a slot, and its steps before the door.
-
-use jiff::Timestamp;
+//! What becomes of a pending rollout: it waits for its turn, takes its steps before the door, and is released.
 
 use super::{
-    approval::{Grant, grant},
+    approval::grant,
     context,
     instance::Instance,
     plan,
@@ -13,17 +10,19 @@ use super::{
     setback,
     state::{Event, State},
     steps::{
-        Halt, Steps,
+        Checklist, Context, Halt, Steps,
         apply::{self, Apply},
         backup,
-        checks::{self, Look},
+        checks::{self, Checked},
     },
+    turn::{check_turn, next_window},
     wait::Wait,
     waves::Waves,
-    window::Schedule,
-    workloads::rejected_templates,
 };
-use crate::model::{Notice, OperatorVersion, Pending, Release, ReleasedBy, Run, StepState, WaitReason};
+use crate::model::{Duration, Notice, OperatorVersion, Pending, ReleasedBy, Run, StepState};
+
+/// How long AWX stays drained for a backup that does not go away. Longer than the wait for the operator to let it go.
+const PATIENCE_AT_THE_DOOR: Duration = Duration::from_secs(15 * 60);
 
 /// What becomes of the pending change now. `is_plan_fresh`: whether its checks have just been run.
 pub fn next_event(
@@ -34,12 +33,9 @@ pub fn next_event(
 ) -> Event {
     let Some(whole) = Proposal::pending_on(instance) else { return Event::NothingWaits };
     let grant = grant(instance, &whole);
-    let proposal = match &grant {
-        Some(grant) if grant.workloads_only => whole.workloads_only(instance),
-        _ => whole.clone(),
-    };
-    // Steps belong to one id, and to the part of it that was approved. Any other starts over.
     let workloads_only = grant.as_ref().is_some_and(|grant| grant.workloads_only);
+    let proposal = if workloads_only { whole.workloads_only(instance) } else { whole.clone() };
+    // Steps belong to one id, and to the part of it that was approved. Any other starts over.
     let own_steps = match &instance.record().state {
         State::Preparing(pending, steps)
             if pending.id == whole.id && pending.workloads_only == workloads_only =>
@@ -48,58 +44,111 @@ pub fn next_event(
         }
         _ => None,
     };
-    let has_begun = own_steps.is_some() && instance.record().is_under_way();
-    let mut steps = own_steps.cloned().unwrap_or_else(|| first_steps(instance));
+    let steps = own_steps.cloned().unwrap_or_else(|| first_steps(instance));
     let is_by_command = grant.as_ref().is_some_and(|grant| grant.by == ReleasedBy::Cli);
     let context = context::of_pending(instance, &proposal, is_by_command);
-    let look = match &instance.record().plan {
-        _ if !checks::is_needed(&context) => Look::NotNeeded,
-        None => Look::Missing,
-        Some(plan) if is_plan_fresh => Look::Fresh(plan),
-        Some(plan) => Look::Earlier(plan),
-    };
+    let checked = Checked::of(&context, instance.record().plan.as_ref(), is_plan_fresh);
+    let mut candidate = Candidate::new(instance, &whole, checked, steps.planned(&context));
 
-    let mut planned = steps.planned(&context);
-    look.note(&mut planned);
-    let earlier_setback = setback::of(instance, &whole.id, &planned);
-    earlier_setback.inspect(|setback| setback::note(setback, &mut planned));
-    let obstacle = look
-        .check_denials()
-        .and(earlier_setback.map_or(Ok(()), |it| setback::check_may_try_again(instance, it)));
-    let turn =
-        check_turn(instance, &proposal, grant, obstacle, has_begun, waves).and_then(|by| match own_steps {
-            Some(_) => Ok(by),
-            None => look.check_is_fresh(&mut planned, instance.now).map(|()| by),
-        });
-    let by = match turn {
+    // Going back to wait for the fix would cost another drain and backup each time that a check flaps.
+    if let Some(ids) = checked.denied_by()
+        && grant.is_some()
+        && steps.notes.any(|step| step.has_begun())
+    {
+        return candidate.set_back(checks::NAME, format!("it was denied after its steps had begun: {ids}"));
+    }
+    let (is_preparing, has_begun) =
+        (own_steps.is_some(), own_steps.is_some() && instance.record().is_under_way());
+    let obstacle = if is_preparing { checked.check_denials() } else { candidate.check_may_start(&proposal) };
+    let by = match check_turn(instance, &proposal, grant, obstacle, has_begun, waves) {
         Ok(by) => by,
-        Err(wait) => return Event::Waits(pending(instance, &whole, wait), planned),
+        Err(wait) => return candidate.held(wait),
     };
+    if !is_preparing && let Err(wait) = checked.check_is_fresh(&mut candidate.planned, instance.now) {
+        return candidate.held(wait);
+    }
+    candidate.prepare(&proposal, by, steps, &context, notices)
+}
 
-    let prepares =
-        |wait, steps| Event::Prepares(Pending { workloads_only, ..pending(instance, &whole, wait) }, steps);
-    let prepared = steps.prepare(&context, notices);
-    look.note(&mut steps.checklist);
-    match prepared {
-        Err(Halt::Waits(wait)) => prepares(wait, steps),
-        Err(Halt::Failed { step, message }) => {
-            let setback = setback::new(instance, &whole.id, step, message);
-            setback::note(&setback, &mut planned);
-            let pending = pending(instance, &whole, setback::wait(instance, &setback));
-            Event::SetBack(setback, pending, planned)
+/// The pending rollout, during one decision.
+struct Candidate<'a> {
+    instance: &'a Instance<'a>,
+    whole: &'a Proposal,
+    checked: Checked<'a>,
+    /// Its steps, as they show while it is held.
+    planned: Checklist,
+}
+
+impl<'a> Candidate<'a> {
+    fn new(
+        instance: &'a Instance,
+        whole: &'a Proposal,
+        checked: Checked<'a>,
+        mut planned: Checklist,
+    ) -> Self {
+        checked.note(&mut planned);
+        setback::of(instance, &whole.id, &planned).inspect(|earlier| setback::note(earlier, &mut planned));
+        Self { instance, whole, checked, planned }
+    }
+
+    fn check_may_start(&self, proposal: &Proposal) -> Result<(), Wait> {
+        self.checked.check_denials()?;
+        if let Some(earlier) = setback::of(self.instance, &self.whole.id, &self.planned) {
+            setback::check_may_try_again(self.instance, earlier)?;
         }
-        Ok(()) => {
-            // What is left to undo is known only once these steps have replaced the stored ones.
-            let then =
-                instance.clone().after(released(instance, proposal.clone(), by.clone(), steps.clone()));
-            let left = if proposal.is_upgrade { &then.record().undo[..] } else { &[] };
-            match backup::check_none_is_abandoned(left)
-                .and_then(|()| look.check_is_fresh(&mut steps.checklist, instance.now))
-            {
-                Ok(()) => released(instance, proposal.clone(), by, steps),
-                Err(wait) => prepares(wait, steps),
-            }
+        if proposal.is_upgrade {
+            backup::check_none_is_abandoned(&self.instance.record().undo)
+        } else {
+            Ok(())
         }
+    }
+
+    /// `proposal` is the part of it that was approved.
+    fn prepare(
+        self,
+        proposal: &Proposal,
+        by: ReleasedBy,
+        mut steps: Steps,
+        context: &Context,
+        notices: &mut Vec<Notice>,
+    ) -> Event {
+        let instance = self.instance;
+        let prepared = steps.prepare(context, notices);
+        self.checked.note(&mut steps.checklist);
+        let release = |steps| released(instance, proposal.clone(), by.clone(), steps);
+        let wait = match prepared {
+            Err(Halt::Failed { step, message }) => return self.set_back(step, message),
+            Err(Halt::Waits(wait)) => wait,
+            // What these steps give up is on the list only once they have replaced the stored ones.
+            Ok(()) => match backup::check_none_is_abandoned(
+                &instance.clone().after(release(steps.clone())).record().undo,
+            ) {
+                Err(wait) if proposal.is_upgrade => {
+                    let ready_since = steps.checklist.last_finished_but(checks::NAME).unwrap_or(instance.now);
+                    if instance.now >= PATIENCE_AT_THE_DOOR.after(ready_since) {
+                        return self.held(wait);
+                    }
+                    wait
+                }
+                _ => match self.checked.check_is_fresh(&mut steps.checklist, instance.now) {
+                    Ok(()) => return release(steps),
+                    Err(wait) => wait,
+                },
+            },
+        };
+        let workloads_only = context.approval.is_some_and(|approval| approval.workloads_only.is_some());
+        Event::Prepares(Pending { workloads_only, ..pending(instance, self.whole, wait) }, steps)
+    }
+
+    fn held(self, wait: Wait) -> Event {
+        Event::Waits(pending(self.instance, self.whole, wait), self.planned)
+    }
+
+    fn set_back(mut self, step: &str, message: String) -> Event {
+        let setback = setback::new(self.instance, &self.whole.id, step, message);
+        setback::note(&setback, &mut self.planned);
+        let pending = pending(self.instance, self.whole, setback::wait(self.instance, &setback));
+        Event::SetBack(setback, pending, self.planned)
     }
 }
 
@@ -139,7 +188,7 @@ pub fn release_if_approved<'a>(instance: Instance<'a>, version: Option<&Operator
         let to = &proposal.target.operator_version;
         let plan = proposal
             .is_upgrade
-            .then(|| plan::look(&instance, &proposal.id, instance.running_version(), to).0);
+            .then(|| plan::make(&instance, &proposal.id, instance.running_version(), to).0);
         let instance = instance.after(Event::Planned(plan.flatten()));
         if instance.denied_by(&proposal.id).is_some() {
             return instance;
@@ -149,95 +198,6 @@ pub fn release_if_approved<'a>(instance: Instance<'a>, version: Option<&Operator
         return instance.after(event);
     }
     instance
-}
-
-/// Returns what releases it, if it is its turn. `obstacle` is a step that has failed.
-fn check_turn(
-    instance: &Instance,
-    proposal: &Proposal,
-    grant: Option<Grant>,
-    obstacle: Result<(), Wait>,
-    has_begun: bool,
-    waves: &Waves,
-) -> Result<ReleasedBy, Wait> {
-    // A window bounds the start only.
-    let skips_the_queue = has_begun || grant.as_ref().is_some_and(|grant| grant.now);
-    if !skips_the_queue && !proposal.needs_run && instance.paused().next().is_none() {
-        check_templates(instance)?;
-    }
-    let grant = grant.ok_or_else(|| awaits_approval(instance))?;
-    obstacle?;
-    check_earlier_rollout(instance)?;
-    let settings = &instance.settings;
-    if skips_the_queue {
-        return Ok(grant.by);
-    }
-    if proposal.is_held_on(instance) {
-        check_policies(instance)?;
-        waves.check_order(settings, &proposal.target.operator_version, instance.now)?;
-        check_window(instance)?;
-        waves.check_slot(settings)?;
-    } else if !proposal.needs_run
-        && instance.base().is_some_and(|base| base.differs_only_in_policy_templates(&proposal.target))
-    {
-        // The operator would not make this change by itself, so even without a pin it can wait.
-        check_policies(instance)?;
-        waves.check_slot(settings)?;
-    }
-    Ok(grant.by)
-}
-
-/// GitOps tools hide the warning that an approval of AWX's version gets.
-fn awaits_approval(instance: &Instance) -> Wait {
-    let mut approvals = instance.standing_approvals(None);
-    let mix_up = approvals
-        .find_map(|(_, value)| Some(format!(", and has one for {value}: {}", Release::mix_up(value)?)));
-    WaitReason::Approval.saying(format!("waits for approval{}", mix_up.unwrap_or_default()))
-}
-
-/// Pod templates that have failed on a workload would fail again, unless a run changes that workload.
-fn check_templates(instance: &Instance) -> Result<(), Wait> {
-    let mut rejected =
-        instance.stored.workloads.iter().filter_map(|workload| rejected_templates(instance, workload));
-    match rejected.find(|rejected| rejected.invalid) {
-        Some(invalid) => Err(WaitReason::InvalidPolicy.saying(&invalid.message)),
-        None => Ok(()),
-    }
-}
-
-/// A run that has passed the door is not pulled from under the operator. One that has failed can be replaced.
-fn check_earlier_rollout(instance: &Instance) -> Result<(), Wait> {
-    match &instance.record().state {
-        State::Applying(earlier)
-            if earlier.is_half_done() && instance.stored.awx.status.is_run_under_way() =>
-        {
-            Err(WaitReason::EarlierRollout.saying(format!("waits for the run of rollout {}", earlier.id)))
-        }
-        _ => Ok(()),
-    }
-}
-
-/// A setting that cannot be read may be the very window or order that should hold this.
-fn check_policies(instance: &Instance) -> Result<(), Wait> {
-    for policy in instance.settings.policies() {
-        if let Some(error) = Schedule::error_in(policy, instance.now) {
-            return Err(
-                WaitReason::InvalidPolicy.saying(format!("policy {} is invalid: {error}", policy.name))
-            );
-        }
-    }
-    Ok(())
-}
-
-fn check_window(instance: &Instance) -> Result<(), Wait> {
-    match next_window(instance) {
-        Some(next) => Err(WaitReason::Window.saying(format!("waits for the window that opens at {next}"))),
-        None => Ok(()),
-    }
-}
-
-fn next_window(instance: &Instance) -> Option<Timestamp> {
-    Schedule::parse(instance.settings.windows(), instance.now).ok()?.next_opening(instance.now)
 }
 
 fn pending(instance: &Instance, proposal: &Proposal, wait: Wait) -> Pending {

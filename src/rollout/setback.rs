@@ -39,6 +39,7 @@ pub fn wait(instance: &Instance, setback: &Setback) -> Wait {
 }
 
 pub fn note(setback: &Setback, planned: &mut Checklist) {
+    planned.reopen(&setback.step);
     planned.note(&setback.step, StepState::Failed, &setback.message, setback.at);
 }
 

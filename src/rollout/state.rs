@@ -162,7 +162,7 @@ pub fn transition(mut record: Record, event: Event, now: Timestamp) -> Record {
         (Verifying(rollout) | Stalled(rollout, _), Event::Completed(revision)) => {
             if let Some(Dump { name, .. }) = record.first_backup(&rollout) {
                 record.undo.retain(|undo| undo.pruning().is_none());
-                record.undo.push(Undo::PruneBackups(Pruning { spares: name }));
+                record.undo.push(Undo::PruneBackups(Pruning { keep: name }));
             }
             if record.is_overwritten_by(&rollout, &revision) {
                 record.unfinished = None;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{example, plan};
 use crate::{
     model::{
-        Awx, AwxRollout, Level, Lookup, Object, ObjectKind, OperatorVersion, Plan, Release, Stored,
+        Answer, Awx, AwxRollout, Level, Lookup, Object, ObjectKind, OperatorVersion, Plan, Release, Stored,
         StringMap, Surroundings, Workload, WorkloadKind, operator,
     },
     policy::{Policies, Policy, Settings},
@@ -39,7 +39,9 @@ pub struct UpgradeExample {
     unready: Vec<String>,
     /// By `Kind/name`. No other exists.
     objects: BTreeMap<String, Value>,
+    /// The kinds for which the API server answers 403, and 500.
     forbidden: Vec<String>,
+    failing: Vec<String>,
 }
 
 impl UpgradeExample {
@@ -108,10 +110,13 @@ impl UpgradeExample {
         }
     }
 
-    fn answer(&self, lookup: &Lookup) -> Result<Vec<Value>, String> {
+    fn answer(&self, lookup: &Lookup) -> Answer {
         let (Lookup::One(kind, _) | Lookup::All(kind)) = lookup;
         if self.forbidden.contains(&kind.to_string()) {
-            return Err(format!("no permission for {kind}"));
+            return Answer::Forbidden(format!("no permission for {kind}"));
+        }
+        if self.failing.contains(&kind.to_string()) {
+            return Answer::Failed("cannot list them: the API server did not answer in time".to_owned());
         }
         let objects = self.objects.iter().filter_map(|(id, object)| {
             let (of, name) = id.split_once('/').unwrap();
@@ -120,6 +125,6 @@ impl UpgradeExample {
             json_patch::merge(&mut object, &json!({"metadata": {"name": name, "namespace": "awx"}}));
             (of.parse::<ObjectKind>().unwrap() == *kind && is_asked_for).then(|| kind.trim(object))
         });
-        Ok(objects.collect())
+        Answer::Objects(objects.collect())
     }
 }

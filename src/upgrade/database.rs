@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::model::{Lookup, ObjectKind, Release, Role, Stored, Unseen, Workload, if_seen};
+use crate::model::{Awx, Lookup, ObjectKind, Release, Role, Stored, Unseen, Workload, if_seen};
 
 /// The one that has no number in its names.
 const FIRST_MAJOR: u32 = 12;
@@ -40,8 +40,12 @@ impl<'a> Database<'a> {
         // During a move there are two, and AWX's data is in the one of the operator that runs.
         let installed = running.map(|release| release.postgres_major);
         let (major, workload) = sets.max_by_key(|(major, _)| (Some(*major) == installed, *major)).unzip();
-        let is_external = match secret {
-            Some(secret) => secret["stringData"]["type"] != "managed",
+        let is_external = match secret.map(|secret| secret["stringData"]["type"].as_str().unwrap_or_default())
+        {
+            Some(kind) if kind.contains(['[', '$', '{', '<']) => {
+                return Ok(Self::Unknown("the database's Secret is encrypted, or has a variable".to_owned()));
+            }
+            Some(kind) => kind != "managed",
             None => workload.is_none() && surroundings.is_cluster() && stored.deployments().next().is_some(),
         };
         Ok(if is_external {
@@ -53,6 +57,11 @@ impl<'a> Database<'a> {
 }
 
 impl Postgres<'_> {
+    /// Whether the Secret names the Service of this StatefulSet. `None` if its host was not seen.
+    pub fn is_reached_at(&self, stateful_set: &str) -> Option<bool> {
+        Some(self.secret?["stringData"]["host"].as_str()?.split('.').next() == Some(stateful_set))
+    }
+
     /// The label by which the operator finds its pod.
     pub fn selector(&self, instance: &str) -> Option<String> {
         Some(format!("app.kubernetes.io/instance={}-{instance}", stem(self.major?)))
@@ -70,6 +79,18 @@ pub fn stateful_set_of(instance: &str, major: u32) -> String {
 
 pub fn claim_of(instance: &str, major: u32) -> String {
     format!("{}-{}-0", stem(major), stateful_set_of(instance, major))
+}
+
+/// The spec's, or else the default among these. It is not the old claim's. Empty for a claim without a class.
+pub fn class_of_new_claim<'a>(awx: &'a Awx, classes: impl IntoIterator<Item = &'a Value>) -> Option<&'a str> {
+    let is_default = |class: &&Value| {
+        ["storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class"]
+            .iter()
+            .any(|name| class["metadata"]["annotations"][name] == "true")
+    };
+    let default =
+        classes.into_iter().filter(is_default).max_by_key(|it| it["metadata"]["creationTimestamp"].as_str());
+    awx.text("postgres_storage_class").or(default.and_then(|class| class["metadata"]["name"].as_str()))
 }
 
 fn stem(major: u32) -> String {

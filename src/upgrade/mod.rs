@@ -8,14 +8,14 @@ mod operator;
 use serde_json::Value;
 
 pub use self::{
-    database::{Database, Postgres, claim_of, default_secret, stateful_set_of},
+    database::{Database, Postgres, claim_of, class_of_new_claim, default_secret, stateful_set_of},
     images::{Image, Part, Source},
     operator::{Arrival, InstalledOperator},
 };
 use crate::{
     model::{
         Awx, Lookup, ObjectKind, OperatorVersion, Release, Stored, Unseen, Versions, image_version,
-        without_password,
+        printable, without_password,
     },
     policy::Settings,
 };
@@ -27,7 +27,7 @@ pub struct Upgrade<'a> {
     pub to: OperatorVersion,
     pub arrival: Arrival,
     pub database: Database<'a>,
-    operator: InstalledOperator,
+    pub operator: InstalledOperator,
 }
 
 /// The copy of a managed database to a new major version, which the operator makes onto a new volume.
@@ -158,7 +158,11 @@ impl<'a> Upgrade<'a> {
             // The variables are those of whichever operator is installed.
             let stock = InstalledOperator::default();
             let operator = if self.arrival == Arrival::Expected { &self.operator } else { &stock };
-            part.image(&self.settings.before(&awx), self.from.as_ref().and_then(Release::of), operator)
+            let image =
+                part.image(&self.settings.before(&awx), self.from.as_ref().and_then(Release::of), operator)?;
+            // A manifest may have the new image already.
+            let is_manifest = self.stored.deployed_version().or(awx.operator_version()).is_none();
+            (!is_manifest || matches!(image.source, Source::Default | Source::Variable)).then_some(image)
         };
         seen.map(str::to_owned).or_else(|| Some(declared()?.reference))
     }
@@ -166,10 +170,17 @@ impl<'a> Upgrade<'a> {
     pub fn versions(&self) -> [Versions; 2] {
         let tag = |image: String| {
             let image = without_password(&image);
-            Some(image_version(&image)?.split('@').next()?.to_owned()).filter(|tag| !tag.contains(':'))
+            Some(printable(image_version(&image)?.split('@').next()?).into_owned())
+                .filter(|tag| !tag.contains(':'))
         };
         // An image's tag need not be a version, and after a failed upgrade the operator reports the new one.
-        let reported = self.awx().status.version.clone().filter(|_| !self.has_begun());
+        let reported = self
+            .awx()
+            .status
+            .version
+            .as_deref()
+            .map(|it| printable(it).into_owned())
+            .filter(|_| !self.has_begun());
         let postgres = self.postgres().ok().flatten();
         let major = postgres.and_then(|postgres| postgres.major);
         let next_major = match self.changes_operator() {

@@ -55,6 +55,11 @@ impl InstalledOperator {
         })
     }
 
+    /// The names of its variables that choose an image.
+    pub fn variable_names(&self) -> impl Iterator<Item = &str> {
+        self.variables.keys().map(String::as_str)
+    }
+
     pub(super) fn variable(&self, name: &str) -> Option<&str> {
         self.variables.get(name).map(String::as_str)
     }

@@ -72,6 +72,17 @@ fn what_is_not_known_is_said_to_be_and_denies_nothing() {
 }
 
 #[test]
+fn a_manifest_is_not_taken_for_what_runs_nor_the_old_crd_for_the_new() {
+    let crd = "---\n{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: awxs.awx.ansible.com}}\n";
+    let files = format!("{AWX}spec: {{image: awx, image_version: 24.6.1}}\n{crd}");
+    let planned = first(&files, "--running 2.18.0 --to 2.19.1 -n prod");
+    assert_eq!((&planned["namespace"], &planned["from"]["awx"]), (&json!("prod"), &Value::Null));
+    let status = |tag| plan(&(files.clone() + &operator(tag, "")), "--running 2.18.0 --to 2.19.1").0;
+    assert_eq!(["2.18.0", "2.19.1"].map(status), [0, 1]);
+    assert!(plan(AWX, "--to 2.19.1").1.contains("name it with --running"));
+}
+
+#[test]
 fn the_spec_wins_over_a_variable_and_that_over_the_release_and_no_password_is_shown() {
     let variables = "{name: RELATED_IMAGE_AWX_REDIS, value: 'me:hunter2@example.com/redis:8'}, \
                      {name: RELATED_IMAGE_CONTROL_PLANE_EE, value: ignored}, {name: DEFAULT_AWX_VERSION, value: ''}";
@@ -99,6 +110,8 @@ fn a_mistaken_argument_or_file_ends_with_2() {
         (AWX, "--to latest", "a version of awx-operator"),
         (AWX, "other --to 2.19.1", "no AWX named other"),
         ("kind: Pod", "--to 2.19.1", "the files have no AWX"),
+        (&format!("{AWX}---\n{AWX}spec: {{replicas: 2}}"), "--to 2.19.1", "two different AWX resources"),
+        (&AWX.replace("demo", "'a; id'"), "--to 2.19.1", "no valid name"),
         ("a: [", "--to 2.19.1", "all.yaml:"),
     ] {
         let (status, text) = plan(files, args);

@@ -56,13 +56,6 @@ spec:
                       then expects it.
                     nullable: true
                     type: string
-                  afterSetback:
-                    description: >-
-                      The time of the `status.setback` that this approval answers. Any change of the
-                      spec starts another try.
-                    format: date-time
-                    nullable: true
-                    type: string
                   id:
                     description: The rollout's id, from `status.pending.id` or from a refusal.
                     type: string
@@ -81,6 +74,13 @@ spec:
                   now:
                     description: Skip windows, order and slots.
                     type: boolean
+                  retriedAt:
+                    description: >-
+                      When it was given, if a step had failed before. Any change of the spec starts
+                      another try.
+                    format: date-time
+                    nullable: true
+                    type: string
                   waive:
                     description: The ids of checks that only warn for this rollout.
                     items:
@@ -138,11 +138,11 @@ spec:
                     description: Set from the end of an upgrade until the old ones are deleted.
                     nullable: true
                     properties:
-                      spares:
+                      keep:
                         description: The one from before the upgrade first began, which stays however old it is.
                         type: string
                     required:
-                    - spares
+                    - keep
                     type: object
                 type: object
               conditions:

@@ -26,7 +26,7 @@ impl FakeBackups {
             self.0.push(OwnBackup { name: name.clone(), created_at: now, state: BackupState::Running });
             backup.stage = Stage::Running(name);
         }
-        backup.mind_the_time(settings, now);
+        backup.check_timeout(settings, now);
     }
 
     pub fn delete_unfinished(&mut self, name: &BackupName) {

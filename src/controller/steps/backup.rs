@@ -6,7 +6,7 @@ use super::visit::Visit;
 use crate::{
     cluster::{Kind, Result},
     controller::progress::Progress,
-    model::{BackupName, ObjectKind, Pruning, Release},
+    model::{BackupName, BackupState, Duration, ObjectKind, Pruning, Release},
     rollout::backup::{Backup, BackupStep, Stage, too_old},
     upgrade::Database,
 };
@@ -18,9 +18,9 @@ pub async fn work(visit: &Visit<'_>, step: &mut BackupStep, last: &mut Option<Ba
         Ok(()) => {}
         Err(error) if error.is_not_found() => backup.fail("the AWXBackup CRD is not installed".to_owned()),
         Err(error) if error.is_refusal() => backup.fail(format!("the guard {error}")),
-        Err(error) => backup.stumble(format!("the guard {error}")),
+        Err(error) => backup.retry_later(format!("the guard {error}")),
     }
-    backup.mind_the_time(&visit.settings, visit.now);
+    backup.check_timeout(&visit.settings, visit.now);
     if backup.stage == before { Progress::Polled } else { Progress::Made }
 }
 
@@ -56,19 +56,22 @@ async fn manifest(visit: &Visit<'_>, backup: &Backup) -> Result<serde_json::Valu
     }
 }
 
-/// Deletes a backup that was given up, unless it is complete by now.
-pub async fn delete_unfinished(visit: &Visit<'_>, name: &BackupName) -> Result<()> {
+/// Deletes a backup that was given up, unless it is complete by now. Returns whether nothing is left to wait for.
+pub async fn delete_unfinished(visit: &Visit<'_>, name: &BackupName) -> Result<bool> {
+    /// A dump that is under way may end, and a run that waits for Postgres gives up after five minutes.
+    const PATIENCE: Duration = Duration::from_secs(10 * 60);
     let key = visit.stored.awx.key();
-    if visit
-        .cluster
-        .own_backups(&key)
-        .await?
-        .iter()
-        .any(|backup| backup.name == *name && backup.is_unfinished())
-    {
-        visit.cluster.api(Kind::AwxBackup, Some(&key.namespace)).delete(name.as_str()).await?;
+    let all = visit.cluster.own_backups(&key).await?;
+    match all.iter().find(|backup| backup.name == *name).map(|backup| &backup.state) {
+        None | Some(BackupState::Complete(_)) => Ok(true),
+        Some(BackupState::BeingDeleted(since)) => Ok(visit.now >= PATIENCE.after(*since)),
+        Some(BackupState::Running | BackupState::Failed) => visit
+            .cluster
+            .api(Kind::AwxBackup, Some(&key.namespace))
+            .delete(name.as_str())
+            .await
+            .map(|()| false),
     }
-    Ok(())
 }
 
 pub async fn prune(visit: &Visit<'_>, pruning: &Pruning) -> Result<()> {

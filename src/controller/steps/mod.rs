@@ -51,7 +51,7 @@ async fn undo_all(visit: &mut Visit<'_>, list: &mut Vec<Undo>) -> Progress {
         let is_over = match &mut undo {
             Undo::PutBackNodes(drain) => drain::undo(visit, drain).await,
             Undo::DeleteBackup(name) => is_done(visit, backup::delete_unfinished(visit, name).await),
-            Undo::PruneBackups(pruning) => is_done(visit, backup::prune(visit, pruning).await),
+            Undo::PruneBackups(pruning) => is_done(visit, backup::prune(visit, pruning).await.map(|()| true)),
             // It is one patch, and so an action.
             Undo::RestoreAutoUpgrade => false,
         };
@@ -60,7 +60,9 @@ async fn undo_all(visit: &mut Visit<'_>, list: &mut Vec<Undo>) -> Progress {
     progress
 }
 
-fn is_done(visit: &Visit, outcome: cluster::Result<()>) -> bool {
+fn is_done(visit: &Visit, outcome: cluster::Result<bool>) -> bool {
     let instance = visit.stored.awx.key();
-    outcome.inspect_err(|error| tracing::warn!(%instance, %error, "a backup was not deleted yet")).is_ok()
+    outcome
+        .inspect_err(|error| tracing::warn!(%instance, %error, "a backup was not deleted yet"))
+        .unwrap_or(false)
 }

@@ -10,7 +10,10 @@ use serde_json::{Value, json};
 
 pub use self::sources::{from_cluster, from_files};
 use crate::{
-    model::{InstanceKey, Lookup, OperatorVersion, Plan, Release, Role, Stored, Workload, without_password},
+    model::{
+        InstanceKey, Lookup, OperatorVersion, Plan, Release, Role, Stored, Workload, printable,
+        without_password,
+    },
     policy::Policies,
     rollout::{self, Forecast, Proposal, Waves},
     rules,
@@ -21,7 +24,7 @@ use crate::{
 pub struct Request {
     /// `None` for what is pending.
     pub to: Option<OperatorVersion>,
-    /// For files that do not say it.
+    /// In place of what files say.
     pub running: Option<OperatorVersion>,
 }
 
@@ -38,6 +41,8 @@ pub struct Outlook {
     pub images: Vec<ImageChange>,
     pub forecast: Forecast,
     pub next: Next,
+    /// Those of the old operator, which the new one is taken to keep.
+    pub assumed_variables: Vec<String>,
 }
 
 /// Each side is `None` if it is unknown.
@@ -114,10 +119,12 @@ impl Site<'_> {
         if matches!(next, Next::Nothing) {
             (plan.findings, plan.not_run, forecast.steps) = Default::default();
         }
+        let variables = upgrade.operator.variable_names().filter(|_| upgrade.arrival == Arrival::Expected);
+        let assumed_variables = variables.map(str::to_owned).collect();
         Ok(Planned {
             key: self.stored.awx.key(),
             wave,
-            upgrade: Some(Outlook { plan, images, forecast, next }),
+            upgrade: Some(Outlook { plan, images, forecast, next, assumed_variables }),
         })
     }
 
@@ -141,11 +148,18 @@ impl Site<'_> {
                 self.workloads.iter().filter(|(it, _)| it.role == Role::Task && !it.holds_a_template());
             serving.find_map(|(_, object)| part.image_in(&object["spec"]["template"], upgrade.name()))
         };
+        let majors =
+            upgrade.postgres().ok().flatten().and_then(|postgres| postgres.major).zip(upgrade.release().ok());
+        let stays_on_newer_postgres = majors.is_some_and(|(major, release)| release.postgres_major < major);
         let change = |(part, image): (Part, Option<Image>)| {
             let from = in_pods(part).filter(|_| part.role() == Role::Task).map(str::to_owned);
-            let to = image.map(|image| image.reference);
-            let [from, to] = [from.or_else(|| upgrade.running_image(part)), to]
-                .map(|it| it.as_deref().map(without_password));
+            let from = from.or_else(|| upgrade.running_image(part));
+            let to = if part == Part::Postgres && stays_on_newer_postgres {
+                from.clone()
+            } else {
+                image.map(|it| it.reference)
+            };
+            let [from, to] = [from, to].map(|image| Some(printable(&without_password(&image?)).into_owned()));
             ImageChange { name: part.to_string(), from, to }
         };
         upgrade.images().into_iter().map(change).collect()

@@ -11,7 +11,7 @@ use super::{Planned, Request, Site};
 use crate::{
     cluster::Cluster,
     files::Objects,
-    model::{Awx, InstanceKey, Role, Stored, Surroundings, Workload},
+    model::{Awx, InstanceKey, Role, Stored, Surroundings, Workload, is_name},
     ops::{Target, select::PARALLEL_READS},
 };
 
@@ -38,18 +38,27 @@ pub async fn from_cluster(
     Ok(in_waves(stream::iter(plans).buffered(PARALLEL_READS).try_collect().await?))
 }
 
-/// Of two instances of one name the last counts. With no `names`, all are planned.
+/// With no `names`, all are planned.
 pub fn from_files(objects: &Objects, names: &[String], request: &Request) -> anyhow::Result<Vec<Planned>> {
     if let Some(name) = names.iter().find(|name| objects.awxs.iter().all(|awx| awx.metadata.name != **name)) {
         bail!("the files have no AWX named {name}");
     }
     let mut awxs = Vec::from_iter(
-        objects.awxs.iter().rev().filter(|it| names.is_empty() || names.contains(&it.metadata.name)),
+        objects.awxs.iter().filter(|it| names.is_empty() || names.contains(&it.metadata.name)),
     );
     awxs.sort_by_cached_key(|awx| awx.key());
-    awxs.dedup_by_key(|awx| awx.key());
+    awxs.dedup();
+    let rendered = "For a Helm chart or a kustomization, give its output, one cluster at a time";
+    if let Some([awx, _]) = awxs.windows(2).find(|pair| pair[0].key() == pair[1].key()) {
+        bail!("the files have two different AWX resources named {}. {rendered}", awx.key());
+    }
+    if let Some(key) =
+        awxs.iter().map(|awx| awx.key()).find(|key| !is_name(&key.name) || !is_name(&key.namespace))
+    {
+        bail!("the AWX {key} has no valid name or namespace. {rendered}");
+    }
     if awxs.is_empty() {
-        bail!("the files have no AWX. For a Helm chart or a kustomization, give its output");
+        bail!("the files have no AWX. {rendered}");
     }
     let surroundings = Surroundings::Files(objects.surroundings.clone().into());
     let all = objects

@@ -68,7 +68,8 @@ pub fn data(plan: &Plan) -> Vec<String> {
         ),
         Some(order) if order.is_eq() => "The database's schema stays as it is.".to_owned(),
         None if is_downgrade => "The database keeps its newer schema, on which an older AWX may fail.".to_owned(),
-        _ => "AWX migrates the database's schema. Only a restore from a backup undoes that.".to_owned(),
+        None => "If AWX's version changes, it migrates the database's schema. Only a restore from a backup undoes that.".to_owned(),
+        Some(_) => "AWX migrates the database's schema. Only a restore from a backup undoes that.".to_owned(),
     });
     lines
 }

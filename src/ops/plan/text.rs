@@ -12,7 +12,7 @@ const NONE: &str = "-";
 pub fn page(Planned { key, upgrade, .. }: &Planned) -> Vec<String> {
     let mut page = Page::default();
     page.add("Instance", [key.to_string()]);
-    let Some(outlook @ Outlook { plan, images, forecast, next }) = upgrade else {
+    let Some(outlook @ Outlook { plan, images, forecast, next, assumed_variables }) = upgrade else {
         page.add(
             "Plan",
             ["No upgrade is pending. To plan one, name the operator's version with --to.".to_owned()],
@@ -34,6 +34,8 @@ pub fn page(Planned { key, upgrade, .. }: &Planned) -> Vec<String> {
         "Images",
         words::columns(images.iter().map(|it| row((&it.name, it.from.clone(), it.to.clone())))),
     );
+    let assumed = Some(assumed_variables.join(", ")).filter(|names| !names.is_empty());
+    page.add("Assumed", assumed.map(|names| format!("The new operator keeps the variables {names}.")));
     if matches!(next, Next::Nothing) {
         page.add("Plan", ["It runs that version already.".to_owned()]);
         return page.lines;
@@ -59,6 +61,9 @@ pub fn page(Planned { key, upgrade, .. }: &Planned) -> Vec<String> {
 fn next_step(key: &InstanceKey, Outlook { plan, forecast, next, .. }: &Outlook) -> Option<String> {
     Some(match next {
         _ if !plan.denied_by().is_empty() => "Fix what is denied, and plan again.".to_owned(),
+        _ if plan.from.operator.is_none() => {
+            "Most checks need the version that runs. With --from, name it with --running.".to_owned()
+        }
         Next::Release(proposal) => proposal.command(key),
         Next::Install if forecast.is_held => "Upgrade the operator.".to_owned(),
         Next::Install => format!("{}, and then upgrade the operator.", words::command("pin", key, "")),
@@ -81,9 +86,7 @@ pub fn table(all: &[Planned]) -> Vec<String> {
         lines.push(String::new());
         lines.push(format!("{key} would break: {}", Vec::from_iter(ids).join(", ")));
     }
-    lines.extend(
-        all.iter().any(Planned::is_denied).then(|| "For the fixes, plan an instance by its name.".to_owned()),
-    );
+    lines.extend(all.iter().any(Planned::is_denied).then(|| "For the fixes, add -o text.".to_owned()));
     lines
 }
 

@@ -45,12 +45,16 @@ impl Uninstall<'_> {
                 let _ = self.release_lease(&guards).await;
                 return Err(error);
             }
+            self.delete_unfinished_backups().await?;
             self.remove(&webhooks).await?;
         }
         self.stop(&guards).await?;
         self.release_lease(&guards).await?;
 
         // With the controller gone, nothing undoes these any more.
+        if webhooks.is_empty() {
+            self.delete_unfinished_backups().await?;
+        }
         let targets = self.read().await?;
         let mut unfinished = Vec::new();
         for target in &targets {
@@ -147,6 +151,23 @@ impl Uninstall<'_> {
         })
     }
 
+    /// The operator would go on with them for ever, and at last dump an upgraded database.
+    async fn delete_unfinished_backups(&self) -> anyhow::Result<()> {
+        for key in self.read().await?.iter().map(Target::key) {
+            for backup in self.cluster.own_backups(&key).await?.iter().filter(|backup| backup.is_unfinished())
+            {
+                if !self.dry_run {
+                    self.cluster
+                        .api(Kind::AwxBackup, Some(&key.namespace))
+                        .delete(backup.name.as_str())
+                        .await?;
+                }
+                self.did(format!("{key}: deleted the unfinished AWXBackup {}", backup.name));
+            }
+        }
+        Ok(())
+    }
+
     async fn freeze(&self, target: &Target) -> cluster::Result<()> {
         let annotations = json!({annotation::AUTO_UPGRADE_LIFTED: null});
         let patch =
@@ -156,7 +177,7 @@ impl Uninstall<'_> {
         Ok(())
     }
 
-    /// Undoes a drain or a backup, and removes the guard's annotations. What a later run needs, stays.
+    /// Puts back drained nodes and removes the guard's annotations. What a later run needs, stays.
     async fn clean(&self, target: &Target, remains: &Remains) -> anyhow::Result<()> {
         let (key, awx) = (target.key(), &target.stored.awx);
         if !remains.nodes.is_empty() {
@@ -173,13 +194,6 @@ impl Uninstall<'_> {
                 }
             }
             self.did(format!("{key}: enabled the nodes {names}"));
-        }
-        // The operator would go on with it for ever.
-        for backup in self.cluster.own_backups(&key).await?.iter().filter(|backup| backup.is_unfinished()) {
-            if !self.dry_run {
-                self.cluster.api(Kind::AwxBackup, Some(&key.namespace)).delete(backup.name.as_str()).await?;
-            }
-            self.did(format!("{key}: deleted the unfinished AWXBackup {}", backup.name));
         }
         if remains.fate == Fate::ToFinish {
             anyhow::bail!(

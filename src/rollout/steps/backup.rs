@@ -137,7 +137,7 @@ impl Backup {
         };
         match all.iter().find(|backup| backup.name == name).map(|backup| &backup.state) {
             None if matches!(self.stage, Stage::Named(_)) => {}
-            None | Some(BackupState::BeingDeleted) => self.fail(format!("AWXBackup {name} was deleted")),
+            None | Some(BackupState::BeingDeleted(_)) => self.fail(format!("AWXBackup {name} was deleted")),
             Some(BackupState::Failed) => {
                 self.fail(format!("AWXBackup {name} has failed; the operator's log says why"))
             }
@@ -147,7 +147,7 @@ impl Backup {
     }
 
     /// A request has failed, and is tried again.
-    pub fn stumble(&mut self, problem: String) {
+    pub fn retry_later(&mut self, problem: String) {
         self.problem = Some(problem);
     }
 
@@ -156,7 +156,7 @@ impl Backup {
     }
 
     /// Called after a look, so that a backup which was completed while the guard was down counts.
-    pub fn mind_the_time(&mut self, settings: &Settings, now: Timestamp) {
+    pub fn check_timeout(&mut self, settings: &Settings, now: Timestamp) {
         let timeout = settings.backup_timeout();
         let is_over =
             matches!((&self.stage, &self.problem), (Stage::Complete(_), None) | (Stage::Failed { .. }, _));
@@ -231,13 +231,14 @@ pub fn too_old<'a>(all: &'a [OwnBackup], pruning: &Pruning, settings: &Settings)
         Vec::from_iter(all.iter().filter(|backup| matches!(backup.state, BackupState::Complete(_))));
     complete.sort_by_key(|backup| (backup.created_at, &backup.name));
     let older = complete.into_iter().rev().skip(settings.backups_kept().max(1) as usize);
-    older.map(|backup| &backup.name).filter(|name| settings.backs_up() && **name != pruning.spares).collect()
+    older.map(|backup| &backup.name).filter(|name| settings.backs_up() && **name != pruning.keep).collect()
 }
 
 /// The operator would retry a backup that was given up for ever, and at last dump the upgraded database.
 pub fn check_none_is_abandoned(undo: &[Undo]) -> Result<(), Wait> {
     let abandoned = undo.iter().find_map(Undo::abandoned_backup);
-    abandoned.map_or(Ok(()), |name| Err(wait(format!("deletes the unfinished AWXBackup {name}"))))
+    abandoned
+        .map_or(Ok(()), |name| Err(wait(format!("waits for the unfinished AWXBackup {name} to be deleted"))))
 }
 
 fn wait(message: String) -> Wait {

@@ -34,6 +34,11 @@ impl Checklist {
         self.get(name).is_some_and(|step| step.state == StepState::Passed)
     }
 
+    /// When the last of the other steps ended.
+    pub fn last_finished_but(&self, name: &str) -> Option<Timestamp> {
+        self.0.iter().filter(|step| step.name != name).filter_map(|step| step.finished_at).max()
+    }
+
     pub fn plan(&mut self, name: &str) {
         if !self.has(name) {
             self.0.push(pending(name));

@@ -13,9 +13,9 @@ pub const NAME: &str = "Checks";
 
 /// What the checks have found for one rollout.
 #[derive(Clone, Copy)]
-pub enum Look<'a> {
+pub enum Checked<'a> {
     NotNeeded,
-    Missing,
+    NotYet,
     /// Good for a "no".
     Earlier(&'a RolloutPlan),
     Fresh(&'a RolloutPlan),
@@ -31,30 +31,39 @@ pub fn is_needed(context: &Context) -> bool {
         && is_whole
 }
 
-impl Look<'_> {
-    pub fn check_denials(self) -> Result<(), Wait> {
-        let (Self::Earlier(stored) | Self::Fresh(stored)) = self else { return Ok(()) };
-        match stored.plan.denied_by().join(", ") {
-            ids if ids.is_empty() => Ok(()),
-            ids => Err(wait(format!("would break, so it does not start: {ids}"))),
+impl<'a> Checked<'a> {
+    pub fn of(context: &Context, plan: Option<&'a RolloutPlan>, is_fresh: bool) -> Self {
+        match plan {
+            _ if !is_needed(context) => Self::NotNeeded,
+            None => Self::NotYet,
+            Some(plan) if is_fresh => Self::Fresh(plan),
+            Some(plan) => Self::Earlier(plan),
         }
+    }
+
+    /// The ids of the checks that deny it, if any do.
+    pub fn denied_by(self) -> Option<String> {
+        let (Self::Earlier(stored) | Self::Fresh(stored)) = self else { return None };
+        Some(stored.plan.denied_by().join(", ")).filter(|ids| !ids.is_empty())
+    }
+
+    pub fn check_denials(self) -> Result<(), Wait> {
+        self.denied_by().map_or(Ok(()), |ids| Err(wait(format!("would break, so it does not start: {ids}"))))
     }
 
     pub fn check_is_fresh(self, checklist: &mut Checklist, now: Timestamp) -> Result<(), Wait> {
         if matches!(self, Self::NotNeeded | Self::Fresh(_)) {
             return Ok(());
         }
-        let wait = wait("reads what its checks need; the guard's log says if that fails".to_owned());
+        let wait = wait("runs its checks".to_owned());
         checklist.note(NAME, StepState::Running, &wait.message, now);
         Err(wait)
     }
 
     pub fn note(self, checklist: &mut Checklist) {
         let (Self::Earlier(stored) | Self::Fresh(stored)) = self else { return };
-        let (state, message) = match stored.plan.denied_by().join(", ") {
-            ids if ids.is_empty() => (StepState::Passed, stored.plan.tally()),
-            ids => (StepState::Failed, ids),
-        };
+        let passed = || (StepState::Passed, stored.plan.tally());
+        let (state, message) = self.denied_by().map_or_else(passed, |ids| (StepState::Failed, ids));
         checklist.reopen(NAME);
         checklist.note(NAME, state, &message, stored.since);
     }

@@ -190,6 +190,21 @@ fn a_stall_releases_only_edits_that_come_after_it_and_none_after_workloads_only(
 }
 
 #[test]
+fn an_upgrade_does_not_get_past_its_backup_as_the_repair_of_an_edit() {
+    for (backs_up, replicas) in [(true, 0), (true, 1), (false, 1)] {
+        let instance = |mut spec: Value, status| {
+            spec["upgrade_backup"] = backs_up.into();
+            pinned(spec, status, "2.18.0", replicas)
+        };
+        let before = instance(json!({}), rolling_to("2.18.0", "Entered", "2027-01-02T11:00:00Z"));
+        let stalled = json!(status_of(&before, &[], &Policies::default()));
+        let passes = |spec| door(&instance(spec, stalled.clone()), "2.18.0").verdict == Verdict::Pass;
+        assert!(passes(json!({"hostname": "fixed"})));
+        assert_eq!(passes(json!({"image": "awx", "image_version": "24.6.1"})), !backs_up);
+    }
+}
+
+#[test]
 fn a_field_that_no_longer_counts_is_no_repair_of_a_stall() {
     let instance = |status| pinned(json!({"hostname": "held", "web_replicas": 1}), status, "2.19.1", 1);
     let before = instance(rolling_to("2.19.1", "Entered", "2027-01-02T11:00:00Z"));

@@ -48,6 +48,7 @@ mod upgrade_postgres_permissions;
 mod upgrade_postgres_secret;
 mod upgrade_postgres_volume;
 mod upgrade_restore_leftover;
+mod upgrade_unchecked;
 mod upgrade_unhealthy;
 mod upgrade_unmanaged_replicas;
 mod upgrade_unmirrored_image;
@@ -119,4 +120,5 @@ pub const UPGRADE_RULES: &[UpgradeRule] = &[
     upgrade_unmirrored_image::RULE,
     upgrade_ca_bundle::RULE,
     upgrade_unhealthy::RULE,
+    upgrade_unchecked::RULE,
 ];

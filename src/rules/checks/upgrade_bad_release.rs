@@ -52,10 +52,10 @@ fn check(upgrade: &Upgrade) -> Judgement {
             (format!("{} {fault}", release.operator), format!("upgrade to {mended_in} or later instead"));
         hazards.push(Hazard::new(field, message, fix).mild_if(level == Level::Warn));
     };
-    let loses_data = "keeps the database outside its volume, so that a restart of Postgres loses it";
+    let loses_data = "keeps a managed database outside its volume, so that a restart of Postgres loses it";
     let next = release.next().map_or("a newer release", |next: &Release| next.operator);
     match release.number {
-        (2, 13, 0) if matches!(upgrade.database, Database::Managed(_)) => {
+        (2, 13, 0) if !matches!(upgrade.database, Database::External) => {
             add(OPERATOR, loses_data, next, Level::Deny)
         }
         (2, 13, 0) => add(OPERATOR, "was withdrawn, as it loses a managed database", next, Level::Warn),
@@ -96,8 +96,7 @@ fn check(upgrade: &Upgrade) -> Judgement {
         (2, 12, 0) => {
             add(OPERATOR, "and its AWX 23.8.0 are advised against by their makers", next, Level::Warn)
         }
-        (2, 6, 0) => add(OPERATOR, "fails to make backups", next, Level::Warn),
-        // The next one loses data.
+        (2, 6, 0) => add(OPERATOR, "fails to make backups", "2.7.2", Level::Warn),
         (2, 12, 2) => add(OPERATOR, "fails to make backups", "2.13.1", Level::Warn),
         _ => {}
     }

@@ -7,7 +7,7 @@ use crate::{
         reading::images::last_part,
         upgrades::{Hazard, Judgement, UpgradeRule, patch_command},
     },
-    upgrade::{Part, Upgrade},
+    upgrade::{Part, Source, Upgrade},
 };
 
 pub const RULE: UpgradeRule = Rule {
@@ -22,13 +22,14 @@ fn check(upgrade: &Upgrade) -> Judgement {
         return Ok(Vec::new());
     }
     let Some(image) = upgrade.image(Part::Init) else { return upgrade.release().map(|_| Vec::new()) };
+    let fields = match image.source {
+        Source::Spec => r#""init_container_image_version":"24.6.1""#,
+        _ => r#""init_container_image":"quay.io/ansible/awx-ee","init_container_image_version":"24.6.1""#,
+    };
     let hazard = Hazard::new(
         "spec.init_container_image",
         "with bundle_cacert_secret, a recent awx-ee:latest fails in the init container, and no pod would start",
-        patch_command(
-            upgrade,
-            r#""init_container_image":"quay.io/ansible/awx-ee","init_container_image_version":"24.6.1""#,
-        ),
+        patch_command(upgrade, fields),
     );
     Ok(Vec::from_iter((last_part(&image.reference) == "awx-ee:latest").then_some(hazard)))
 }

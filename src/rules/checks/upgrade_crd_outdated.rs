@@ -39,7 +39,9 @@ fn check(upgrade: &Upgrade) -> Judgement {
     let hazard =
         |crd: &str, message: String| Hazard::new(format!("CustomResourceDefinition/{crd}"), message, &fix);
     let (lacking, is_manifest) = lacking(upgrade, needed)?;
-    let is_early = upgrade.arrival == Arrival::Expected && !is_manifest;
+    // Beside the old operator's Deployment, a manifest of the CRD is the old one too.
+    let is_early =
+        upgrade.arrival == Arrival::Expected && (!is_manifest || upgrade.operator.version.is_some());
     let mut hazards = Vec::from_iter((!lacking.is_empty()).then(|| {
         let message = format!(
             "lacks {}, without which every run of operator {} fails",

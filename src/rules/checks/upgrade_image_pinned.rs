@@ -10,19 +10,23 @@ use crate::{
         Rule,
         upgrades::{Hazard, Judgement, UpgradeRule},
     },
-    upgrade::{Part, Upgrade},
+    upgrade::{Arrival, Image, Part, Source, Upgrade},
 };
 
 pub const RULE: UpgradeRule = Rule {
     id: "upgrade-image-pinned",
     level: Level::Deny,
-    summary: "The AWX version in the spec does not fit the new operator.",
+    summary: "A pinned AWX version does not fit the new operator.",
     check,
 };
 
 fn check(upgrade: &Upgrade) -> Judgement {
-    let Some(image) = Part::Awx.in_spec(upgrade.awx()) else { return Ok(Vec::new()) };
-    let tag = image_version(&image).and_then(|version| version.split('@').next());
+    let Some(Image { reference, source }) =
+        upgrade.image(Part::Awx).filter(|it| it.source != Source::Default)
+    else {
+        return Ok(Vec::new());
+    };
+    let tag = image_version(&reference).and_then(|version| version.split('@').next());
     let Some((tag, number)) = tag.and_then(|tag| Some((tag, version_number(tag)?))) else {
         return Ok(Vec::new());
     };
@@ -45,6 +49,12 @@ fn check(upgrade: &Upgrade) -> Judgement {
         Some(fault) => format!("AWX {tag} does not run under operator {operator}: {fault}"),
         None => format!("AWX {tag} is untested under operator {operator}, whose own is {own}"),
     };
-    let fix = format!("in the same rollout, name an image of AWX {own}, or remove image and image_version");
-    Ok(vec![Hazard::new("spec.image_version", message, fix).mild_if(fault.is_none())])
+    let (field, pin) = match source {
+        Source::PodTemplate => ("spec.task_pod_template", "the image from the pod templates"),
+        Source::Variable => (Part::Awx.variable(), "the operator's variable"),
+        Source::Spec | Source::Default => ("spec.image_version", "image and image_version"),
+    };
+    let fix = format!("in the same rollout, name an image of AWX {own}, or remove {pin}");
+    let may_change = source == Source::Variable && upgrade.arrival == Arrival::Expected;
+    Ok(vec![Hazard::new(field, message, fix).mild_if(fault.is_none() || may_change)])
 }

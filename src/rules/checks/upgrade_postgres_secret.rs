@@ -23,11 +23,8 @@ fn check(upgrade: &Upgrade) -> Judgement {
     };
     let (default, service) =
         (default_secret(upgrade.name()), stateful_set_of(upgrade.name(), data_move.from));
-    let is_left_behind = postgres.secret.is_some_and(|secret| {
-        let host = secret["stringData"]["host"].as_str();
-        secret["metadata"]["name"] != default
-            && host.is_none_or(|host| host.split('.').next() == Some(&service))
-    });
+    let is_left_behind = postgres.secret.is_some_and(|secret| secret["metadata"]["name"] != default)
+        && postgres.is_reached_at(&service) != Some(false);
     let hazard = Hazard::new(
         "spec.postgres_configuration_secret",
         format!(

@@ -10,7 +10,7 @@ use crate::{
         Rule, quoted,
         upgrades::{Hazard, Judgement, UpgradeRule},
     },
-    upgrade::{Upgrade, claim_of},
+    upgrade::{Upgrade, claim_of, class_of_new_claim},
 };
 
 pub const RULE: UpgradeRule = Rule {
@@ -34,10 +34,7 @@ fn check(upgrade: &Upgrade) -> Judgement {
         return Ok(Vec::new());
     }
     let classes = upgrade.all(ObjectKind::StorageClass)?;
-    let default = classes.iter().filter(|class| is_default(class));
-    let default = default.max_by_key(|class| class["metadata"]["creationTimestamp"].as_str());
-    let class =
-        awx.text("postgres_storage_class").or(default.and_then(|class| class["metadata"]["name"].as_str()));
+    let class = class_of_new_claim(awx, classes);
     let size = awx.field("postgres_storage_requirements").and_then(|it| it["requests"]["storage"].as_str());
     let claim = Claim { name, class: class.unwrap_or_default(), size: size.unwrap_or("8Gi") };
     if is_templated(claim.class) || is_templated(claim.size) {
@@ -65,12 +62,6 @@ fn check(upgrade: &Upgrade) -> Judgement {
     let quotas = if hazards.is_empty() { quotas? } else { if_seen(quotas)?.unwrap_or_default() };
     hazards.extend(quotas.iter().flat_map(|quota| exceeded(quota, &claim, upgrade)));
     Ok(hazards)
-}
-
-fn is_default(class: &Value) -> bool {
-    ["storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class"]
-        .iter()
-        .any(|name| class["metadata"]["annotations"][name] == "true")
 }
 
 fn fits(volume: &Value, claim: &Claim, upgrade: &Upgrade) -> bool {

@@ -32,7 +32,9 @@ fn check(upgrade: &Upgrade) -> Judgement {
         Hazard::new(
             format!("spec.{role}_manage_replicas"),
             format!("the operator scales {name}-{role} to zero, and nothing scales it up again"),
-            format!("once it is at zero: kubectl scale deployment {name}-{role} -n {namespace} --replicas 1"),
+            format!(
+                "once the operator has written the Deployments: kubectl scale deployment {name}-{role} -n {namespace} --replicas 1"
+            ),
         )
     };
     Ok(roles.into_iter().map(hazard).collect())

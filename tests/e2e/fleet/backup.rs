@@ -99,8 +99,19 @@ fn a_backup_that_fails_hangs_or_is_deleted_holds_an_unpinned_upgrade_and_undoes_
     // The one that is skipped goes before the door opens.
     approve();
     drain();
-    site.await_backup(5, NEW);
+    let fifth = id_of(&site.await_backup(5, NEW));
+    let finalizers =
+        |list| plane.api.patch(Kind::AwxBackup, &fifth, json!({"metadata": {"finalizers": list}})).ok();
+    finalizers(json!(["awx.ansible.com/finalizer"]));
+    // A deletion has the API server's time.
+    plane.set_time(Timestamp::now());
     site.cli("approve", &["--upgrade", "--no-backup"]).ok();
+    eventually("its deletion", || {
+        plane.api.get(Kind::AwxBackup, &fifth)["metadata"]["deletionTimestamp"].is_string()
+    });
+    consistently("the wait for the operator", || site.status("/phase") == "Draining");
+    site.run(NEW).refused_at(Step::Door);
+    finalizers(Value::Null);
     site.expect("/phase", "Rolling");
     assert_eq!(site.backups(), [""; 0]);
     site.roll(NEW);

@@ -93,6 +93,13 @@ fn what_goes_wrong_during_the_backup_is_found_before_the_door_opens() {
     await_step(&site, "Checks", "Failed", &[LEFTOVER]);
     assert_eq!([site.status("/phase"), site.status("/history")], [json!("Held"), json!([])]);
     site.run(NEW).refused_at(Step::Door);
+
+    // Another try would make another backup, so it needs a person.
+    plane.api.delete(Kind::AwxRestore, RESTORE).ok();
+    site.expect("/plan/findings", json!([]));
+    site.stays_held("Approval");
+    site.cli("approve", &["--upgrade"]).ok();
+    await_step(&site, "Backup", "Running", &["-2 until"]);
 }
 
 #[test]

@@ -1,0 +1,99 @@
+//! Whether it is a pending rollout's turn. In order, it waits for: valid templates, approval, its checks, the
+//! policies, its wave, a window and a slot.
+
+use jiff::Timestamp;
+
+use super::{
+    approval::Grant, instance::Instance, proposal::Proposal, state::State, wait::Wait, waves::Waves,
+    window::Schedule, workloads::rejected_templates,
+};
+use crate::model::{Release, ReleasedBy, WaitReason};
+
+/// Returns what releases it, if it is its turn. `obstacle` is what an earlier try or a check has to say.
+pub fn check_turn(
+    instance: &Instance,
+    proposal: &Proposal,
+    grant: Option<Grant>,
+    obstacle: Result<(), Wait>,
+    has_begun: bool,
+    waves: &Waves,
+) -> Result<ReleasedBy, Wait> {
+    // A window bounds the start only.
+    let skips_the_queue = has_begun || grant.as_ref().is_some_and(|grant| grant.now);
+    if !skips_the_queue && !proposal.needs_run && instance.paused().next().is_none() {
+        check_templates(instance)?;
+    }
+    let grant = grant.ok_or_else(|| awaits_approval(instance))?;
+    obstacle?;
+    check_earlier_rollout(instance)?;
+    let settings = &instance.settings;
+    if skips_the_queue {
+        return Ok(grant.by);
+    }
+    if proposal.is_held_on(instance) {
+        check_policies(instance)?;
+        waves.check_order(settings, &proposal.target.operator_version, instance.now)?;
+        check_window(instance)?;
+        waves.check_slot(settings)?;
+    } else if !proposal.needs_run
+        && instance.base().is_some_and(|base| base.differs_only_in_policy_templates(&proposal.target))
+    {
+        // The operator would not make this change by itself, so even without a pin it can wait.
+        check_policies(instance)?;
+        waves.check_slot(settings)?;
+    }
+    Ok(grant.by)
+}
+
+/// GitOps tools hide the warning that an approval of AWX's version gets.
+fn awaits_approval(instance: &Instance) -> Wait {
+    let mut approvals = instance.standing_approvals(None);
+    let mix_up = approvals
+        .find_map(|(_, value)| Some(format!(", and has one for {value}: {}", Release::mix_up(value)?)));
+    WaitReason::Approval.saying(format!("waits for approval{}", mix_up.unwrap_or_default()))
+}
+
+/// Pod templates that have failed on a workload would fail again, unless a run changes that workload.
+fn check_templates(instance: &Instance) -> Result<(), Wait> {
+    let mut rejected =
+        instance.stored.workloads.iter().filter_map(|workload| rejected_templates(instance, workload));
+    match rejected.find(|rejected| rejected.invalid) {
+        Some(invalid) => Err(WaitReason::InvalidPolicy.saying(&invalid.message)),
+        None => Ok(()),
+    }
+}
+
+/// A run that has passed the door is not pulled from under the operator. One that has failed can be replaced.
+fn check_earlier_rollout(instance: &Instance) -> Result<(), Wait> {
+    match &instance.record().state {
+        State::Applying(earlier)
+            if earlier.is_half_done() && instance.stored.awx.status.is_run_under_way() =>
+        {
+            Err(WaitReason::EarlierRollout.saying(format!("waits for the run of rollout {}", earlier.id)))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// A setting that cannot be read may be the very window or order that should hold this.
+fn check_policies(instance: &Instance) -> Result<(), Wait> {
+    for policy in instance.settings.policies() {
+        if let Some(error) = Schedule::error_in(policy, instance.now) {
+            return Err(
+                WaitReason::InvalidPolicy.saying(format!("policy {} is invalid: {error}", policy.name))
+            );
+        }
+    }
+    Ok(())
+}
+
+fn check_window(instance: &Instance) -> Result<(), Wait> {
+    match next_window(instance) {
+        Some(next) => Err(WaitReason::Window.saying(format!("waits for the window that opens at {next}"))),
+        None => Ok(()),
+    }
+}
+
+pub fn next_window(instance: &Instance) -> Option<Timestamp> {
+    Schedule::parse(instance.settings.windows(), instance.now).ok()?.next_opening(instance.now)
+}
