@@ -71,7 +71,9 @@ fn why(instance: &Instance) -> String {
         _ if pin == Pin::Off && settings.drain_timeout().is_some() => {
             format!("AWX {key} drains before an upgrade")
         }
-        _ if pin == Pin::Off && settings.backs_up() => format!("AWX {key} is backed up before an upgrade"),
+        _ if pin == Pin::Off && (settings.backs_up() || settings.verify_job_template().is_none()) => {
+            format!("AWX {key} is backed up before an upgrade")
+        }
         _ if pin == Pin::Off => format!("AWX {key} checks its verifyJobTemplate before an upgrade"),
         _ if settings.requested_pin() == Pin::Off => format!("AWX {key} is pinned by auto_upgrade: false"),
         Some(source) if !is_own => format!("AWX {key} is pinned ({pin}) by AWXPolicy {}", source.policy),

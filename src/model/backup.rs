@@ -48,6 +48,11 @@ impl BackupName {
     }
 }
 
+/// The claim that the operator makes for an instance's backups, unless it is given one.
+pub fn backup_claim(instance: &str) -> String {
+    format!("{instance}-backup-claim")
+}
+
 /// The operator names a container after the backup, which leaves it 49 characters and no dot.
 fn prefix(instance: &str) -> String {
     instance.replace('.', "-").chars().take(32).collect()

@@ -114,7 +114,8 @@ impl Proposal {
             || instance.stored.web_deployments().any(|web| web.replicas > 0);
         let has_to_prepare =
             self.is_upgrade && settings.prepares_upgrades() || self.kills_jobs && settings.drains_restarts();
-        let has_to_back_up = self.is_upgrade && settings.backs_up();
+        let has_to_back_up =
+            self.is_upgrade && (settings.backs_up() || instance.record().has_a_backup_in_hand());
         instance.is_pinned()
             || settings.awx.can_be_held() && (has_to_back_up || has_to_prepare && may_have_jobs)
     }

@@ -21,7 +21,7 @@ use super::{
 };
 use crate::model::{Duration, Notice, OperatorVersion, Pending, ReleasedBy, Run, StepState};
 
-/// How long AWX stays drained for a backup that does not go away. Longer than the wait for the operator to let it go.
+/// How long AWX stays drained once its steps are done. It outlasts the wait for a backup to be deleted.
 const PATIENCE_AT_THE_DOOR: Duration = Duration::from_secs(15 * 60);
 
 /// What becomes of the pending change now. `is_plan_fresh`: whether its checks have just been run.
@@ -47,13 +47,14 @@ pub fn next_event(
     let steps = own_steps.cloned().unwrap_or_else(|| first_steps(instance));
     let is_by_command = grant.as_ref().is_some_and(|grant| grant.by == ReleasedBy::Cli);
     let context = context::of_pending(instance, &proposal, is_by_command);
-    let checked = Checked::of(&context, instance.record().plan.as_ref(), is_plan_fresh);
+    let is_at_work = steps.notes.any(|step| step.has_begun());
+    let checked = Checked::of(&context, instance.record().plan.as_ref(), is_plan_fresh, is_at_work);
     let mut candidate = Candidate::new(instance, &whole, checked, steps.planned(&context));
 
     // Going back to wait for the fix would cost another drain and backup each time that a check flaps.
     if let Some(ids) = checked.denied_by()
         && grant.is_some()
-        && steps.notes.any(|step| step.has_begun())
+        && is_at_work
     {
         return candidate.set_back(checks::NAME, format!("it was denied after its steps had begun: {ids}"));
     }
@@ -87,7 +88,10 @@ impl<'a> Candidate<'a> {
         mut planned: Checklist,
     ) -> Self {
         checked.note(&mut planned);
-        setback::of(instance, &whole.id, &planned).inspect(|earlier| setback::note(earlier, &mut planned));
+        let earlier = setback::of(instance, &whole.id, &planned);
+        if let Some(standing) = earlier.filter(|it| setback::check_may_try_again(instance, it).is_err()) {
+            setback::note(standing, &mut planned);
+        }
         Self { instance, whole, checked, planned }
     }
 
@@ -115,29 +119,31 @@ impl<'a> Candidate<'a> {
         let instance = self.instance;
         let prepared = steps.prepare(context, notices);
         self.checked.note(&mut steps.checklist);
-        let release = |steps| released(instance, proposal.clone(), by.clone(), steps);
         let wait = match prepared {
             Err(Halt::Failed { step, message }) => return self.set_back(step, message),
             Err(Halt::Waits(wait)) => wait,
-            // What these steps give up is on the list only once they have replaced the stored ones.
-            Ok(()) => match backup::check_none_is_abandoned(
-                &instance.clone().after(release(steps.clone())).record().undo,
-            ) {
-                Err(wait) if proposal.is_upgrade => {
-                    let ready_since = steps.checklist.last_finished_but(checks::NAME).unwrap_or(instance.now);
-                    if instance.now >= PATIENCE_AT_THE_DOOR.after(ready_since) {
+            Ok(()) => match self.check_may_open(proposal, &by, &mut steps) {
+                Ok(()) => return released(instance, proposal.clone(), by, steps),
+                Err(wait) => {
+                    let done_at = steps.checklist.last_finished_but(checks::NAME).unwrap_or(instance.now);
+                    if instance.now >= PATIENCE_AT_THE_DOOR.after(done_at) {
                         return self.held(wait);
                     }
                     wait
                 }
-                _ => match self.checked.check_is_fresh(&mut steps.checklist, instance.now) {
-                    Ok(()) => return release(steps),
-                    Err(wait) => wait,
-                },
             },
         };
         let workloads_only = context.approval.is_some_and(|approval| approval.workloads_only.is_some());
         Event::Prepares(Pending { workloads_only, ..pending(instance, self.whole, wait) }, steps)
+    }
+
+    fn check_may_open(&self, proposal: &Proposal, by: &ReleasedBy, steps: &mut Steps) -> Result<(), Wait> {
+        if proposal.is_upgrade {
+            // What these steps give up is on the list only once they have replaced the stored ones.
+            let release = released(self.instance, proposal.clone(), by.clone(), steps.clone());
+            backup::check_none_is_abandoned(&self.instance.clone().after(release).record().undo)?;
+        }
+        self.checked.check_is_fresh(&mut steps.checklist, self.instance.now)
     }
 
     fn held(self, wait: Wait) -> Event {
@@ -170,7 +176,7 @@ pub fn released(instance: &Instance, proposal: Proposal, by: ReleasedBy, mut ste
         changes: proposal.changes,
         by,
         started_at: instance.now,
-        backup: steps.notes.backup.dump().cloned(),
+        backup: steps.notes.backup.finish(),
         steps,
         apply,
         next: None,

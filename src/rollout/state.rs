@@ -292,6 +292,12 @@ impl Record {
             || self.being_replaced().is_some()
     }
 
+    /// Whether the operator may be at work on a backup, wanted or given up.
+    pub fn has_a_backup_in_hand(&self) -> bool {
+        matches!(&self.state, State::Preparing(_, steps) if steps.notes.backup.0.is_some())
+            || self.undo.iter().any(|undo| undo.abandoned_backup().is_some())
+    }
+
     pub fn has_steps_left_open(&self) -> bool {
         self.handed_on != Notes::default()
     }

@@ -18,7 +18,7 @@ mod upgrades;
 
 use std::{cell::LazyCell, cmp::Reverse, collections::HashMap, sync::Arc};
 
-pub use checks::{RULES, UPGRADE_RULES};
+pub use checks::{RULES, UNCHECKED, UPGRADE_RULES};
 pub use reading::secrets::secrets_wanted;
 use subject::{Occasion, Subject};
 pub use upgrades::plan;

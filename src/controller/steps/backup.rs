@@ -6,7 +6,7 @@ use super::visit::Visit;
 use crate::{
     cluster::{Kind, Result},
     controller::progress::Progress,
-    model::{BackupName, BackupState, Duration, ObjectKind, Pruning, Release},
+    model::{BackupName, BackupState, Duration, ObjectKind, Pruning, Release, backup_claim},
     rollout::backup::{Backup, BackupStep, Stage, too_old},
     upgrade::Database,
 };
@@ -46,7 +46,7 @@ async fn manifest(visit: &Visit<'_>, backup: &Backup) -> Result<serde_json::Valu
     let running =
         visit.stored.status().and_then(|status| Release::of(&status.running.as_ref()?.operator_version));
     let claims = visit.cluster.api(Kind::Other(ObjectKind::PersistentVolumeClaim), Some(&key.namespace));
-    let claim = claims.get(&format!("{}-backup-claim", key.name)).await?.unwrap_or_default();
+    let claim = claims.get(&backup_claim(&key.name)).await?.unwrap_or_default();
     let size = claim["spec"]["resources"]["requests"]["storage"].as_str();
     loop {
         match Database::of(&stored, running) {

@@ -36,8 +36,8 @@ pub enum Stage {
     /// Stored before the `AWXBackup` is created, so that a crash leads to no second one.
     Named(BackupName),
     Running(BackupName),
-    /// It is looked at once more before the step passes.
     Complete(Dump),
+    /// The door is open, so it is no longer looked at.
     Passed(Dump),
     Failed {
         name: Option<BackupName>,
@@ -63,7 +63,8 @@ impl Step for BackupStep {
     }
 
     fn prepare(&mut self, context: &Context, notices: &mut Vec<Notice>) -> Prepared {
-        if context.approval.is_some_and(|approval| approval.no_backup) {
+        let is_complete = matches!(&self.0, Some(Backup { stage: Stage::Complete(_), problem: None, .. }));
+        if context.approval.is_some_and(|approval| approval.no_backup) && !is_complete {
             self.0 = None;
             return Prepared::Skipped("approved with --no-backup".to_owned());
         }
@@ -80,7 +81,6 @@ impl Step for BackupStep {
             (Stage::Complete(dump) | Stage::Passed(dump), None) => {
                 let message =
                     format!("AWXBackup {} is in {} on the claim {}", dump.name, dump.directory, dump.claim);
-                backup.stage = Stage::Passed(dump.clone());
                 return Prepared::Passed(message);
             }
             (_, Some(problem)) => format!("waits for its backup, but {problem}"),
@@ -93,6 +93,11 @@ impl Step for BackupStep {
             }
         };
         Prepared::Waits(wait(awaited))
+    }
+
+    /// The backup can be deleted, and `--no-backup` taken back.
+    fn can_reopen(&self) -> bool {
+        true
     }
 
     fn has_begun(&self) -> bool {
@@ -118,8 +123,12 @@ impl Step for BackupStep {
 }
 
 impl BackupStep {
-    pub fn dump(&self) -> Option<&Dump> {
-        if let Stage::Passed(dump) = &self.0.as_ref()?.stage { Some(dump) } else { None }
+    /// Its rollout is released. Returns the backup that it has.
+    pub fn finish(&mut self) -> Option<Dump> {
+        let backup = self.0.as_mut()?;
+        let Stage::Complete(dump) = backup.stage.clone() else { return None };
+        backup.stage = Stage::Passed(dump.clone());
+        Some(dump)
     }
 }
 

@@ -7,6 +7,7 @@ use super::{checklist::Checklist, step::Context};
 use crate::{
     model::{RolloutPlan, StepState, WaitReason},
     rollout::wait::Wait,
+    rules::UNCHECKED,
 };
 
 pub const NAME: &str = "Checks";
@@ -32,10 +33,12 @@ pub fn is_needed(context: &Context) -> bool {
 }
 
 impl<'a> Checked<'a> {
-    pub fn of(context: &Context, plan: Option<&'a RolloutPlan>, is_fresh: bool) -> Self {
+    /// `has_begun`: whether a later step has. One request that fails must not undo that.
+    pub fn of(context: &Context, plan: Option<&'a RolloutPlan>, is_fresh: bool, has_begun: bool) -> Self {
         match plan {
             _ if !is_needed(context) => Self::NotNeeded,
             None => Self::NotYet,
+            Some(stored) if has_begun && stored.plan.denied_by() == [UNCHECKED] => Self::NotYet,
             Some(plan) if is_fresh => Self::Fresh(plan),
             Some(plan) => Self::Earlier(plan),
         }

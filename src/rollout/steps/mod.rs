@@ -165,7 +165,7 @@ fn prepare_one(
     context: &Context,
     notices: &mut Vec<Notice>,
 ) -> Result<(), Halt> {
-    if !checklist.is_open(step.name()) {
+    if !checklist.is_open(step.name()) && !step.can_reopen() {
         return Ok(());
     }
     let (name, now) = (step.name(), context.now);

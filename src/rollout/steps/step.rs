@@ -31,6 +31,11 @@ pub trait Step {
         Outcome::Passed(String::new())
     }
 
+    /// Whether it is prepared until the door opens, even if it has passed or was skipped.
+    fn can_reopen(&self) -> bool {
+        false
+    }
+
     /// Whether it has begun to affect AWX.
     fn has_begun(&self) -> bool {
         false

@@ -1,6 +1,7 @@
 //! What the simulation does not show: order among many, failed runs, and the stored formats.
 
 mod after_the_pods;
+mod at_the_door;
 
 use std::sync::Arc;
 

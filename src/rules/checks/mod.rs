@@ -103,6 +103,9 @@ pub const RULES: &[Rule] = &[
     overlay_outdated::RULE,
 ];
 
+/// The id of the check that reports a request which has failed.
+pub const UNCHECKED: &str = upgrade_unchecked::RULE.id;
+
 /// The checks of an upgrade.
 pub const UPGRADE_RULES: &[UpgradeRule] = &[
     upgrade_postgres_permissions::RULE,

@@ -1,10 +1,11 @@
 //! A new major version of Postgres gets a new claim, with the class and size in the spec and not the old claim's.
 //! It stays `Pending` if nothing provisions that class and no free volume fits, or if a ResourceQuota has no room.
+//! It warns if the claim of the first backup may take that room.
 
 use serde_json::Value;
 
 use crate::{
-    model::{Level, ObjectKind, Unseen, if_seen, is_templated},
+    model::{Level, ObjectKind, Unseen, backup_claim, if_seen, is_templated},
     overlay::Quantity,
     rules::{
         Rule, quoted,
@@ -61,7 +62,46 @@ fn check(upgrade: &Upgrade) -> Judgement {
     let quotas = upgrade.all(ObjectKind::ResourceQuota);
     let quotas = if hazards.is_empty() { quotas? } else { if_seen(quotas)?.unwrap_or_default() };
     hazards.extend(quotas.iter().flat_map(|quota| exceeded(quota, &claim, upgrade)));
+    if hazards.is_empty() {
+        hazards.extend(taken_by_backup(upgrade, &claim, is_provisioned, quotas)?);
+    }
     Ok(hazards)
+}
+
+/// The first backup makes a claim too, and comes first.
+fn taken_by_backup(
+    upgrade: &Upgrade,
+    claim: &Claim,
+    is_provisioned: bool,
+    quotas: &[Value],
+) -> Result<Option<Hazard>, Unseen> {
+    let field = |name: &str| upgrade.settings.backup_spec().and_then(|spec| spec.get(name)?.as_str());
+    let name = backup_claim(upgrade.name());
+    let size = field("backup_storage_requirements").unwrap_or("5Gi");
+    let is_full = quotas.iter().any(|quota| {
+        !has_room(quota, "persistentvolumeclaims", &["1", "1"])
+            || !has_room(quota, "requests.storage", &[claim.size, size])
+    });
+    let may_take_volume = !is_provisioned && field("backup_storage_class").unwrap_or_default() == claim.class;
+    let is_at_risk =
+        upgrade.settings.backs_up() && field("backup_pvc").is_none() && (is_full || may_take_volume);
+    if !is_at_risk || upgrade.one(ObjectKind::PersistentVolumeClaim, &name)?.is_some() {
+        return Ok(None);
+    }
+    let message =
+        format!("is made by the backup, and may take the volume or the quota that {} needs", claim.name);
+    let fix = format!("make room for a second claim, of {size}");
+    Ok(Some(Hazard::new(format!("PersistentVolumeClaim/{name}"), message, fix).mild_if(true)))
+}
+
+/// A quota with scopes may not apply.
+fn has_room(quota: &Value, limit: &str, more: &[&str]) -> bool {
+    let is_scoped = !quota["spec"]["scopes"].is_null() || !quota["spec"]["scopeSelector"].is_null();
+    let [hard, used] = ["hard", "used"].map(|part| Quantity::of(&quota["status"][part][limit]));
+    let needed = used.and_then(|used| {
+        more.iter().try_fold(used, |sum, more| Some(sum.plus(Quantity::of(&(*more).into())?)))
+    });
+    is_scoped || hard.zip(needed).is_none_or(|(hard, needed)| needed <= hard)
 }
 
 fn fits(volume: &Value, claim: &Claim, upgrade: &Upgrade) -> bool {
@@ -80,15 +120,11 @@ fn fits(volume: &Value, claim: &Claim, upgrade: &Upgrade) -> bool {
 }
 
 fn exceeded(quota: &Value, claim: &Claim, upgrade: &Upgrade) -> Vec<Hazard> {
-    let (status, name) = (&quota["status"], quota["metadata"]["name"].as_str().unwrap_or_default());
+    let name = quota["metadata"]["name"].as_str().unwrap_or_default();
     let of_class = format!("{}.storageclass.storage.k8s.io/", claim.class);
     let needs = [("persistentvolumeclaims", "1"), ("requests.storage", claim.size)];
     let limits =
         needs.into_iter().flat_map(|(what, more)| [(what.to_owned(), more), (of_class.clone() + what, more)]);
-    let is_full = |(limit, more): &(String, &str)| {
-        let amounts = [&status["hard"][limit], &status["used"][limit], &Value::from(*more)].map(Quantity::of);
-        matches!(amounts, [Some(hard), Some(used), Some(more)] if used.plus(more) > hard)
-    };
     let hazard = |(limit, more)| {
         Hazard::new(
             format!("ResourceQuota/{name}"),
@@ -102,6 +138,5 @@ fn exceeded(quota: &Value, claim: &Claim, upgrade: &Upgrade) -> Vec<Hazard> {
             ),
         )
     };
-    let is_scoped = !quota["spec"]["scopes"].is_null() || !quota["spec"]["scopeSelector"].is_null();
-    limits.filter(|limit| !is_scoped && is_full(limit)).map(hazard).collect()
+    limits.filter(|(limit, more)| !has_room(quota, limit, &[more])).map(hazard).collect()
 }

@@ -1,0 +1,101 @@
+//! The last moments before the door opens for an upgrade that has a backup.
+
+use super::*;
+use crate::model::{Answer, Lookup, ObjectKind};
+
+/// Its status once it has its turn and its backup is at that stage, and the id.
+fn backing_up(stage: Value) -> (Value, Value) {
+    let upgrade =
+        json!({"running": {"operatorVersion": "2.18.0"}, "observed": {"operatorVersion": "2.19.1"}});
+    let mut status = json!(status_of(&instance(upgrade), &[], &approved()));
+    let id = status["pending"]["id"].clone();
+    status["notes"] = noted();
+    status["notes"]["backup"] = json!({"id": id, "since": NOW, "stage": stage});
+    (status, id)
+}
+
+fn instance(status: Value) -> Stored {
+    let spec = json!({"upgrade_backup": true, "web_manage_replicas": true, "task_manage_replicas": true});
+    pinned(spec, status, "2.18.0", 1)
+}
+
+fn approved() -> Policies {
+    policies(&[("all", json!({}))])
+}
+
+fn complete() -> Value {
+    json!({"Complete": {"name": "b", "claim": "c", "directory": "d"}})
+}
+
+/// The next status in a cluster that has nothing else, and in which one request may fail.
+fn surveyed(mut stored: Stored, failing: Option<Lookup>, now: &str) -> Value {
+    let policies = approved();
+    loop {
+        let next = next_move(
+            current(&stored, &policies, now.parse().unwrap()),
+            &Waves::new(&policies, []),
+            Vec::new(),
+        );
+        let (lookups @ [_, ..], Surroundings::Cluster(answers)) =
+            (next.survey.lookups(), &mut stored.surroundings)
+        else {
+            return json!(next.status);
+        };
+        for lookup in lookups {
+            let fails = Some(lookup) == failing.as_ref();
+            answers.insert(
+                lookup.clone(),
+                if fails { Answer::Failed("500".into()) } else { Answer::Objects(Vec::new()) },
+            );
+        }
+    }
+}
+
+#[test]
+fn a_request_that_fails_keeps_the_door_shut_and_the_backup_for_a_while() {
+    let failing = || Some(Lookup::All(ObjectKind::AwxRestore));
+    let waiting = surveyed(instance(backing_up(complete()).0), failing(), NOW);
+    assert_eq!([&waiting["phase"], &waiting["pending"]["waitsFor"]], ["Draining", "Checks"]);
+    assert_eq!(surveyed(instance(waiting.clone()), None, NOW)["rolling"]["backup"]["name"], "b");
+
+    let given_up = surveyed(instance(waiting), failing(), "2027-01-02T12:15:00Z");
+    assert_eq!((&given_up["phase"], &given_up["setback"]), (&json!("Held"), &Value::Null));
+    // It takes no slot meanwhile, and starts over by itself.
+    let held = instance(surveyed(instance(given_up), failing(), NOW));
+    assert!(
+        !next_move(
+            current(&held, &approved(), NOW.parse().unwrap()),
+            &Waves::new(&approved(), []),
+            Vec::new()
+        )
+        .wants_slot()
+    );
+    assert_eq!(surveyed(held, None, NOW)["steps"][0]["state"], "Passed");
+}
+
+#[test]
+fn no_backup_can_be_taken_back_while_the_abandoned_one_is_deleted() {
+    let (status, id) = backing_up(json!({"Running": "b"}));
+    let approve = |status, no_backup| {
+        surveyed(
+            with_spec(instance(status), json!({"approval": {"id": id, "noBackup": no_backup}})),
+            None,
+            NOW,
+        )
+    };
+    let mut skipped = approve(status, true);
+    assert_eq!((&skipped["steps"][1]["state"], &skipped["rolling"]), (&json!("Skipped"), &Value::Null));
+    assert_eq!(skipped["backups"]["abandoned"].take(), json!(["b"]));
+    skipped["backups"] = Value::Null;
+    assert_eq!(approve(skipped.clone(), true)["phase"], "Rolling");
+    assert_eq!(approve(skipped, false)["notes"]["backup"]["stage"], "Wanted");
+}
+
+#[test]
+fn turning_backups_off_lets_no_run_past_one_that_is_unfinished() {
+    let mut stored = instance(backing_up(json!({"Running": "b"})).0);
+    let awx = Arc::make_mut(&mut stored.awx);
+    awx.metadata.annotations.clear();
+    awx.spec.remove("upgrade_backup");
+    assert_ne!(door(&stored, "2.19.1").verdict, Verdict::Pass);
+}
