@@ -74,10 +74,10 @@ pub struct Approval {
     #[serde(default)]
     pub no_drain: bool,
     /// Make no backup.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub no_backup: bool,
     /// The ids of checks that only warn for this rollout.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub waive: Vec<String>,
     /// When it was given, if a step had failed before. Any change of the spec starts another try.
     pub retried_at: Option<Timestamp>,

@@ -302,6 +302,10 @@ pub(super) fn replacement(approval: &Approval, earlier: &RolloutSpec, pending: O
     let kept =
         earlier.cancellation.as_ref().filter(|other| other.id != approval.id && Some(&other.id) == pending);
     let mut patch = json!({"spec": {"approval": approval, "cancellation": kept}});
+    for optional in ["noBackup", "waive"] {
+        // Null where it is left out, which removes the earlier one's.
+        patch["spec"]["approval"][optional] = json!(approval)[optional].take();
+    }
     if let Some(Value::Object(templates)) = patch.pointer_mut("/spec/approval/workloadsOnly") {
         let named_before = earlier.approval.as_ref().and_then(|earlier| earlier.workloads_only.as_ref());
         for name in named_before.into_iter().flat_map(BTreeMap::keys) {

@@ -30,21 +30,24 @@ fn another_upgrade_does_not_inherit_a_drain_and_waits_for_its_own_window() {
     site.await_status("/pending/operatorVersion", "2.20.0");
     assert_eq!((site.status("/phase"), site.status("/pending/reason")), (json!("Held"), json!("Window")));
     assert_eq!(site.status("/pending/waitsFor"), "Window");
-    assert_eq!(steps(&site, "/steps"), ["Drain Pending", "Apply Pending", "Verify Pending"]);
+    assert_eq!(steps(&site, "/steps"), ["Checks Passed", "Drain Pending", "Apply Pending", "Verify Pending"]);
     site.await_status("/drain", Value::Null);
     assert_eq!(site.awx.world().open(), nodes);
 
     plane.set_time("2027-01-09T02:00:00Z".parse().unwrap());
     site.await_draining(1);
     assert_eq!(site.status("/drain/deadline"), "2027-01-09T03:00:00Z");
-    assert_eq!(steps(&site, "/steps"), ["Drain Running", "Apply Pending", "Verify Pending"]);
+    assert_eq!(steps(&site, "/steps"), ["Checks Passed", "Drain Running", "Apply Pending", "Verify Pending"]);
     site.awx.world().finish_job();
     site.await_idle();
     advance(&plane, 30);
     site.await_running("2.20.0");
-    assert_eq!(steps(&site, "/history/0/steps"), ["Drain Passed", "Apply Passed", "Verify Passed"]);
+    assert_eq!(
+        steps(&site, "/history/0/steps"),
+        ["Checks Passed", "Drain Passed", "Apply Passed", "Verify Passed"]
+    );
     assert_eq!(site.status("/steps"), site.status("/history/0/steps"));
-    let times = ["/steps/0/startedAt", "/steps/0/finishedAt"].map(|time| site.status(time));
+    let times = ["/steps/1/startedAt", "/steps/1/finishedAt"].map(|time| site.status(time));
     assert_eq!(times, ["2027-01-09T02:00:00Z", "2027-01-09T02:00:30Z"]);
 }
 

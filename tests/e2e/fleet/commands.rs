@@ -132,7 +132,9 @@ fn approve_says_what_it_releases(eu: &Site, us: &Site) {
     assert_eq!(
         eu.cli("approve", &["--upgrade", "--dry-run"]).ok(),
         format!(
-            "prod/eu approved: {id} (dry run)\n  operator 2.18.0 -> 2.19.1\n  \
+            "prod/eu approved: {id} (dry run)\n  operator 2.18.0 -> 2.19.1\n  AWX 24.5.0 -> 24.6.1, Postgres 15\n  \
+             AWX is down until its new pods are ready, and running jobs end.\n  \
+             AWX migrates the database's schema. Only a restore from a backup undoes that.\n  \
              Its policy also makes it wait for: an open window. --now skips that.\n"
         )
     );

@@ -21,7 +21,7 @@ fn an_upgrade_that_failed_never_counts_as_running_or_as_healthy() {
     staging.expect("/rolling/progress", 1);
     plane.advance_time(SignedDuration::from_mins(30));
     staging.expect("/phase", "Stalled");
-    assert_eq!(staging.status("/steps/0/state"), "Failed");
+    assert_eq!(staging.status("/steps/1/state"), "Failed");
     staging.cli("cancel", &[]).ok();
     operator::await_workloads(&plane.api, &staging.id);
     let has_not_counted = || {
