@@ -1,6 +1,6 @@
 //! What the commands show of a drain, and how they reach AWX from outside the cluster.
 
-use std::{net::SocketAddr, thread};
+use std::net::SocketAddr;
 
 use futures::{SinkExt, StreamExt};
 use reqwest::Method;
@@ -45,18 +45,15 @@ fn commands_check_the_credentials_show_the_jobs_and_put_the_nodes_back() {
     near.start_job();
     let _operator = Operator::new(&plane, NEW).watch();
     near.await_status("/pending/reason", "Approval");
-    let progress = thread::scope(|scope| {
-        let approve = scope.spawn(|| near.cli("approve", &["--upgrade", "--wait"]));
-        near.await_draining(2);
-        for shown in [near.cli("status", &[]).ok(), plane.cli(&["status", "-A"]).ok()] {
-            assert!(shown.contains("2 jobs, ") && shown.contains(" left"), "{shown}");
-        }
-        consistently("the command to wait", || !approve.is_finished());
-        advance(&plane, 3600);
-        approve.join().unwrap()
-    });
-    let shown = format!("{}{}", progress.stdout, progress.stderr);
-    assert!(progress.status == 0 && shown.contains("2 jobs") && shown.contains(" left"), "{shown}");
+    let mut approve = plane.start_cli(&["approve", near.name(), "-n", "awx", "--upgrade", "--wait"]);
+    near.await_draining(2);
+    for shown in [near.cli("status", &[]).ok(), plane.cli(&["status", "-A"]).ok()] {
+        assert!(shown.contains("2 jobs, ") && shown.contains(" left"), "{shown}");
+    }
+    approve.await_output("2 jobs, ");
+    consistently("the command to wait", || approve.exit_status().is_none());
+    advance(&plane, 3600);
+    assert!(approve.wait().success() && approve.output().contains(" left"));
     near.await_running(NEW);
 
     // With the guard gone in the middle of a drain, and no way to AWX but the port-forward.

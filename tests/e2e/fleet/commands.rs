@@ -1,7 +1,5 @@
 //! What the commands print, and how they end.
 
-use std::thread;
-
 use super::*;
 
 #[test]
@@ -154,22 +152,21 @@ fn waiting_ends_as_the_rollout_does(eu: &Site, us: &Site) {
     let late = exits(1, us.cli("approve", &["--wait", "--timeout", "2s"]));
     assert_says(&late, &["gave up after 2s; the approval stands"]);
 
-    let wait_while = |site: &Site, flags: &[&str], meanwhile: &dyn Fn()| {
+    let wait_while = |site: &Site, flags: &[&str], meanwhile: &dyn Fn(), status| {
         site.cli("cancel", &[]).ok();
         site.expect("/pending/reason", "Approval");
-        thread::scope(|scope| {
-            let waiting =
-                scope.spawn(|| site.cli("approve", &[flags, &["--wait", "--timeout", "2m"]].concat()));
-            eventually("the approval", || site.status("/pending/reason") != "Approval");
-            meanwhile();
-            waiting.join().unwrap()
-        })
+        let mut approve = site.start_cli("approve", &[flags, &["--wait"]].concat());
+        eventually("the approval", || site.status("/pending/reason") != "Approval");
+        approve.await_output(&format!("{} waits for ", site.id));
+        meanwhile();
+        assert_eq!(approve.wait().code(), Some(status));
+        approve.output()
     };
-    assert_says(&exits(1, wait_while(us, &[], &|| drop(us.cli("cancel", &[])))), &["was cancelled"]);
+    assert_says(&wait_while(us, &[], &|| drop(us.cli("cancel", &[])), 1), &["was cancelled"]);
     let edit = || drop(us.edit(json!({"hostname": "other.example.org"})).ok());
-    assert_says(&exits(1, wait_while(us, &[], &edit)), &["is pending in its place"]);
-    let done = wait_while(eu, &["--upgrade", "--now"], &|| eu.roll_when_released(NEW)).ok();
-    assert_says(&done, &["prod/eu waits for ", "prod/eu completed: r"]);
+    assert_says(&wait_while(us, &[], &edit, 1), &["is pending in its place"]);
+    let done = wait_while(eu, &["--upgrade", "--now"], &|| eu.roll_when_released(NEW), 0);
+    assert_says(&done, &["prod/eu completed: r"]);
     assert_says(
         &eu.cli("status", &[]).ok(),
         &["History:", "Completed   by command   operator 2.18.0 -> 2.19.1"],

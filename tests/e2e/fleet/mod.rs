@@ -28,6 +28,7 @@ use serde_json::{Value, json};
 use crate::harness::{
     api::{Reply, id_of, split},
     command::Output,
+    process::Process,
     *,
 };
 
@@ -147,6 +148,11 @@ impl<'a> Site<'a> {
     fn cli(&self, command: &str, flags: &[&str]) -> Output {
         let (namespace, name) = split(&self.id);
         self.plane.cli(&[&[command, name, "-n", namespace], flags].concat())
+    }
+
+    fn start_cli(&self, command: &str, flags: &[&str]) -> Process {
+        let (namespace, name) = split(&self.id);
+        self.plane.start_cli(&[&[command, name, "-n", namespace], flags].concat())
     }
 
     /// Runs kubectl in its namespace. `@` stands for its name.

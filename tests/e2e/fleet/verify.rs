@@ -101,16 +101,16 @@ fn what_may_still_come_right_stalls_after_the_timeout_and_completes_when_it_does
     let (site, awx) = (&waves.staging, &waves.awx);
     waves.upgrade(|world| world.fault = Some(Fault::Migrating));
 
-    let said = thread::scope(|scope| {
-        let approve = scope.spawn(|| site.cli("approve", &["--wait"]));
-        await_step(site, "Verify", "Running", &["migration is pending"]);
-        plane.advance_time(SignedDuration::from_secs(1799));
-        consistently("the wait to go on", || site.status("/phase") == "Rolling" && !approve.is_finished());
-        plane.advance_time(SignedDuration::from_secs(1));
-        approve.join().unwrap()
+    let mut approve = site.start_cli("approve", &["--wait"]);
+    await_step(site, "Verify", "Running", &["migration is pending"]);
+    approve.await_output("waits for verification: a database migration is pending");
+    plane.advance_time(SignedDuration::from_secs(1799));
+    consistently("the wait to go on", || {
+        site.status("/phase") == "Rolling" && approve.exit_status().is_none()
     });
-    assert_says(&said.stdout, &["waits for verification: a database migration is pending"]);
-    assert_says(&exits(1, said), &["Verify failed", "migration is pending", "kubectl get pods -n staging"]);
+    plane.advance_time(SignedDuration::from_secs(1));
+    assert_eq!(approve.wait().code(), Some(1));
+    assert_says(&approve.output(), &["Verify failed", "migration is pending", "kubectl get pods -n staging"]);
     waves.stays_stalled("Verify", &["migration is pending"]);
 
     // Each is there before the one that hides it is mended.

@@ -1,12 +1,9 @@
 //! Runs the commands of "Your first safe upgrade", and compares what they print with what the page shows.
 
-use std::{env, path::Path, thread};
+use std::{env, path::Path};
 
 use super::*;
-use crate::{
-    fake_awx::FakeAwx,
-    harness::{command::run, tools},
-};
+use crate::{fake_awx::FakeAwx, harness::tools};
 
 const PAGE: &str = include_str!("../../../docs/first-upgrade.md");
 
@@ -31,24 +28,24 @@ fn the_walkthrough_does_what_it_says() {
         [Path::new(env!("CARGO_BIN_EXE_awx-guard")), &kubectl].map(|it| it.parent().unwrap().to_owned());
     let path =
         env::join_paths(folders.into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap()))).unwrap();
-    let shell = |script: &str| run(plane.command("bash").env("PATH", &path).args(["-ec", script]), "");
     let (mut operator, mut statuses) = (None, Vec::new());
     for section in PAGE.split("\n## ").skip(1) {
         if section.starts_with("4. Upgrade the operator") {
             operator = Some(site.operator.at(NEW).watch());
             site.await_pending(&["operator", "spec.postgres_data_volume_init"]);
         }
-        let printed: String = thread::scope(|scope| {
-            if section.contains("--wait") {
-                scope.spawn(|| {
-                    let backup =
-                        eventually("the backup", || plane.api.list(Kind::AwxBackup, "awx", "").pop());
-                    site.operator.complete_backup(&backup);
-                });
+        let mut printed = String::new();
+        for script in blocks(section, "sh\n") {
+            let mut shell =
+                plane.start_command(plane.command("bash").env("PATH", &path).args(["-ec", script]));
+            if script.contains("--wait") {
+                let backup = eventually("the backup", || plane.api.list(Kind::AwxBackup, "awx", "").pop());
+                shell.await_output("waits for AWXBackup");
+                site.operator.complete_backup(&backup);
             }
-            let outputs = blocks(section, "sh\n").map(shell).inspect(|output| statuses.push(output.status));
-            outputs.map(|output| output.stdout + &output.stderr).collect()
-        });
+            statuses.extend(shell.wait().code());
+            printed += &shell.output();
+        }
         // `…` stands for what differs each time, or is left out.
         let shown =
             blocks(section, "text\n").flat_map(str::lines).flat_map(|line| line.split('…')).map(str::trim);

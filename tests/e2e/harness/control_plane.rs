@@ -11,7 +11,7 @@ use std::{
 use jiff::{SignedDuration, Timestamp};
 use parking_lot::{Condvar, Mutex};
 use serde_json::{Value, json};
-use tempfile::TempDir;
+use tempfile::{NamedTempFile, TempDir};
 
 use super::{
     Api, Kind,
@@ -177,6 +177,16 @@ impl ControlPlane {
     /// Runs `awx-guard`.
     pub fn cli(&self, args: &[&str]) -> Output {
         run(self.command(env!("CARGO_BIN_EXE_awx-guard")).args(args), "")
+    }
+
+    /// Starts `awx-guard`, for a test that acts while it runs.
+    pub fn start_cli(&self, args: &[&str]) -> Process {
+        self.start_command(self.command(env!("CARGO_BIN_EXE_awx-guard")).args(args))
+    }
+
+    pub fn start_command(&self, command: &mut Command) -> Process {
+        let (_, log) = NamedTempFile::new_in(&self.folder).unwrap().keep().unwrap();
+        Process::spawn(command, &log, 20)
     }
 
     /// The status of an instance's `AWXRollout`; null while there is none.

@@ -56,6 +56,16 @@ impl Process {
         eventually("the process to end", || self.exit_status())
     }
 
+    pub fn output(&self) -> String {
+        fs::read_to_string(&self.log).unwrap_or_default()
+    }
+
+    /// A command that polls prints only the states that it happens to see. So a test keeps a state until then.
+    #[track_caller]
+    pub fn await_output(&self, text: &str) {
+        eventually(&format!("the output {text:?}"), || self.output().contains(text));
+    }
+
     pub fn kill(&mut self) {
         end(&mut self.watchdog);
         end(&mut self.child);
@@ -66,7 +76,7 @@ impl Drop for Process {
     fn drop(&mut self) {
         self.kill();
         if thread::panicking() {
-            let log = fs::read_to_string(&self.log).unwrap_or_default();
+            let log = self.output();
             let lines: Vec<_> = log.lines().collect();
             let tail = &lines[lines.len().saturating_sub(self.lines_on_failure)..];
             eprintln!("--- the end of {}\n{}", self.log.display(), tail.join("\n"));
