@@ -40,7 +40,7 @@ fn hold(Hold { proposal: held, is_approved }: &Hold, instance: &Instance, fate: 
     let what = format!("{}: rollout {} ({}) {fate}.", why(instance), held.id, summarize(&held.changes));
     if let Some(ids) = instance.denied_by(&held.id) {
         return format!(
-            "{what} It would break ({ids}); for the fix, run `awx-guard plan {}`",
+            "{what} Its checks do not pass ({ids}); for the fix, run `awx-guard plan {}`",
             arguments(&key)
         );
     }

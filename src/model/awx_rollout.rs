@@ -44,12 +44,13 @@ pub struct RolloutSpec {
 
 impl AwxRollout {
     pub fn read(object: &Value) -> Self {
+        let spec = RolloutSpec::deserialize(&object["spec"]).unwrap_or_default();
         Self {
             metadata: ObjectMeta {
                 managed_fields: None,
                 ..Deserialize::deserialize(&object["metadata"]).unwrap_or_default()
             },
-            spec: Deserialize::deserialize(&object["spec"]).unwrap_or_default(),
+            spec: RolloutSpec { approval: spec.approval.map(Approval::without_leftovers), ..spec },
             status: RolloutStatus::read(&object["status"]),
         }
     }
@@ -79,6 +80,8 @@ pub struct Approval {
     /// The ids of checks that only warn for this rollout.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub waive: Vec<String>,
+    /// The id that noBackup and waive were given for. Left over under a later id, they have no effect.
+    pub given_for: Option<RolloutId>,
     /// When it was given, if a step had failed before. Any change of the spec starts another try.
     pub retried_at: Option<Timestamp>,
     /// The same id again, to complete without the step Verify. Left over under a later id, it has no effect.
@@ -90,6 +93,16 @@ pub struct Approval {
 }
 
 impl Approval {
+    /// A client that does not know these fields, such as release 0.1, leaves them in place when it patches the id.
+    fn without_leftovers(self) -> Self {
+        match &self.given_for {
+            Some(id) if *id != self.id => {
+                Self { no_backup: false, waive: Vec::new(), given_for: None, ..self }
+            }
+            _ => self,
+        }
+    }
+
     pub fn skips_verify_of(&self, id: &RolloutId) -> bool {
         self.no_verify.as_ref() == Some(id)
     }

@@ -123,6 +123,14 @@ impl Surroundings {
         })
     }
 
+    /// Whether a cluster was asked about that kind, and has not told.
+    pub fn has_withheld(&self, kind: ObjectKind) -> bool {
+        let Self::Cluster(answers) = self else { return false };
+        answers.iter().any(|(Lookup::One(asked, _) | Lookup::All(asked), answer)| {
+            *asked == kind && !matches!(answer, Answer::Objects(_))
+        })
+    }
+
     pub fn is_cluster(&self) -> bool {
         matches!(self, Self::Cluster(_))
     }

@@ -68,11 +68,13 @@ pub async fn approve(
             .stored
             .status()
             .is_some_and(|it| it.setback.is_some() || it.failed_before_the_door().is_some());
+        let waive = Vec::from_iter(BTreeSet::from_iter(waived.chain(&request.waive).cloned()));
         Approval {
             now,
             no_drain,
             no_backup,
-            waive: Vec::from_iter(BTreeSet::from_iter(waived.chain(&request.waive).cloned())),
+            given_for: (no_backup || !waive.is_empty()).then(|| id.clone()),
+            waive,
             retried_at: has_failed.then(Timestamp::now),
             no_verify: no_verify.then(|| id.clone()),
             workloads_only: None,

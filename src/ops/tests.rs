@@ -165,7 +165,7 @@ fn an_approval_leaves_nothing_of_an_earlier_one() {
         json!({"id": FIRST, "now": true, "noDrain": true, "noVerify": FIRST, "workloadsOnly": {"demo-task": "a", "demo-web": "b"}}),
         json!({"id": SECOND, "now": false, "noDrain": false, "workloadsOnly": {"demo-web": "c"}}),
         json!({"id": SECOND, "now": false, "noDrain": true}),
-        json!({"id": FIRST, "noBackup": true, "waive": ["a"], "retriedAt": "2027-01-02T12:00:00Z"}),
+        json!({"id": FIRST, "noBackup": true, "waive": ["a"], "givenFor": FIRST, "retriedAt": "2027-01-02T12:00:00Z"}),
     ];
     let typed = |approval: &Value| serde_json::from_value::<Approval>(approval.clone()).unwrap();
     for (earlier, later) in approvals.iter().flat_map(|a| approvals.iter().map(move |b| (a, b))) {

@@ -12,11 +12,11 @@ use super::{
     proposal::{Proposal, desired},
     release,
     released::News,
-    state::{Event, State},
-    stored,
+    repair,
+    state::Event,
 };
 use crate::{
-    model::{Awx, Digest, DoorPass, ReleasedBy, Revision, Stored},
+    model::{Awx, DoorPass, ReleasedBy, Revision, Stored},
     policy::{Policies, Settings},
 };
 
@@ -92,17 +92,8 @@ fn change_of_course(instance: &Instance) -> Option<Event> {
     if (!rollout.has_begun() || instance.is_stalled()) && is_cancelled(instance, rollout) {
         return Some(Event::Cancelled);
     }
-    if let State::Stalled(_, held_back) = &instance.record().state
-        && target.operator_version.overlaps(&desired.operator_version)
-    {
-        // A stall alone releases nothing. And a rollout of workloads only was meant to leave the spec held.
-        let moves_spec = instance.record().running.as_ref().is_some_and(|running| !running.is_same(target));
-        let is_edited = |held: &Digest| {
-            *held != Digest::of(&desired.fields) && !stored::was_hashed_by_other_rules(instance.stored)
-        };
-        let is_repair = target.fields != desired.fields
-            && !instance.would_skip_backup(&desired)
-            && held_back.as_ref().is_none_or(|held| moves_spec && is_edited(held));
+    if instance.is_stalled() && target.operator_version.overlaps(&desired.operator_version) {
+        let is_repair = repair::answers_a_stall(instance, &desired) && !instance.would_skip_backup(&desired);
         return is_repair
             .then(|| Event::Moved(News::Repaired(desired, instance.stored.awx.status.success_mark())));
     }

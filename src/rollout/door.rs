@@ -3,6 +3,7 @@
 use super::{
     instance::Instance,
     proposal::Proposal,
+    repair,
     ruling::{Hold, Ruling, Verdict, if_new},
 };
 use crate::model::{Digest, DoorPass, Observed, OperatorVersion, Revision, Run};
@@ -64,11 +65,8 @@ fn is_released(instance: &Instance, revision: &Revision) -> bool {
 /// would not apply that, or if it has left no pod to restart.
 fn is_retry(instance: &Instance, revision: &Revision) -> bool {
     instance.released().filter(|rollout| rollout.is_half_done()).is_some_and(|rollout| {
-        let is_down = instance.stored.deployments().all(|deployment| deployment.replicas == 0);
         rollout.target.differs_only_in_policy_templates(revision)
-            || is_down
-                && !instance.would_skip_backup(revision)
-                && rollout.target.operator_version.overlaps(&revision.operator_version)
+            || repair::answers_an_outage(instance, revision) && !instance.would_skip_backup(revision)
     })
 }
 

@@ -6,8 +6,9 @@ use super::{
     actions::owes_wake,
     context,
     instance::Instance,
+    proposal::desired,
     released::{News, Released},
-    setback,
+    repair, setback,
     state::{Event, State},
     steps::{
         Conclusion, Place, Step, Work,
@@ -73,6 +74,12 @@ fn conclude(instance: &Instance, rollout: &Released) -> (News, Event) {
 }
 
 fn stall(instance: &Instance, rollout: &Released) -> Event {
+    // A repair that waits for its backup stays one.
+    if let State::Stalled(_, held_back) = &instance.record().state
+        && desired(instance).is_some_and(|desired| repair::is_urgent(instance, &desired))
+    {
+        return Event::Stalls(held_back.clone());
+    }
     let held_back = Some(&instance.spec().fields).filter(|fields| **fields != rollout.target.fields);
     Event::Stalls(held_back.map(Digest::of))
 }

@@ -17,6 +17,7 @@ mod context;
 mod instance;
 mod plan;
 mod proposal;
+mod repair;
 mod revision;
 mod wait;
 mod waves;

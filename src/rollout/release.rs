@@ -10,7 +10,7 @@ use super::{
     setback,
     state::{Event, State},
     steps::{
-        Checklist, Context, Halt, Steps,
+        Checklist, Context, Halt, PATIENCE_AT_THE_DOOR, Steps,
         apply::{self, Apply},
         backup,
         checks::{self, Checked},
@@ -19,10 +19,7 @@ use super::{
     wait::Wait,
     waves::Waves,
 };
-use crate::model::{Duration, Notice, OperatorVersion, Pending, ReleasedBy, Run, StepState};
-
-/// How long AWX stays drained once its steps are done. It outlasts the wait for a backup to be deleted.
-const PATIENCE_AT_THE_DOOR: Duration = Duration::from_secs(15 * 60);
+use crate::model::{Notice, OperatorVersion, Pending, ReleasedBy, Run, StepState};
 
 /// What becomes of the pending change now. `is_plan_fresh`: whether its checks have just been run.
 pub fn next_event(
@@ -126,7 +123,10 @@ impl<'a> Candidate<'a> {
                 Ok(()) => return released(instance, proposal.clone(), by, steps),
                 Err(wait) => {
                     let done_at = steps.checklist.last_finished_but(checks::NAME).unwrap_or(instance.now);
-                    if instance.now >= PATIENCE_AT_THE_DOOR.after(done_at) {
+                    // Steps that are given up get no errand, so the door could then open on their old look.
+                    if instance.now >= PATIENCE_AT_THE_DOOR.after(done_at)
+                        && !self.checked.is_about_to_end(&wait)
+                    {
                         return self.held(wait);
                     }
                     wait

@@ -4,7 +4,7 @@
 use jiff::Timestamp;
 
 use super::{
-    approval::Grant, instance::Instance, proposal::Proposal, state::State, wait::Wait, waves::Waves,
+    approval::Grant, instance::Instance, proposal::Proposal, repair, state::State, wait::Wait, waves::Waves,
     window::Schedule, workloads::rejected_templates,
 };
 use crate::model::{Release, ReleasedBy, WaitReason};
@@ -19,8 +19,9 @@ pub fn check_turn(
     waves: &Waves,
 ) -> Result<ReleasedBy, Wait> {
     // A window bounds the start only.
-    let skips_the_queue =
-        has_begun || is_urgent(instance, proposal) || grant.as_ref().is_some_and(|grant| grant.now);
+    let skips_the_queue = has_begun
+        || repair::is_urgent(instance, &proposal.target)
+        || grant.as_ref().is_some_and(|grant| grant.now);
     if !skips_the_queue && !proposal.needs_run && instance.paused().next().is_none() {
         check_templates(instance)?;
     }
@@ -44,14 +45,6 @@ pub fn check_turn(
         waves.check_slot(settings)?;
     }
     Ok(grant.by)
-}
-
-/// Whether it would have passed as the repair of a rollout that has failed, were it not for its backup.
-fn is_urgent(instance: &Instance, proposal: &Proposal) -> bool {
-    let is_down = instance.stored.deployments().all(|deployment| deployment.replicas == 0);
-    (instance.is_stalled() || is_down)
-        && proposal.operator_version.is_none()
-        && instance.would_skip_backup(&proposal.target)
 }
 
 /// GitOps tools hide the warning that an approval of AWX's version gets.

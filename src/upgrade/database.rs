@@ -83,6 +83,10 @@ pub fn claim_of(instance: &str, major: u32) -> String {
 
 /// The spec's, or else the default among these. It is not the old claim's. Empty for a claim without a class.
 pub fn class_of_new_claim<'a>(awx: &'a Awx, classes: impl IntoIterator<Item = &'a Value>) -> Option<&'a str> {
+    awx.text("postgres_storage_class").or(default_class(classes))
+}
+
+pub fn default_class<'a>(classes: impl IntoIterator<Item = &'a Value>) -> Option<&'a str> {
     let is_default = |class: &&Value| {
         ["storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class"]
             .iter()
@@ -90,7 +94,7 @@ pub fn class_of_new_claim<'a>(awx: &'a Awx, classes: impl IntoIterator<Item = &'
     };
     let default =
         classes.into_iter().filter(is_default).max_by_key(|it| it["metadata"]["creationTimestamp"].as_str());
-    awx.text("postgres_storage_class").or(default.and_then(|class| class["metadata"]["name"].as_str()))
+    default?["metadata"]["name"].as_str()
 }
 
 fn stem(major: u32) -> String {

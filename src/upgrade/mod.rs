@@ -8,7 +8,9 @@ mod operator;
 use serde_json::Value;
 
 pub use self::{
-    database::{Database, Postgres, claim_of, class_of_new_claim, default_secret, stateful_set_of},
+    database::{
+        Database, Postgres, claim_of, class_of_new_claim, default_class, default_secret, stateful_set_of,
+    },
     images::{Image, Part, Source},
     operator::{Arrival, InstalledOperator},
 };

@@ -56,6 +56,12 @@ spec:
                       then expects it.
                     nullable: true
                     type: string
+                  givenFor:
+                    description: >-
+                      The id that noBackup and waive were given for. Left over under a later id, they
+                      have no effect.
+                    nullable: true
+                    type: string
                   id:
                     description: The rollout's id, from `status.pending.id` or from a refusal.
                     type: string

@@ -84,7 +84,7 @@ pub(super) fn advice(targets: &[Target], guards: &[Guard], now: Timestamp) -> Ve
     let held =
         unpinned.filter(|target| target.stored.status().is_some_and(|status| status.pending.is_some()));
     section(
-        "Not pinned, so the operator's next run goes ahead without a drain, unless you set auto_upgrade: false:",
+        "Not pinned, so the operator's next run goes ahead without a drain or backup, unless you set auto_upgrade: false:",
         held.map(with_pending).collect(),
     );
     let workloads = || targets.iter().flat_map(|target| &target.stored.workloads);

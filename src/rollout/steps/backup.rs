@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::step::{Context, Place, Prepared, Step, Work};
+use super::step::{Context, PATIENCE_AT_THE_DOOR, Place, Prepared, Step, Work};
 use crate::{
     model::{
         BackupName, BackupState, Dump, Notice, NoticeReason, OwnBackup, Pruning, ROLLOUT_LABEL, Role,
@@ -167,13 +167,18 @@ impl Backup {
     /// Called after a look, so that a backup which was completed while the guard was down counts.
     pub fn check_timeout(&mut self, settings: &Settings, now: Timestamp) {
         let timeout = settings.backup_timeout();
-        let is_over =
-            matches!((&self.stage, &self.problem), (Stage::Complete(_), None) | (Stage::Failed { .. }, _));
-        if !is_over && now >= timeout.after(self.since) {
-            let what =
-                self.name().map_or_else(|| "the backup".to_owned(), |name| format!("AWXBackup {name}"));
-            let problem = self.problem.as_ref().map(|problem| format!(": {problem}")).unwrap_or_default();
-            self.fail(format!("{what} was not complete after {timeout}{problem}"));
+        let deadline = timeout.after(self.since);
+        match (&self.stage, &self.problem) {
+            (Stage::Complete(dump), Some(problem)) if now >= PATIENCE_AT_THE_DOOR.after(deadline) => {
+                self.fail(format!("AWXBackup {} was complete, but {problem}", dump.name));
+            }
+            (Stage::Wanted | Stage::Named(_) | Stage::Running(_), problem) if now >= deadline => {
+                let what =
+                    self.name().map_or_else(|| "the backup".to_owned(), |name| format!("AWXBackup {name}"));
+                let problem = problem.as_ref().map(|problem| format!(": {problem}")).unwrap_or_default();
+                self.fail(format!("{what} was not complete after {timeout}{problem}"));
+            }
+            _ => {}
         }
     }
 

@@ -14,7 +14,7 @@ use self::step::{Outcome, Prepared};
 pub use self::{
     checklist::Checklist,
     drain::DrainStep,
-    step::{Context, Place, Step, Work},
+    step::{Context, PATIENCE_AT_THE_DOOR, Place, Step, Work},
 };
 use super::{undo::Undo, wait::Wait};
 use crate::model::{Notice, StepState};

@@ -3,10 +3,13 @@
 use jiff::Timestamp;
 
 use crate::{
-    model::{Approval, Notice, NoticeReason, RolloutId, Stored},
+    model::{Approval, Duration, Notice, NoticeReason, RolloutId, Stored},
     policy::Settings,
     rollout::{undo::Undo, wait::Wait},
 };
+
+/// How long AWX stays drained once its steps are done. It outlasts the wait for a backup to be deleted.
+pub const PATIENCE_AT_THE_DOOR: Duration = Duration::from_secs(15 * 60);
 
 /// A step decides from what it remembers, and its file in `controller/steps` brings that up to date.
 pub trait Step {

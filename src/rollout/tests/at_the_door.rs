@@ -74,6 +74,40 @@ fn a_request_that_fails_keeps_the_door_shut_and_the_backup_for_a_while() {
 }
 
 #[test]
+fn a_guard_that_was_away_looks_at_the_backup_before_it_opens_the_door() {
+    let failing = Some(Lookup::All(ObjectKind::AwxRestore));
+    let (waiting, policies) =
+        (instance(surveyed(instance(backing_up(complete()).0), failing, NOW)), approved());
+    let back = current(&waiting, &policies, "2027-01-02T12:30:00Z".parse().unwrap());
+    let errand = next_move(back, &Waves::new(&policies, []), Vec::new()).errand;
+    assert!(errand.is_some_and(|errand| errand.due.contains(&backup::NAME)));
+}
+
+#[test]
+fn a_complete_backup_outlasts_its_timeout_while_it_cannot_be_read_but_not_for_ever() {
+    let (stored, policies) = (instance(json!({})), approved());
+    let settings = current(&stored, &policies, NOW.parse().unwrap()).settings;
+    for (now, has_failed) in [("2027-01-02T13:14:59Z", false), ("2027-01-02T13:15:00Z", true)] {
+        let mut notes = backing_up(complete()).0["notes"].take();
+        let mut backup: backup::Backup = serde_json::from_value(notes["backup"].take()).unwrap();
+        backup.retry_later("the guard got no answer".to_owned());
+        backup.check_timeout(&settings, now.parse().unwrap());
+        assert_eq!(matches!(backup.stage, backup::Stage::Failed { .. }), has_failed);
+    }
+}
+
+#[test]
+fn no_backup_and_waivers_do_not_carry_over_to_an_id_that_is_patched_in() {
+    let (status, id) = backing_up(json!({"Running": "b"}));
+    for (given_for, state, waivers) in [(&id, "Skipped", 1), (&json!("r0123456789a"), "Running", 0)] {
+        let approval = json!({"id": id, "noBackup": true, "waive": ["a"], "givenFor": given_for});
+        let stored = with_spec(instance(status.clone()), json!({"approval": approval}));
+        assert_eq!(stored.own_rollout().unwrap().spec.approval.as_ref().unwrap().waive.len(), waivers);
+        assert_eq!(surveyed(stored, None, NOW)["steps"][1]["state"], state);
+    }
+}
+
+#[test]
 fn no_backup_can_be_taken_back_while_the_abandoned_one_is_deleted() {
     let (status, id) = backing_up(json!({"Running": "b"}));
     let approve = |status, no_backup| {

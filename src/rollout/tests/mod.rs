@@ -206,6 +206,28 @@ fn an_upgrade_does_not_get_past_its_backup_as_the_repair_of_an_edit() {
 }
 
 #[test]
+fn an_image_that_needs_a_backup_skips_its_window_only_if_it_came_after_the_stall() {
+    let policies = policies(&[("all", json!({"windows": [{"schedule": "0 0 * * *", "duration": "1h"}]}))]);
+    let plain = json!({"upgrade_backup": true});
+    let image = json!({"upgrade_backup": true, "image": "awx", "image_version": "24.6.1"});
+    let instance = |spec: &Value, status| pinned(spec.clone(), status, "2.18.0", 1);
+    for (at_the_stall, waits_for_window) in [(&image, true), (&plain, false)] {
+        let mut status = rolling_to("2.18.0", "Entered", "2027-01-02T11:00:00Z");
+        status["running"]["fields"] = json!({"spec.hostname": Digest::of(&"old")});
+        // It is approved only after the guard has looked at it.
+        for spec in [at_the_stall, &image, &image] {
+            status = json!(status_of(&instance(spec, status), &[], &policies));
+            assert_eq!(status["phase"], "Stalled");
+        }
+        let approval = json!({"approval": {"id": status["pending"]["id"]}});
+        let pending =
+            status_of(&with_spec(instance(&image, status), approval), &[], &policies).pending.unwrap();
+        assert_ne!(pending.reason, WaitReason::Approval);
+        assert_eq!(pending.reason == WaitReason::Window, waits_for_window, "{pending:?}");
+    }
+}
+
+#[test]
 fn a_field_that_no_longer_counts_is_no_repair_of_a_stall() {
     let instance = |status| pinned(json!({"hostname": "held", "web_replicas": 1}), status, "2.19.1", 1);
     let before = instance(rolling_to("2.19.1", "Entered", "2027-01-02T11:00:00Z"));

@@ -1,6 +1,7 @@
 //! From 2.13.0 Postgres runs as uid 26, and a fresh volume usually belongs to root. The API does not show who owns
 //! a volume, so this goes by the old one: it denies for a CSI disk, a `local` volume or a hand-made `hostPath`, and
-//! warns for any other, if the new volume may be of another class, or if something has given the old pod a group.
+//! warns for any other. It also only warns if the new volume may be of another class, if something has given the
+//! old pod a group, or if that pod, the claims or the classes cannot be read.
 //! OpenShift and `rancher.io/local-path` pass. So does an `fsGroup`, except on `hostPath` and NFS, which ignore it.
 
 use serde_json::Value;
@@ -50,8 +51,11 @@ fn check(upgrade: &Upgrade) -> Judgement {
     }
     let runs_as_other =
         awx.field("postgres_security_context_settings").is_some_and(|it| it["runAsUser"].is_number());
+    let could_clear_it = [ObjectKind::Pod, ObjectKind::StorageClass, ObjectKind::PersistentVolumeClaim];
+    let has_seen_all = !could_clear_it.iter().any(|kind| upgrade.stored.surroundings.has_withheld(*kind));
     // Whatever gave the old pod its group may give the new one that too.
-    let is_certain = is_alike && belongs_to_root(volume) && !runs_as_other && !has_group(old_pod);
+    let is_certain =
+        has_seen_all && is_alike && belongs_to_root(volume) && !runs_as_other && !has_group(old_pod);
     let fix = if can_init {
         // The old CRD would drop the field.
         let when = if upgrade.arrival == Arrival::Expected { "once the new CRDs are applied: " } else { "" };

@@ -11,7 +11,7 @@ use crate::{
         Rule, quoted,
         upgrades::{Hazard, Judgement, UpgradeRule},
     },
-    upgrade::{Upgrade, claim_of, class_of_new_claim},
+    upgrade::{Upgrade, claim_of, class_of_new_claim, default_class},
 };
 
 pub const RULE: UpgradeRule = Rule {
@@ -44,10 +44,10 @@ fn check(upgrade: &Upgrade) -> Judgement {
     let is_provisioned = classes.iter().any(|class| {
         class["metadata"]["name"] == claim.class && class["provisioner"] != "kubernetes.io/no-provisioner"
     });
+    let volumes = if is_provisioned { &[] } else { upgrade.all(ObjectKind::PersistentVolume)? };
+    let fitting = Vec::from_iter(volumes.iter().filter(|it| fits(it, &claim, upgrade)));
     let mut hazards = Vec::new();
-    if !is_provisioned
-        && !upgrade.all(ObjectKind::PersistentVolume)?.iter().any(|it| fits(it, &claim, upgrade))
-    {
+    if !is_provisioned && fitting.is_empty() {
         let class = if claim.class.is_empty() {
             "no class".to_owned()
         } else {
@@ -63,7 +63,8 @@ fn check(upgrade: &Upgrade) -> Judgement {
     let quotas = if hazards.is_empty() { quotas? } else { if_seen(quotas)?.unwrap_or_default() };
     hazards.extend(quotas.iter().flat_map(|quota| exceeded(quota, &claim, upgrade)));
     if hazards.is_empty() {
-        hazards.extend(taken_by_backup(upgrade, &claim, is_provisioned, quotas)?);
+        let has_no_spare = matches!(fitting[..], [only] if only["spec"]["claimRef"].is_null());
+        hazards.extend(taken_by_backup(upgrade, &claim, has_no_spare, quotas)?);
     }
     Ok(hazards)
 }
@@ -72,7 +73,7 @@ fn check(upgrade: &Upgrade) -> Judgement {
 fn taken_by_backup(
     upgrade: &Upgrade,
     claim: &Claim,
-    is_provisioned: bool,
+    has_no_spare: bool,
     quotas: &[Value],
 ) -> Result<Option<Hazard>, Unseen> {
     let field = |name: &str| upgrade.settings.backup_spec().and_then(|spec| spec.get(name)?.as_str());
@@ -82,7 +83,8 @@ fn taken_by_backup(
         !has_room(quota, "persistentvolumeclaims", &["1", "1"])
             || !has_room(quota, "requests.storage", &[claim.size, size])
     });
-    let may_take_volume = !is_provisioned && field("backup_storage_class").unwrap_or_default() == claim.class;
+    let class = field("backup_storage_class").or(default_class(upgrade.all(ObjectKind::StorageClass)?));
+    let may_take_volume = has_no_spare && class.unwrap_or_default() == claim.class;
     let is_at_risk =
         upgrade.settings.backs_up() && field("backup_pvc").is_none() && (is_full || may_take_volume);
     if !is_at_risk || upgrade.one(ObjectKind::PersistentVolumeClaim, &name)?.is_some() {

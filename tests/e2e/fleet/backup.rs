@@ -70,10 +70,9 @@ fn a_backup_that_fails_hangs_or_is_deleted_holds_an_unpinned_upgrade_and_undoes_
     drain();
     is_set_back("the AWXBackup CRD is not installed");
     plane.install_crd(&awx_backup_crd());
-    assert_says(
-        &guard.admin("/metrics").message(),
-        &[r#"backup_failed{awx_namespace="awx",awx_name="demo"} 1"#],
-    );
+    eventually("the gauge", || {
+        guard.admin("/metrics").message().contains(r#"backup_failed{awx_namespace="awx",awx_name="demo"} 1"#)
+    });
     assert_says(&site.cli("status", &[]).ok(), &["# try the backup again", "--upgrade --no-backup"]);
 
     std::thread::scope(|scope| {
@@ -106,6 +105,10 @@ fn a_backup_that_fails_hangs_or_is_deleted_holds_an_unpinned_upgrade_and_undoes_
     // A deletion has the API server's time.
     plane.set_time(Timestamp::now());
     site.cli("approve", &["--upgrade", "--no-backup"]).ok();
+    assert_eq!(
+        plane.api.get(Kind::AwxRollout, &site.id)["spec"]["approval"]["givenFor"],
+        site.status("/pending/id")
+    );
     eventually("its deletion", || {
         plane.api.get(Kind::AwxBackup, &fifth)["metadata"]["deletionTimestamp"].is_string()
     });
@@ -300,6 +303,10 @@ fn a_guard_that_is_killed_after_each_write_makes_one_backup_and_opens_the_door_a
             }
             !gate.lock().0
         });
+        // Admitted is not yet stored, and a request ends with its client.
+        if gate.lock().1.last().is_some_and(|write| write["kind"] == "AWXBackup") {
+            eventually("the backup to be stored", || !site.backups().is_empty());
+        }
         guard.kill();
         plane.api.delete(Kind::Lease, "awx-guard/awx-guard").ok();
         assert!(is_complete || site.status("/rolling").is_null(), "the door is open without a backup");

@@ -48,7 +48,7 @@ fn a_denial_is_read_before_the_approval_and_holds_until_it_is_fixed_or_waived() 
         let approval = site.cli("approve", &["--upgrade", "--wait"]);
         assert_says(&approval.stdout, &[&summary[..], &["--waive upgrade-restore-leftover"]].concat());
         assert_says(&exits(1, approval), &["stays held", LEFTOVER]);
-        assert_says(&site.run(NEW).refused_at(Step::Door), &["It would break", LEFTOVER]);
+        assert_says(&site.run(NEW).refused_at(Step::Door), &["Its checks do not pass", LEFTOVER]);
     }
     eventually("the metric", || {
         guard.admin("/metrics").message().contains(&format!("awx_name=\"fixed\",rule=\"{LEFTOVER}\"}} 1"))

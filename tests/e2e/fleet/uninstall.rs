@@ -78,7 +78,7 @@ fn beside_a_running_controller(plane: &ControlPlane, guard: &mut Guard) {
             "awx/lifted: cancelled r",
             "deleted ValidatingWebhookConfiguration/awx-guard",
             "  prod/held: operator 2.18.0 -> 2.19.1",
-            "goes ahead without a drain, unless you set auto_upgrade: false:\n  awx/drained: operator",
+            "goes ahead without a drain or backup, unless you set auto_upgrade: false:\n  awx/drained: operator",
             "kubectl rollout resume deployment/held-task -n prod",
             "restarts the pods:\n  Deployment/held-web in prod",
             "Left to delete:\n  helm uninstall awx-guard -n awx-guard",
