@@ -33,8 +33,12 @@ impl Errand {
         let next_steps = next.steps().filter(|_| turn(next) == turn(&record));
         let go_on =
             next_steps.map(|steps| steps.notes.named(|step| step.work() != Work::None || step.has_begun()));
+        // What is read meanwhile can open the door after all, so a step that has passed gets its look regardless.
+        let has_passed =
+            |name| matches!(&record.state, State::Preparing(_, steps) if steps.checklist.has_passed(name));
         let due = notes.named(|step| {
-            step.work() != Work::None && go_on.iter().flatten().any(|name| *name == step.name())
+            step.work() != Work::None
+                && (has_passed(step.name()) || go_on.iter().flatten().any(|name| *name == step.name()))
         });
 
         // The drain of a rollout that is starting takes the nodes over.

@@ -9,7 +9,7 @@ use super::{
     proposal::desired,
     released::{News, Released},
     repair, setback,
-    state::{Event, State},
+    state::{Event, HeldBack, State},
     steps::{
         Conclusion, Place, Step, Work,
         apply::{self, Outcome, Pods},
@@ -74,14 +74,11 @@ fn conclude(instance: &Instance, rollout: &Released) -> (News, Event) {
 }
 
 fn stall(instance: &Instance, rollout: &Released) -> Event {
-    // A repair that waits for its backup stays one.
-    if let State::Stalled(_, held_back) = &instance.record().state
-        && desired(instance).is_some_and(|desired| repair::is_urgent(instance, &desired))
-    {
-        return Event::Stalls(held_back.clone());
-    }
     let held_back = Some(&instance.spec().fields).filter(|fields| **fields != rollout.target.fields);
-    Event::Stalls(held_back.map(Digest::of))
+    Event::Stalls(held_back.map(|fields| HeldBack {
+        fields: Digest::of(fields),
+        is_urgent: desired(instance).is_some_and(|desired| repair::is_urgent(instance, &desired)),
+    }))
 }
 
 /// The Job for the image of an upgrade. Those of earlier upgrades are still there, and may have failed.

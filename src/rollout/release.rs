@@ -123,10 +123,7 @@ impl<'a> Candidate<'a> {
                 Ok(()) => return released(instance, proposal.clone(), by, steps),
                 Err(wait) => {
                     let done_at = steps.checklist.last_finished_but(checks::NAME).unwrap_or(instance.now);
-                    // Steps that are given up get no errand, so the door could then open on their old look.
-                    if instance.now >= PATIENCE_AT_THE_DOOR.after(done_at)
-                        && !self.checked.is_about_to_end(&wait)
-                    {
+                    if instance.now >= PATIENCE_AT_THE_DOOR.after(done_at) {
                         return self.held(wait);
                     }
                     wait

@@ -15,7 +15,7 @@ pub fn answers_a_stall(instance: &Instance, desired: &Revision) -> bool {
     };
     target.operator_version.overlaps(&desired.operator_version)
         && target.fields != desired.fields
-        && held_back.as_ref().is_none_or(|held| moves_spec && is_edited(held))
+        && held_back.as_ref().is_none_or(|held| moves_spec && is_edited(&held.fields))
 }
 
 /// Whether a run with `revision` follows one that failed halfway and has left no pod to restart.
@@ -29,6 +29,12 @@ pub fn answers_an_outage(instance: &Instance, revision: &Revision) -> bool {
 
 /// Whether it would be a repair, were it not for its backup.
 pub fn is_urgent(instance: &Instance, revision: &Revision) -> bool {
+    let was_urgent = matches!(
+        &instance.record().state,
+        State::Stalled(rollout, Some(held)) if held.is_urgent
+            && held.fields == Digest::of(&revision.fields)
+            && rollout.target.operator_version.overlaps(&revision.operator_version)
+    );
     instance.would_skip_backup(revision)
-        && (answers_a_stall(instance, revision) || answers_an_outage(instance, revision))
+        && (was_urgent || answers_a_stall(instance, revision) || answers_an_outage(instance, revision))
 }

@@ -39,9 +39,16 @@ pub enum State {
     Applying(Released),
     /// Its pods are rolled, and it takes the steps after them.
     Verifying(Released),
-    /// A step has failed or makes no progress, and it keeps its slot. The hash is of the edits that waited behind
-    /// it then, which are no repair.
-    Stalled(Released, Option<Digest>),
+    /// A step has failed or makes no progress, and it keeps its slot.
+    Stalled(Released, Option<HeldBack>),
+}
+
+/// The edits that wait behind a stalled rollout, and so do not repair it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct HeldBack {
+    pub fields: Digest,
+    /// They would have, were it not for their backup.
+    pub is_urgent: bool,
 }
 
 /// The state of an instance's rollout, and what outlasts each rollout.
@@ -81,7 +88,7 @@ pub enum Event {
     Moved(News),
     /// It is within its stall timeout.
     GoesOn,
-    Stalls(Option<Digest>),
+    Stalls(Option<HeldBack>),
     /// Its pods are rolled.
     Applied,
     /// Its last step is over, and its pods run this.

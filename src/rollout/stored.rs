@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{
     released::Released,
-    state::{Record, State},
+    state::{HeldBack, Record, State},
     steps::{Checklist, DrainStep, Notes, Steps, apply::Apply},
     undo::Undo,
 };
@@ -100,7 +100,11 @@ fn from_status(status: &RolloutStatus) -> Record {
     };
     let state = match (&status.rolling, status.pending.clone()) {
         (Some(rolling), next) if rolling.stalled => {
-            State::Stalled(released(rolling, steps, next), rolling.held_back.clone())
+            let held_back = rolling
+                .held_back
+                .clone()
+                .map(|fields| HeldBack { fields, is_urgent: rolling.held_back_is_urgent });
+            State::Stalled(released(rolling, steps, next), held_back)
         }
         (Some(rolling), next) => State::under_way(released(rolling, steps, next)),
         (None, Some(pending)) if steps.is_at_work() => State::Preparing(pending, steps),
@@ -226,7 +230,8 @@ fn rolling(rollout: &Released, state: &State) -> Rolling {
         progress_at,
         migration_has_failed,
         stalled,
-        held_back,
+        held_back_is_urgent: held_back.as_ref().is_some_and(|held| held.is_urgent),
+        held_back: held_back.map(|held| held.fields),
         backup,
     }
 }

@@ -884,6 +884,11 @@ spec:
                       edit counts as a repair.
                     nullable: true
                     type: string
+                  heldBackIsUrgent:
+                    description: >-
+                      Those fields would have repaired it, but need a backup first. They wait for no
+                      wave, window or slot.
+                    type: boolean
                   id:
                     description: Its id.
                     type: string

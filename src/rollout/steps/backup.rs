@@ -28,6 +28,8 @@ pub struct Backup {
     pub stage: Stage,
     /// Why the last request failed.
     problem: Option<String>,
+    /// When a request first failed after it was complete.
+    doubted_at: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -69,7 +71,8 @@ impl Step for BackupStep {
             return Prepared::Skipped("approved with --no-backup".to_owned());
         }
         let (id, since) = (context.id.clone(), context.now);
-        let backup = self.0.get_or_insert(Backup { id, since, stage: Stage::Wanted, problem: None });
+        let backup =
+            self.0.get_or_insert(Backup { id, since, stage: Stage::Wanted, problem: None, doubted_at: None });
         let awaited = match (&backup.stage, &backup.problem) {
             (Stage::Failed { cause, .. }, _) => {
                 notices.push(
@@ -167,12 +170,15 @@ impl Backup {
     /// Called after a look, so that a backup which was completed while the guard was down counts.
     pub fn check_timeout(&mut self, settings: &Settings, now: Timestamp) {
         let timeout = settings.backup_timeout();
-        let deadline = timeout.after(self.since);
         match (&self.stage, &self.problem) {
-            (Stage::Complete(dump), Some(problem)) if now >= PATIENCE_AT_THE_DOOR.after(deadline) => {
+            (Stage::Complete(dump), Some(problem))
+                if now >= PATIENCE_AT_THE_DOOR.after(*self.doubted_at.get_or_insert(now)) =>
+            {
                 self.fail(format!("AWXBackup {} was complete, but {problem}", dump.name));
             }
-            (Stage::Wanted | Stage::Named(_) | Stage::Running(_), problem) if now >= deadline => {
+            (Stage::Wanted | Stage::Named(_) | Stage::Running(_), problem)
+                if now >= timeout.after(self.since) =>
+            {
                 let what =
                     self.name().map_or_else(|| "the backup".to_owned(), |name| format!("AWXBackup {name}"));
                 let problem = problem.as_ref().map(|problem| format!(": {problem}")).unwrap_or_default();

@@ -17,8 +17,6 @@ pub const NAME: &str = "Checks";
 pub enum Checked<'a> {
     NotNeeded,
     NotYet,
-    /// A request has just failed, so no finding can be trusted.
-    Unanswered,
     /// Good for a "no".
     Earlier(&'a RolloutPlan),
     Fresh(&'a RolloutPlan),
@@ -35,18 +33,12 @@ pub fn is_needed(context: &Context) -> bool {
 }
 
 impl<'a> Checked<'a> {
-    /// `has_begun`: whether a later step has. One request that fails must not undo that.
+    /// `has_begun`: whether a later step has. One request that fails must not undo that, whatever else it denies.
     pub fn of(context: &Context, plan: Option<&'a RolloutPlan>, is_fresh: bool, has_begun: bool) -> Self {
         match plan {
             _ if !is_needed(context) => Self::NotNeeded,
             None => Self::NotYet,
-            Some(stored) if has_begun && stored.plan.denied_by().contains(&UNCHECKED) => {
-                if is_fresh {
-                    Self::Unanswered
-                } else {
-                    Self::NotYet
-                }
-            }
+            Some(stored) if has_begun && stored.plan.denied_by().contains(&UNCHECKED) => Self::NotYet,
             Some(plan) if is_fresh => Self::Fresh(plan),
             Some(plan) => Self::Earlier(plan),
         }
@@ -69,11 +61,6 @@ impl<'a> Checked<'a> {
         let wait = wait("runs its checks".to_owned());
         checklist.note(NAME, StepState::Running, &wait.message, now);
         Err(wait)
-    }
-
-    /// Whether `wait` is for a look that has not been tried yet.
-    pub fn is_about_to_end(self, wait: &Wait) -> bool {
-        wait.waits_for == NAME && !matches!(self, Self::Unanswered)
     }
 
     pub fn note(self, checklist: &mut Checklist) {

@@ -87,11 +87,11 @@ fn a_guard_that_was_away_looks_at_the_backup_before_it_opens_the_door() {
 fn a_complete_backup_outlasts_its_timeout_while_it_cannot_be_read_but_not_for_ever() {
     let (stored, policies) = (instance(json!({})), approved());
     let settings = current(&stored, &policies, NOW.parse().unwrap()).settings;
-    for (now, has_failed) in [("2027-01-02T13:14:59Z", false), ("2027-01-02T13:15:00Z", true)] {
-        let mut notes = backing_up(complete()).0["notes"].take();
-        let mut backup: backup::Backup = serde_json::from_value(notes["backup"].take()).unwrap();
+    let mut notes = backing_up(complete()).0["notes"].take();
+    let mut backup: backup::Backup = serde_json::from_value(notes["backup"].take()).unwrap();
+    for (now, has_failed) in [("15:00:00", false), ("15:14:59", false), ("15:15:00", true)] {
         backup.retry_later("the guard got no answer".to_owned());
-        backup.check_timeout(&settings, now.parse().unwrap());
+        backup.check_timeout(&settings, format!("2027-01-02T{now}Z").parse().unwrap());
         assert_eq!(matches!(backup.stage, backup::Stage::Failed { .. }), has_failed);
     }
 }

@@ -219,6 +219,8 @@ fn an_image_that_needs_a_backup_skips_its_window_only_if_it_came_after_the_stall
             status = json!(status_of(&instance(spec, status), &[], &policies));
             assert_eq!(status["phase"], "Stalled");
         }
+        let without_backup = json!({"image": "awx", "image_version": "24.6.1"});
+        assert_ne!(door(&instance(&without_backup, status.clone()), "2.18.0").verdict, Verdict::Pass);
         let approval = json!({"approval": {"id": status["pending"]["id"]}});
         let pending =
             status_of(&with_spec(instance(&image, status), approval), &[], &policies).pending.unwrap();
