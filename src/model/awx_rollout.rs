@@ -310,9 +310,8 @@ pub struct Rolling {
     pub stalled: bool,
     /// The hash of the fields that were held behind it when it stalled. Only a later edit counts as a repair.
     pub held_back: Option<Digest>,
-    /// Those fields would have repaired it, but need a backup first. They wait for no wave, window or slot.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub held_back_is_urgent: bool,
+    /// The hash of the fields with a later edit that would have repaired it, but needs a backup first.
+    pub urgent: Option<Digest>,
     /// The backup that was made for it.
     pub backup: Option<Dump>,
 }

@@ -93,8 +93,7 @@ fn change_of_course(instance: &Instance) -> Option<Event> {
         return Some(Event::Cancelled);
     }
     if instance.is_stalled() && target.operator_version.overlaps(&desired.operator_version) {
-        let is_repair = repair::answers_a_stall(instance, &desired) && !instance.would_skip_backup(&desired);
-        return is_repair
+        return repair::mends_a_stall(instance, &desired)
             .then(|| Event::Moved(News::Repaired(desired, instance.stored.awx.status.success_mark())));
     }
     let is_outdated = !target.matches(&desired)

@@ -66,7 +66,7 @@ fn is_released(instance: &Instance, revision: &Revision) -> bool {
 fn is_retry(instance: &Instance, revision: &Revision) -> bool {
     instance.released().filter(|rollout| rollout.is_half_done()).is_some_and(|rollout| {
         rollout.target.differs_only_in_policy_templates(revision)
-            || repair::answers_an_outage(instance, revision) && !instance.would_skip_backup(revision)
+            || repair::mends_an_outage(instance, revision)
     })
 }
 

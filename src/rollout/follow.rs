@@ -6,10 +6,9 @@ use super::{
     actions::owes_wake,
     context,
     instance::Instance,
-    proposal::desired,
     released::{News, Released},
     repair, setback,
-    state::{Event, HeldBack, State},
+    state::{Event, State},
     steps::{
         Conclusion, Place, Step, Work,
         apply::{self, Outcome, Pods},
@@ -17,7 +16,7 @@ use super::{
     undo::Undo,
     workloads::{failed_templates, is_left_at_zero, needs_refresh, rejected_templates, title},
 };
-use crate::model::{Digest, Migration, MigrationState, Revision, Run, StepState, Workload, image_version};
+use crate::model::{Migration, MigrationState, Revision, Run, StepState, Workload, image_version};
 
 pub fn follow(mut instance: Instance) -> Instance {
     let operator = &instance.stored.awx.status;
@@ -53,7 +52,9 @@ fn apply(instance: &Instance, rollout: &Released) -> (News, Event) {
     };
     let (state, message, event) = match outcome {
         Outcome::Waits(message) => (StepState::Running, message, Event::GoesOn),
-        Outcome::Stalled(message) => (StepState::Failed, message, stall(instance, rollout)),
+        Outcome::Stalled(message) => {
+            (StepState::Failed, message, Event::Stalls(repair::held_back(instance, rollout)))
+        }
         Outcome::Passed(message) => (StepState::Passed, message, Event::Applied),
         Outcome::Failed(message) => (StepState::Failed, message, Event::Failed),
     };
@@ -67,18 +68,10 @@ fn conclude(instance: &Instance, rollout: &Released) -> (News, Event) {
     let mut steps = rollout.steps.clone();
     let event = match steps.conclude(&context::of_released(instance, rollout)) {
         Conclusion::Waits => Event::GoesOn,
-        Conclusion::Stalled => stall(instance, rollout),
+        Conclusion::Stalled => Event::Stalls(repair::held_back(instance, rollout)),
         Conclusion::Complete => Event::Completed(reached(instance, rollout)),
     };
     (News::Looked(rollout.apply.clone(), Box::new(steps)), event)
-}
-
-fn stall(instance: &Instance, rollout: &Released) -> Event {
-    let held_back = Some(&instance.spec().fields).filter(|fields| **fields != rollout.target.fields);
-    Event::Stalls(held_back.map(|fields| HeldBack {
-        fields: Digest::of(fields),
-        is_urgent: desired(instance).is_some_and(|desired| repair::is_urgent(instance, &desired)),
-    }))
 }
 
 /// The Job for the image of an upgrade. Those of earlier upgrades are still there, and may have failed.

@@ -1,11 +1,50 @@
 //! Which changes count as the repair of a rollout that has failed. A repair joins that rollout and needs no approval,
 //! unless it would make an upgrade of it with no backup. It is then a rollout of its own, and urgent.
 
-use super::{instance::Instance, state::State, stored};
+use super::{
+    instance::Instance,
+    proposal::desired,
+    released::Released,
+    state::{HeldBack, State},
+    stored,
+};
 use crate::model::{Digest, Revision};
 
+/// Whether `desired` joins the stalled rollout. What has once waited for a backup is not let go by turning backups off.
+pub fn mends_a_stall(instance: &Instance, desired: &Revision) -> bool {
+    let State::Stalled(_, held_back) = &instance.record().state else { return false };
+    answers_a_stall(instance, desired)
+        && !instance.would_skip_backup(desired)
+        && held_back.urgent != Some(Digest::of(&desired.fields))
+}
+
+/// Whether a run with `revision` joins one that failed halfway and has left no pod to restart.
+pub fn mends_an_outage(instance: &Instance, revision: &Revision) -> bool {
+    answers_an_outage(instance, revision) && !instance.would_skip_backup(revision)
+}
+
+/// Whether it would be a repair, were it not for its backup.
+pub fn is_urgent(instance: &Instance, revision: &Revision) -> bool {
+    instance.would_skip_backup(revision)
+        && (answers_a_stall(instance, revision) || answers_an_outage(instance, revision))
+}
+
+/// What waits behind `rollout`, which is stalled from now on.
+pub fn held_back(instance: &Instance, rollout: &Released) -> HeldBack {
+    let fields = &instance.spec().fields;
+    let now = (*fields != rollout.target.fields).then(|| Digest::of(fields));
+    let is_urgent = |it: Revision| instance.would_skip_backup(&it) && answers_a_stall(instance, &it);
+    match &instance.record().state {
+        // Taking the urgent edit back must not release what waited before it.
+        State::Stalled(_, before) if desired(instance).is_some_and(is_urgent) => {
+            HeldBack { edits: before.edits.clone(), urgent: now }
+        }
+        _ => HeldBack { edits: now, urgent: None },
+    }
+}
+
 /// Whether `desired` is an edit that was made after the rollout stalled.
-pub fn answers_a_stall(instance: &Instance, desired: &Revision) -> bool {
+fn answers_a_stall(instance: &Instance, desired: &Revision) -> bool {
     let State::Stalled(rollout, held_back) = &instance.record().state else { return false };
     let target = &rollout.target;
     // A stall alone releases nothing. And a rollout of workloads only was meant to leave the spec held.
@@ -15,26 +54,13 @@ pub fn answers_a_stall(instance: &Instance, desired: &Revision) -> bool {
     };
     target.operator_version.overlaps(&desired.operator_version)
         && target.fields != desired.fields
-        && held_back.as_ref().is_none_or(|held| moves_spec && is_edited(&held.fields))
+        && held_back.edits.as_ref().is_none_or(|held| moves_spec && is_edited(held))
 }
 
-/// Whether a run with `revision` follows one that failed halfway and has left no pod to restart.
-pub fn answers_an_outage(instance: &Instance, revision: &Revision) -> bool {
+fn answers_an_outage(instance: &Instance, revision: &Revision) -> bool {
     instance.released().is_some_and(|rollout| {
         rollout.is_half_done()
             && rollout.target.operator_version.overlaps(&revision.operator_version)
             && instance.stored.deployments().all(|deployment| deployment.replicas == 0)
     })
-}
-
-/// Whether it would be a repair, were it not for its backup.
-pub fn is_urgent(instance: &Instance, revision: &Revision) -> bool {
-    let was_urgent = matches!(
-        &instance.record().state,
-        State::Stalled(rollout, Some(held)) if held.is_urgent
-            && held.fields == Digest::of(&revision.fields)
-            && rollout.target.operator_version.overlaps(&revision.operator_version)
-    );
-    instance.would_skip_backup(revision)
-        && (was_urgent || answers_a_stall(instance, revision) || answers_an_outage(instance, revision))
 }

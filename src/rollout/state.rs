@@ -40,15 +40,16 @@ pub enum State {
     /// Its pods are rolled, and it takes the steps after them.
     Verifying(Released),
     /// A step has failed or makes no progress, and it keeps its slot.
-    Stalled(Released, Option<HeldBack>),
+    Stalled(Released, HeldBack),
 }
 
-/// The edits that wait behind a stalled rollout, and so do not repair it.
-#[derive(Clone, Debug, PartialEq)]
+/// The hashes of the edits that wait behind a stalled rollout, and so do not repair it.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct HeldBack {
-    pub fields: Digest,
-    /// They would have, were it not for their backup.
-    pub is_urgent: bool,
+    /// Those that waited when it stalled.
+    pub edits: Option<Digest>,
+    /// With a later one that needs a backup first.
+    pub urgent: Option<Digest>,
 }
 
 /// The state of an instance's rollout, and what outlasts each rollout.
@@ -88,7 +89,7 @@ pub enum Event {
     Moved(News),
     /// It is within its stall timeout.
     GoesOn,
-    Stalls(Option<HeldBack>),
+    Stalls(HeldBack),
     /// Its pods are rolled.
     Applied,
     /// Its last step is over, and its pods run this.
@@ -160,8 +161,8 @@ pub fn transition(mut record: Record, event: Event, now: Timestamp) -> Record {
             Stalled(rollout, held_back)
         }
         (Stalled(rollout, held_back), Event::Moved(news)) => {
-            let is_repaired = matches!(news, News::Repaired(..));
-            Stalled(rollout.after(news, record.running.as_ref()), held_back.filter(|_| !is_repaired))
+            let held_back = if matches!(news, News::Repaired(..)) { HeldBack::default() } else { held_back };
+            Stalled(rollout.after(news, record.running.as_ref()), held_back)
         }
         (Stalled(rollout, _), Event::GoesOn) => State::under_way(rollout),
 

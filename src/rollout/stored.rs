@@ -28,7 +28,7 @@ pub fn read(stored: &Stored) -> Record {
         || RolloutStatus::read(&serde_json::from_str(stored.awx.annotation(annotation::RUNNING)?).ok()?);
     let mut record = match own_status(stored) {
         Some(status) => from_status(status),
-        None => from_status(&mirrored().unwrap_or_default()),
+        None => from_mirror(&mirrored().unwrap_or_default()),
     };
     if record.running.is_none() && record.released().is_none() {
         let baseline = stored.status().and_then(|status| status.observed.baseline.clone());
@@ -83,6 +83,15 @@ fn write_notes(notes: &Notes) -> Option<Object> {
     stored.as_object().filter(|notes| !notes.is_empty()).cloned()
 }
 
+/// A restore may have brought the mirror back without the backup that it names.
+fn from_mirror(status: &RolloutStatus) -> Record {
+    let mut record = from_status(status);
+    if let State::Preparing(_, steps) = &mut record.state {
+        steps.notes.backup.await_another_look();
+    }
+    record
+}
+
 fn from_status(status: &RolloutStatus) -> Record {
     // One stored field serves a rollout's drain, and the nodes that one has left.
     let (own_drain, left) = match (status.drain.clone(), &status.rolling) {
@@ -100,10 +109,7 @@ fn from_status(status: &RolloutStatus) -> Record {
     };
     let state = match (&status.rolling, status.pending.clone()) {
         (Some(rolling), next) if rolling.stalled => {
-            let held_back = rolling
-                .held_back
-                .clone()
-                .map(|fields| HeldBack { fields, is_urgent: rolling.held_back_is_urgent });
+            let held_back = HeldBack { edits: rolling.held_back.clone(), urgent: rolling.urgent.clone() };
             State::Stalled(released(rolling, steps, next), held_back)
         }
         (Some(rolling), next) => State::under_way(released(rolling, steps, next)),
@@ -215,7 +221,7 @@ fn rolling(rollout: &Released, state: &State) -> Rolling {
     let Apply { run, success_mark, progress, progress_at, migration_has_failed } = apply;
     let (stalled, held_back) = match state {
         State::Stalled(_, held_back) => (true, held_back.clone()),
-        _ => (false, None),
+        _ => (false, HeldBack::default()),
     };
     Rolling {
         id,
@@ -230,8 +236,8 @@ fn rolling(rollout: &Released, state: &State) -> Rolling {
         progress_at,
         migration_has_failed,
         stalled,
-        held_back_is_urgent: held_back.as_ref().is_some_and(|held| held.is_urgent),
-        held_back: held_back.map(|held| held.fields),
+        held_back: held_back.edits,
+        urgent: held_back.urgent,
         backup,
     }
 }

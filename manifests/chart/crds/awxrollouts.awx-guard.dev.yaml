@@ -884,11 +884,6 @@ spec:
                       edit counts as a repair.
                     nullable: true
                     type: string
-                  heldBackIsUrgent:
-                    description: >-
-                      Those fields would have repaired it, but need a backup first. They wait for no
-                      wave, window or slot.
-                    type: boolean
                   id:
                     description: Its id.
                     type: string
@@ -962,6 +957,12 @@ spec:
                         nullable: true
                         type: string
                     type: object
+                  urgent:
+                    description: >-
+                      The hash of the fields with a later edit that would have repaired it, but needs
+                      a backup first.
+                    nullable: true
+                    type: string
                 required:
                 - changes
                 - counter

@@ -17,7 +17,9 @@ pub async fn work(visit: &Visit<'_>, step: &mut BackupStep, last: &mut Option<Ba
     match look(visit, backup, last).await {
         Ok(()) => {}
         Err(error) if error.is_not_found() => backup.fail("the AWXBackup CRD is not installed".to_owned()),
-        Err(error) if error.is_refusal() => backup.fail(format!("the guard {error}")),
+        Err(error) if error.is_refusal() && !matches!(before, Stage::Complete(_)) => {
+            backup.fail(format!("the guard {error}"))
+        }
         Err(error) => backup.retry_later(format!("the guard {error}")),
     }
     backup.check_timeout(&visit.settings, visit.now);

@@ -28,7 +28,8 @@ pub struct Backup {
     pub stage: Stage,
     /// Why the last request failed.
     problem: Option<String>,
-    /// When a request first failed after it was complete.
+    /// When a request first failed after it was complete. It stays, so that requests which fail now and then
+    /// cannot keep AWX drained for ever.
     doubted_at: Option<Timestamp>,
 }
 
@@ -126,6 +127,14 @@ impl Step for BackupStep {
 }
 
 impl BackupStep {
+    pub fn await_another_look(&mut self) {
+        if let Some(backup) = &mut self.0
+            && let Stage::Complete(dump) = &backup.stage
+        {
+            backup.stage = Stage::Running(dump.name.clone());
+        }
+    }
+
     /// Its rollout is released. Returns the backup that it has.
     pub fn finish(&mut self) -> Option<Dump> {
         let backup = self.0.as_mut()?;

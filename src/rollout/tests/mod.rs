@@ -230,6 +230,21 @@ fn an_image_that_needs_a_backup_skips_its_window_only_if_it_came_after_the_stall
 }
 
 #[test]
+fn taking_an_urgent_image_back_releases_no_edit_that_waited_before_it() {
+    let edit = json!({"upgrade_backup": true, "hostname": "held"});
+    let image =
+        json!({"upgrade_backup": true, "hostname": "held", "image": "awx", "image_version": "24.6.1"});
+    let instance = |spec: &Value, status| pinned(spec.clone(), status, "2.18.0", 1);
+    let mut status = rolling_to("2.18.0", "Entered", "2027-01-02T11:00:00Z");
+    status["running"]["fields"] = json!({"spec.hostname": Digest::of(&"old")});
+    for (spec, is_urgent) in [(&edit, false), (&image, true), (&edit, false)] {
+        status = json!(status_of(&instance(spec, status), &[], &Policies::default()));
+        assert_eq!(status["rolling"]["urgent"].is_string(), is_urgent);
+        assert_ne!(door(&instance(spec, status.clone()), "2.18.0").verdict, Verdict::Pass);
+    }
+}
+
+#[test]
 fn a_field_that_no_longer_counts_is_no_repair_of_a_stall() {
     let instance = |status| pinned(json!({"hostname": "held", "web_replicas": 1}), status, "2.19.1", 1);
     let before = instance(rolling_to("2.19.1", "Entered", "2027-01-02T11:00:00Z"));
