@@ -36,6 +36,7 @@ pub fn held_back(instance: &Instance, rollout: &Released) -> HeldBack {
     let is_urgent = |it: Revision| instance.would_skip_backup(&it) && answers_a_stall(instance, &it);
     match &instance.record().state {
         // Taking the urgent edit back must not release what waited before it.
+        State::Stalled(_, before) if now.is_some() && before.urgent == now => before.clone(),
         State::Stalled(_, before) if desired(instance).is_some_and(is_urgent) => {
             HeldBack { edits: before.edits.clone(), urgent: now }
         }

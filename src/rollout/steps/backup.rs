@@ -129,9 +129,9 @@ impl Step for BackupStep {
 impl BackupStep {
     pub fn await_another_look(&mut self) {
         if let Some(backup) = &mut self.0
-            && let Stage::Complete(dump) = &backup.stage
+            && matches!(backup.stage, Stage::Complete(_))
         {
-            backup.stage = Stage::Running(dump.name.clone());
+            backup.retry_later("it has not been seen since the status was lost".to_owned());
         }
     }
 

@@ -231,16 +231,21 @@ fn an_image_that_needs_a_backup_skips_its_window_only_if_it_came_after_the_stall
 
 #[test]
 fn taking_an_urgent_image_back_releases_no_edit_that_waited_before_it() {
-    let edit = json!({"upgrade_backup": true, "hostname": "held"});
-    let image =
-        json!({"upgrade_backup": true, "hostname": "held", "image": "awx", "image_version": "24.6.1"});
-    let instance = |spec: &Value, status| pinned(spec.clone(), status, "2.18.0", 1);
+    let edit = json!({"hostname": "held"});
+    let image = json!({"hostname": "held", "image": "awx", "image_version": "24.6.1"});
+    let instance = |spec: &Value, backs_up: bool, status| {
+        let mut spec = spec.clone();
+        spec["upgrade_backup"] = backs_up.into();
+        pinned(spec, status, "2.18.0", 1)
+    };
     let mut status = rolling_to("2.18.0", "Entered", "2027-01-02T11:00:00Z");
     status["running"]["fields"] = json!({"spec.hostname": Digest::of(&"old")});
-    for (spec, is_urgent) in [(&edit, false), (&image, true), (&edit, false)] {
-        status = json!(status_of(&instance(spec, status), &[], &Policies::default()));
-        assert_eq!(status["rolling"]["urgent"].is_string(), is_urgent);
-        assert_ne!(door(&instance(spec, status.clone()), "2.18.0").verdict, Verdict::Pass);
+    let edits =
+        [(&edit, true), (&image, true), (&edit, true), (&image, true), (&image, false), (&edit, false)];
+    for (spec, backs_up) in edits {
+        status = json!(status_of(&instance(spec, backs_up, status), &[], &Policies::default()));
+        assert_eq!(status["rolling"]["urgent"].is_string(), *spec == image);
+        assert_ne!(door(&instance(spec, backs_up, status.clone()), "2.18.0").verdict, Verdict::Pass);
     }
 }
 
