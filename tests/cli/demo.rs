@@ -14,7 +14,7 @@ fn the_demo_needs_no_checkout_no_cluster_and_no_proxy() {
         "AWX 23.9.0 -> 24.6.1, Postgres 13 -> 15",
         "deny upgrade-postgres-permissions",
         "< 403 Forbidden",
-        "would break",
+        "checks do not pass",
         "+ postgres_data_volume_init",
         "< allowed\n",
         "Checks, Drain, Backup, Apply, Verify",
