@@ -28,6 +28,10 @@ secretAccess:
   # Only in these namespaces, which must exist. Empty: in all that are guarded.
   namespaces: []
 
+# A rollback restores the database with a Job. A Job can mount any Secret, so this is bound only where secretAccess is.
+restoreAccess:
+  enabled: true
+
 # AWXPolicy specs by name, such as {production: {rollout: {pin: defer}}}.
 policies: {}
 

@@ -38,6 +38,9 @@ rules:
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [awx-guard]
     verbs: [get, list, watch, patch]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
   - apiGroups: [awx-guard.dev]
     resources: [awxpolicies]
     verbs: [get, list, watch]
@@ -100,6 +103,20 @@ rules:
     resources: [pods]
     verbs: [get, list]
 ---
+# The Jobs with which a rollback restores the database, and the migration Job that it deletes.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: awx-guard-restore
+  labels: {app.kubernetes.io/name: awx-guard}
+rules:
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [create, delete]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
+---
 # The guard's own Lease and certificate authority. RBAC cannot limit `create` to a name.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -146,6 +163,15 @@ metadata:
   name: awx-guard-secrets
   labels: {app.kubernetes.io/name: awx-guard}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: awx-guard-secrets}
+subjects: [{kind: ServiceAccount, name: awx-guard, namespace: awx-guard}]
+---
+# Without this a rollback cannot restore a database.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: awx-guard-restore
+  labels: {app.kubernetes.io/name: awx-guard}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: awx-guard-restore}
 subjects: [{kind: ServiceAccount, name: awx-guard, namespace: awx-guard}]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -86,6 +86,22 @@ webhooks:
     matchConditions: [*not-a-controller, *not-being-deleted]
     <<: *common
 
+  # Notes who asks for a rollback. Approvals and cancellations do not need the guard.
+  - name: awxrollouts.awx-guard.dev
+    rules:
+      - apiGroups: [awx-guard.dev]
+        apiVersions: [v1alpha1]
+        resources: [awxrollouts]
+        operations: [UPDATE]
+        scope: Namespaced
+    failurePolicy: Fail
+    matchConditions:
+      - name: asks-for-a-rollback
+        expression: >-
+          has(object.spec) && has(object.spec.rollback) &&
+          !(has(oldObject.spec) && has(oldObject.spec.rollback) && oldObject.spec.rollback == object.spec.rollback)
+    <<: *common
+
   # The pods of backups, which unlike AWX's have no version. Fails open and fast: no backup waits for the guard.
   - name: pods.awx-guard.dev
     rules:
@@ -191,6 +207,40 @@ webhooks:
     failurePolicy: Fail
     matchConditions: [*not-a-controller, *not-being-deleted]
     <<: *common
+
+  # Only those with the verb `rollback` may ask for one.
+  - name: awxrollouts.awx-guard.dev
+    rules:
+      - apiGroups: [awx-guard.dev]
+        apiVersions: [v1alpha1]
+        resources: [awxrollouts]
+        operations: [UPDATE]
+        scope: Namespaced
+    failurePolicy: Fail
+    matchConditions:
+      - name: asks-for-a-rollback
+        expression: >-
+          has(object.spec) && has(object.spec.rollback) &&
+          !(has(oldObject.spec) && has(oldObject.spec.rollback) && oldObject.spec.rollback == object.spec.rollback)
+    <<: *common
+
+  # Keeps AWX stopped during a restore. A Scale has no labels, so this goes by the name. Fails open and fast.
+  - name: scale.awx-guard.dev
+    rules:
+      - apiGroups: [apps]
+        apiVersions: [v1]
+        resources: [deployments/scale]
+        operations: [UPDATE]
+        scope: Namespaced
+    failurePolicy: Ignore
+    matchConditions:
+      - name: awx-from-zero
+        expression: >-
+          request.name.matches('-(web|task)$') && has(object.spec.replicas) && !has(oldObject.spec.replicas)
+      - *not-a-controller
+      - *not-being-deleted
+    <<: *common
+    timeoutSeconds: 3
 
   - name: awxpolicies.awx-guard.dev
     rules:

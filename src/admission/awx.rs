@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Context, Decision, message, request::AwxWrite, templates::Changed};
+use super::{Context, Decision, message, request::AwxWrite, rollback, templates::Changed};
 use crate::{
     defaults,
     model::{FieldError, Level, OperatorVersion, Pin, Release, RolloutId, annotation, operator},
@@ -28,6 +28,9 @@ pub(super) fn mutate(write: &AwxWrite, context: &Context) -> Decision {
         object["spec"] = Value::Object(filled.spec);
         decision.warnings = filled.warnings;
     }
+    decision
+        .warnings
+        .extend(object.get_mut("spec").and_then(|spec| rollback::overrule(write, spec, context)));
     // Git still says false, and a sync would put that back under a run that has yet to read it.
     if let Some(mark) = write.old.as_ref().and_then(|old| old.annotation(annotation::AUTO_UPGRADE_LIFTED))
         && object["spec"][operator::AUTO_UPGRADE] == false
@@ -65,7 +68,9 @@ pub(super) fn validate(write: &AwxWrite, context: &Context) -> Decision {
 
     let writer = if context.is_operator(false) { Writer::Operator } else { Writer::Other };
     let mut checked = Decision::default();
-    let errors = mistakes(write, &instance.settings, context, &mut checked);
+    let mut errors = mistakes(write, &instance.settings, context, &mut checked);
+    // The mutating pass has given these the values of the rollback.
+    errors.retain(|error| !instance.rollback().is_some_and(|rollback| rollback.plan.sets(&error.field)));
     match writer {
         Writer::Other if !errors.is_empty() => return checked.refusing(errors),
         // It restores a backup, which no rule may stand in the way of.

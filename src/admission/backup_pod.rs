@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use super::{Decision, Fleet, json::Json};
 use crate::{
-    model::{BackupName, Role, Stored, operator},
-    overlay::Layers,
+    model::{BackupName, Stored, operator},
+    overlay::database_pull_secrets,
     policy::Settings,
 };
 
@@ -53,7 +53,9 @@ pub(super) fn mutate(pod: &BackupPod, fleet: &Fleet) -> Decision {
     let mut decision = Decision::routine();
     let Some(stored) = &fleet.stored else { return decision };
     let mut secrets = pod.pull_secrets.clone();
-    for secret in pull_secrets(&Settings::new(&stored.awx, &fleet.policies, &stored.namespace_labels)) {
+    for secret in
+        database_pull_secrets(&Settings::new(&stored.awx, &fleet.policies, &stored.namespace_labels))
+    {
         if !secrets.contains(&secret) {
             secrets.push(secret);
         }
@@ -71,19 +73,4 @@ pub(super) fn mutate(pod: &BackupPod, fleet: &Fleet) -> Decision {
         decision.set(&["spec", "securityContext"], Some(context));
     }
     decision
-}
-
-/// Those of the spec, and those that pod templates give the database, whose image the backup uses.
-fn pull_secrets(settings: &Settings) -> Vec<Value> {
-    let layers = Layers::of(settings, Role::Postgres);
-    let overlaid =
-        layers.templates().filter_map(|template| template["spec"]["imagePullSecrets"].as_array()).flatten();
-    let listed = settings.awx.field("image_pull_secrets").and_then(Value::as_array).into_iter().flatten();
-    let names =
-        listed.chain(settings.awx.field("image_pull_secret")).chain(overlaid.map(|entry| &entry["name"]));
-    names
-        .filter_map(Value::as_str)
-        .filter(|name| !name.is_empty())
-        .map(|name| json!({"name": name}))
-        .collect()
 }

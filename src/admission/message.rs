@@ -11,6 +11,13 @@ pub(super) fn at_the_door(ruling: Ruling, instance: &Instance) -> Decision {
     let decision = match ruling.verdict {
         Verdict::Pass | Verdict::Defer(_) => Decision::default(),
         Verdict::Refuse(held) => Decision::held(hold(&held, instance, "is held")),
+        Verdict::RefuseForRollback(id) => {
+            let key = instance.settings.awx.key();
+            Decision::held(format!(
+                "AWX {key} is being rolled back: the operator waits for rollback {id}. To follow it: awx-guard status {}",
+                arguments(&key)
+            ))
+        }
         Verdict::RefuseStaleRun => Decision::held(format!(
             "AWX {} is pinned, and its spec has changed since this run may have read it. Nothing needs to be \
              done: the operator is woken, and its next run passes.",
@@ -23,7 +30,7 @@ pub(super) fn at_the_door(ruling: Ruling, instance: &Instance) -> Decision {
 /// The answer to an edit of the AWX.
 pub(super) fn for_edit(ruling: Ruling, instance: &Instance) -> Decision {
     let decision = match ruling.verdict {
-        Verdict::Pass | Verdict::RefuseStaleRun => Decision::default(),
+        Verdict::Pass | Verdict::RefuseStaleRun | Verdict::RefuseForRollback(_) => Decision::default(),
         Verdict::Defer(held) => {
             let warnings = vec![hold(&held, instance, "is stored and waits")];
             Decision { warnings, is_held: true, ..Decision::default() }
@@ -37,6 +44,16 @@ pub(super) fn for_edit(ruling: Ruling, instance: &Instance) -> Decision {
 
 fn hold(Hold { proposal: held, is_approved }: &Hold, instance: &Instance, fate: &str) -> String {
     let key = instance.settings.awx.key();
+    if held.undoes_rollback && !is_approved {
+        return format!(
+            "AWX {key} has been rolled back: rollout {} ({}) would upgrade it again, and {fate}. To stay, put the \
+             patch from `awx-guard status {}` into Git. To release it, run `{}`",
+            held.id,
+            summarize(&held.changes),
+            arguments(&key),
+            held.command(&key)
+        );
+    }
     let what = format!("{}: rollout {} ({}) {fate}.", why(instance), held.id, summarize(&held.changes));
     if let Some(ids) = instance.denied_by(&held.id) {
         return format!(
@@ -67,6 +84,14 @@ fn why(instance: &Instance) -> String {
     let pin = settings.pin();
     let is_own = settings.awx.annotation(annotation::PIN).is_some_and(|own| own == pin.to_string());
     match settings.policy_pin() {
+        _ if instance.rollback().is_some() => format!("AWX {key} is being rolled back"),
+        _ if pin == Pin::Off
+            && !settings.prepares_upgrades()
+            && !settings.drains_restarts()
+            && instance.was_rolled_back() =>
+        {
+            format!("AWX {key} has been rolled back")
+        }
         _ if pin == Pin::Off && settings.drains_restarts() => format!("AWX {key} drains before a restart"),
         _ if pin == Pin::Off && settings.drain_timeout().is_some() => {
             format!("AWX {key} drains before an upgrade")
@@ -118,6 +143,6 @@ pub(super) fn refused_migration(write: &WorkloadWrite, image: &str, running: &st
     )
 }
 
-fn arguments(key: &InstanceKey) -> String {
+pub(super) fn arguments(key: &InstanceKey) -> String {
     format!("{} -n {}", key.name, key.namespace)
 }

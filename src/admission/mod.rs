@@ -18,6 +18,7 @@ mod pods;
 mod policy;
 mod request;
 mod response;
+mod rollback;
 mod size;
 mod templates;
 mod unchecked;
@@ -30,6 +31,7 @@ pub use decision::{Decision, Trial};
 use jiff::Timestamp;
 pub use request::{AwxWrite, Request, Subject};
 pub use response::response;
+pub use rollback::User;
 use serde_json::Value;
 pub use unchecked::{LastSeen, unchecked};
 use wildmatch::WildMatch;
@@ -75,6 +77,8 @@ pub struct Fleet {
     pub samples: Vec<Sample>,
     /// What the API server said of each [`Decision::untried`] template, by its digest.
     pub dry_runs: BTreeMap<Digest, Trial>,
+    /// For a request for a rollback: whether its sender has the verb, once the API server has been asked.
+    pub may_roll_back: Option<bool>,
     /// Without one, nothing else would act on an approval, so it takes effect at once.
     pub has_controller: bool,
 }
@@ -122,12 +126,17 @@ impl Context<'_> {
             (Subject::Workload(write), Route::Mutate) => {
                 database::note(write, self, pods::mutate(write, self))
             }
-            (Subject::Workload(write), Route::Validate) => pins::validate(write, self),
+            (Subject::Workload(write), Route::Validate) => {
+                rollback::refuse_start(write, self).unwrap_or_else(|| pins::validate(write, self))
+            }
             (Subject::Crd(write), Route::Mutate) => crd::mutate(write, fleet),
             (Subject::Crd(write), Route::Validate) => crd::validate(write, fleet),
             (Subject::Policy(write), Route::Validate) => policy::validate(write, fleet),
             (Subject::BackupPod(pod), Route::Mutate) => backup_pod::mutate(pod, fleet),
-            (Subject::Policy(_), Route::Mutate)
+            (Subject::Rollback(write), Route::Mutate) => rollback::credit(write),
+            (Subject::Rollback(write), Route::Validate) => rollback::authorize(write, self),
+            (Subject::ScaleUp(write), Route::Validate) => rollback::validate_scale(write, self),
+            (Subject::Policy(_) | Subject::ScaleUp(_), Route::Mutate)
             | (Subject::BackupPod(_), Route::Validate)
             | (Subject::Exempt, _) => Decision::routine(),
         };

@@ -44,6 +44,9 @@ pub(super) fn validate(write: &WorkloadWrite, context: &Context) -> Decision {
         decision.record =
             rollout::operator_wrote(&instance, &write.name, write.version().as_ref(), &context.request.uid);
     }
+    if write.kind == WorkloadKind::Job && write.old.is_none() && decision.is_allowed() {
+        decision.record = rollout::migration_created(&instance);
+    }
     decision.is_routine = !is_change && decision.record.is_none();
     decision
 }

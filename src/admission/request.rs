@@ -5,7 +5,15 @@ use std::{borrow::Cow, collections::BTreeSet, sync::Arc};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{backup_pod::BackupPod, crd, json::Json, limits, size::Size, workload::WorkloadWrite};
+use super::{
+    backup_pod::BackupPod,
+    crd,
+    json::Json,
+    limits,
+    rollback::{RollbackWrite, ScaleUp, User},
+    size::Size,
+    workload::WorkloadWrite,
+};
 use crate::model::{Awx, FieldError, InstanceKey, Role, operator};
 
 pub(super) const API_VERSION: &str = "admission.k8s.io/v1";
@@ -40,6 +48,8 @@ pub enum Subject<'a> {
     Crd(Write),
     Workload(WorkloadWrite<'a>),
     BackupPod(BackupPod),
+    Rollback(RollbackWrite),
+    ScaleUp(ScaleUp),
     /// Nothing that the guard judges. The webhook configurations leave most of these out already.
     Exempt,
 }
@@ -136,6 +146,9 @@ struct Wire<'a> {
     operation: Operation,
     #[serde(default)]
     user_info: UserInfo<'a>,
+    /// The same in full, only for the writes that need it.
+    #[serde(skip)]
+    user: User,
     #[serde(skip)]
     object: Option<Json<'a>>,
     #[serde(skip)]
@@ -186,7 +199,11 @@ impl<'a> Review<'a> {
         let mut review = Json::review(text)?;
         let wire = |mut request: Json<'a>| {
             let (object, old_object) = (request.take("object"), request.take("oldObject"));
-            request.leaves().map(|wire| Wire { object, old_object, ..wire })
+            let mut wire = Wire { object, old_object, ..request.leaves()? };
+            if wire.kind.kind == "AWXRollout" {
+                wire.user = request.get("userInfo").parse().unwrap_or_default();
+            }
+            Ok::<_, serde_json::Error>(wire)
         };
         let request = review.take("request").map(wire).transpose()?;
         Ok(Self { request, ..review.leaves()? })
@@ -255,6 +272,15 @@ impl<'a> Wire<'a> {
                 self.require(new.as_ref(), old.as_ref())?;
                 WorkloadWrite::of(kind, key, new, old).map_or(Subject::Exempt, Subject::Workload)
             }
+            ("awx-guard.dev", "AWXRollout") => {
+                let user = std::mem::take(&mut self.user);
+                let write = new.zip(old).and_then(|(new, old)| RollbackWrite::of(&new, &old, user));
+                write.map_or(Subject::Exempt, Subject::Rollback)
+            }
+            ("autoscaling", "Scale") => {
+                let write = new.zip(old).and_then(|(new, old)| ScaleUp::of(&key.name, &new, &old));
+                write.map_or(Subject::Exempt, Subject::ScaleUp)
+            }
             ("", "Pod") if self.operation == Operation::Create => {
                 new.as_ref().and_then(BackupPod::of).map_or(Subject::Exempt, Subject::BackupPod)
             }
@@ -280,9 +306,10 @@ impl<'a> Wire<'a> {
                 .strip_prefix("system:serviceaccount:kube-system:")
                 .is_some_and(|name| name == "generic-garbage-collector" || name.ends_with("-controller"));
         let is_being_deleted = |old: &Json| !old.get("metadata").get("deletionTimestamp").is_null();
-        is_controller
+        // Any account can have such a name, and nobody is exempt from the verb.
+        is_controller && self.kind.kind != "AWXRollout"
             || self.operation == Operation::Connect
-            || self.sub_resource.as_ref().is_some_and(|name| !name.is_empty())
+            || self.sub_resource.as_ref().is_some_and(|name| !name.is_empty() && name != "scale")
             || self.old_object.as_ref().is_some_and(is_being_deleted)
     }
 }

@@ -51,7 +51,11 @@ fn may_restart(cached: &Decision, known: Option<&Awx>, context: &Context) -> boo
         Subject::Workload(write) => !finishes_a_run(write, context) && takes_pods_down(write, context),
         // Only a deletion that nobody has allowed is not routine.
         Subject::Crd(_) => !cached.is_routine,
-        Subject::Policy(_) | Subject::BackupPod(_) | Subject::Exempt => false,
+        Subject::Policy(_)
+        | Subject::BackupPod(_)
+        | Subject::Rollback(_)
+        | Subject::ScaleUp(_)
+        | Subject::Exempt => false,
     }
 }
 

@@ -30,7 +30,7 @@ pub struct Instances {
     pub connection: Connection,
 }
 
-fn name(text: &str) -> Result<String, &'static str> {
+pub fn name(text: &str) -> Result<String, &'static str> {
     match text.strip_prefix(TYPE_PREFIX).unwrap_or(text) {
         name if name.contains('/') => Err("give the name alone, and its namespace with -n"),
         name => Ok(name.to_owned()),

@@ -13,6 +13,7 @@ mod plan;
 mod plugin;
 mod preview;
 mod review;
+mod rollback;
 mod serve;
 mod status;
 mod uninstall;
@@ -48,8 +49,10 @@ enum Command {
     Unpin(instances::Changed),
     /// Release a pending rollout
     Approve(approve::Args),
-    /// Withdraw an approval, end a drain or free a stalled slot
+    /// Withdraw an approval or a rollback, end a drain or free a stalled slot
     Cancel(instances::Changed),
+    /// Return an instance to before its last upgrade
+    Rollback(rollback::Args),
     /// Run the webhook and the controller
     Serve(serve::Serve),
     /// Run recorded AdmissionReviews through mutation and validation
@@ -97,6 +100,7 @@ async fn dispatch(command: Command) -> anyhow::Result<Outcome> {
         Command::Unpin(args) => pin::unpin(args).await,
         Command::Approve(args) => approve::run(args).await,
         Command::Cancel(args) => cancel::run(args).await,
+        Command::Rollback(args) => rollback::run(args).await,
         Command::Serve(command) => command.run().await,
         Command::Review(command) => command.run(),
         Command::Audit(args) => audit::run(args).await,

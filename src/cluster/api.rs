@@ -28,6 +28,7 @@ pub enum Kind {
     Policy,
     Rollout,
     Workload(WorkloadKind),
+    AccessReview,
     Crd,
     Event,
     Lease,
@@ -46,7 +47,9 @@ impl Kind {
         const ADMISSION: &str = "admissionregistration.k8s.io";
         let (group, version, kind, plural) = match self {
             Self::Awx => (operator::GROUP, operator::API_VERSION, "AWX", "awxs"),
-            Self::AwxBackup => (operator::GROUP, operator::API_VERSION, "AWXBackup", "awxbackups"),
+            Self::AwxBackup | Self::Other(ObjectKind::AwxBackup) => {
+                (operator::GROUP, operator::API_VERSION, "AWXBackup", "awxbackups")
+            }
             Self::AwxRestore | Self::Other(ObjectKind::AwxRestore) => {
                 (operator::GROUP, operator::API_VERSION, "AWXRestore", "awxrestores")
             }
@@ -61,6 +64,9 @@ impl Kind {
             }
             Self::Crd | Self::Other(ObjectKind::CustomResourceDefinition) => {
                 ("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions")
+            }
+            Self::AccessReview => {
+                ("authorization.k8s.io", "v1", "SubjectAccessReview", "subjectaccessreviews")
             }
             Self::Event => ("events.k8s.io", "v1", "Event", "events"),
             Self::Lease => ("coordination.k8s.io", "v1", "Lease", "leases"),
@@ -197,9 +203,9 @@ impl Collection<'_> {
         self.send("patch", name, |url| url.patch(name, &patch_params(), &Patch::Merge(patch))).await
     }
 
-    /// An object that is gone already is no error.
+    /// With what it owns, such as a Job's pods. An object that is gone already is no error.
     pub async fn delete(&self, name: &str) -> Result<()> {
-        match self.send::<Value>("delete", name, |url| url.delete(name, &DeleteParams::default())).await {
+        match self.send::<Value>("delete", name, |url| url.delete(name, &DeleteParams::background())).await {
             Err(error) if !error.is_not_found() => Err(error),
             _ => Ok(()),
         }

@@ -7,13 +7,13 @@ use std::{
 
 use futures::future::join_all;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Cluster, Kind, Result};
 use crate::{
-    admission::{Database, DatabaseSecret},
+    admission::{Database, DatabaseSecret, User},
     model::{
-        Awx, AwxRollout, Digest, InstanceKey, Migration, OwnBackup, ROLLOUT_LABEL, SecretKeys, Secrets,
+        Awx, AwxRollout, Digest, InstanceKey, Migration, OwnBackup, ROLLOUT_LABEL, Role, SecretKeys, Secrets,
         Stored, StringMap, Workload, WorkloadKind, is_name, operator,
     },
     policy::{Policies, Policy},
@@ -72,6 +72,36 @@ impl Cluster {
         let Some(labels) = operators_labels(Some(&key.name)) else { return Ok(Vec::new()) };
         let jobs = self.api(Kind::Workload(WorkloadKind::Job), Some(&key.namespace));
         jobs.list(&labels, |job| Migration::read(&job).map(Arc::new)).await
+    }
+
+    /// The web, task and migration pods that have not ended. Before 2.19.0 the last have only their Job's label.
+    pub async fn count_awx_pods(&self, key: &InstanceKey) -> Result<usize> {
+        let (name, pods) = (&key.name, self.api(Kind::Pod, Some(&key.namespace)));
+        let is_alive = |pod: &Value| !matches!(pod["status"]["phase"].as_str(), Some("Succeeded" | "Failed"));
+        let is_migration = |pod: &Value| {
+            let job = pod["metadata"]["labels"]["job-name"].as_str().unwrap_or_default();
+            Role::of(WorkloadKind::Job, job, name).is_some()
+        };
+        let deployed =
+            format!("{},app.kubernetes.io/name in ({name},{name}-web,{name}-task)", managed_by_operator());
+        let (deployed, migrating) = futures::try_join!(
+            pods.list(&deployed, |pod| is_alive(&pod).then_some(())),
+            pods.list("job-name", |pod| (is_alive(&pod) && is_migration(&pod)).then_some(())),
+        )?;
+        Ok(deployed.len() + migrating.len())
+    }
+
+    /// Whether RBAC lets `user` do `verb` to an `AWXRollout`.
+    pub async fn may(&self, user: &User, verb: &str, rollout: &InstanceKey) -> Result<bool> {
+        let resource = Kind::Rollout.resource();
+        let attributes = json!({
+            "verb": verb, "group": resource.group, "resource": resource.plural,
+            "namespace": rollout.namespace, "name": rollout.name,
+        });
+        let User { username, uid, groups, extra } = user;
+        let spec = json!({"user": username, "uid": uid, "groups": groups, "extra": extra, "resourceAttributes": attributes});
+        let review = self.api(Kind::AccessReview, None).create(json!({"spec": spec}), false).await?;
+        Ok(review["status"]["allowed"] == true)
     }
 
     /// The `AWXBackup`s that the guard has made of an instance.

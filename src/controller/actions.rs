@@ -54,6 +54,7 @@ pub fn patch_for<'a>(action: &'a Action, awx: &'a Awx) -> (Kind, &'a str, Value)
         }
         Action::LiftAutoUpgrade => (Kind::Awx, instance, set_auto_upgrade(true)),
         Action::RestoreAutoUpgrade => (Kind::Awx, instance, set_auto_upgrade(false)),
+        Action::SetImages(fields) => (Kind::Awx, instance, json!({"spec": fields})),
         Action::Wake { deployment: name, wake } => {
             (deployment, name, annotate(annotation::WAKE, wake.to_string().into()))
         }

@@ -118,6 +118,7 @@ fn surrounding(document: &Document) -> Option<(ObjectKind, Value)> {
     let is_wanted = match kind {
         ObjectKind::Deployment => operator::manager(object).is_some(),
         ObjectKind::CustomResourceDefinition => document.name().ends_with(operator::GROUP),
+        ObjectKind::AwxBackup => false,
         _ => is_name(document.name()),
     };
     let mut object = kind.trim(is_wanted.then(|| object.clone())?);

@@ -10,9 +10,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    ApprovedEdits, Awx, Backups, Change, Digest, DoorPass, Drain, Dump, Finding, InstallUuid, Object,
-    Observed, OperatorVersion, Pin, Plan, RefusedLogin, Revision, RolloutId, RolloutPlan, Setback, StepState,
-    StepStatus, SuccessMark, awx_policy::any_object,
+    ApprovedEdits, Awx, Backups, Change, Deployed, Digest, DoorPass, Drain, Dump, Finding, InstallUuid,
+    Object, Observed, OperatorVersion, Pin, Plan, RefusedLogin, Revision, Rollback, RollbackRequest,
+    RolledBack, RolloutId, RolloutPlan, Setback, StepState, StepStatus, SuccessMark, WayBack,
+    awx_policy::any_object,
 };
 
 /// Approvals for the AWX instance of the same name, as the CLI gives them.
@@ -40,6 +41,8 @@ pub struct RolloutSpec {
     pub approval: Option<Approval>,
     /// Stops the rollout with this id until it is approved anew.
     pub cancellation: Option<Cancellation>,
+    /// Undoes the last upgrade. Writing it takes the verb `rollback`. Removing it before the restore withdraws it.
+    pub rollback: Option<RollbackRequest>,
 }
 
 impl AwxRollout {
@@ -138,6 +141,16 @@ pub struct RolloutStatus {
     pub setback: Option<Setback>,
     /// What the guard remembers of its backups.
     pub backups: Option<Backups>,
+    /// The images that ran when the instance was last at rest. An upgrade moves them into `wayBack`.
+    pub deployed: Option<Box<Deployed>>,
+    /// What a rollback of the last upgrade needs.
+    pub way_back: Option<Box<WayBack>>,
+    /// The rollback that is under way.
+    pub rollback: Option<Box<Rollback>>,
+    /// The id of the last rollback that was asked for, so that no request is acted on twice.
+    pub answered_rollback: Option<RolloutId>,
+    /// The rollback whose images it still runs.
+    pub rolled_back: Option<Box<RolledBack>>,
     /// The wait for running jobs.
     pub drain: Option<Drain>,
     /// The pause after AWX has refused the guard's credentials.
@@ -192,10 +205,23 @@ impl RolloutStatus {
         Some(Self { unreadable, ..Self::deserialize(Value::Object(fields)).ok()? })
     }
 
-    /// The step that a rollout is stalled at.
+    /// The rollback that has yet to release the operator. Whatever is rolling or pending stands still meanwhile.
+    pub fn interruption(&self) -> Option<&Rollback> {
+        self.rollback.as_deref().filter(|rollback| !rollback.is_released())
+    }
+
+    /// The way back from an upgrade that has yet to complete, unless it is being taken.
+    pub fn open_way_back(&self) -> Option<&WayBack> {
+        self.way_back.as_deref().filter(|way_back| !way_back.is_over && self.rollback.is_none())
+    }
+
+    /// The step that a rollout or a rollback is stalled at.
     pub fn failed_step(&self) -> Option<&StepStatus> {
-        self.rolling.as_ref().filter(|rolling| rolling.stalled)?;
-        self.steps.iter().find(|step| step.state == StepState::Failed)
+        let is_stalled = match self.interruption() {
+            Some(rollback) => rollback.stalled,
+            None => self.rolling.as_ref()?.stalled,
+        };
+        self.steps.iter().find(|step| is_stalled && step.state == StepState::Failed)
     }
 
     /// The step that keeps the pending rollout from the door, as it has failed.
@@ -256,6 +282,9 @@ pub struct Pending {
     /// Whether its steps are under way for the paused Deployments alone.
     #[serde(default)]
     pub workloads_only: bool,
+    /// Whether it brings back the version that a rollback has left, so that only its id approves it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub undoes_rollback: bool,
 }
 
 impl Pending {
@@ -376,6 +405,9 @@ pub struct PastRollout {
     /// The backup that was made for it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub backup: Option<Dump>,
+    /// The request, if it was a rollback.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rollback: Option<RollbackRequest>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]

@@ -54,7 +54,7 @@ pub fn backup_claim(instance: &str) -> String {
 }
 
 /// The operator names a container after the backup, which leaves it 49 characters and no dot.
-fn prefix(instance: &str) -> String {
+pub(super) fn prefix(instance: &str) -> String {
     instance.replace('.', "-").chars().take(32).collect()
 }
 

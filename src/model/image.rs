@@ -9,6 +9,11 @@ pub fn image_version(image: &str) -> Option<&str> {
     Some(image.rsplit('/').next()?.split_once([':', '@'])?.1)
 }
 
+/// The operator joins the halves with a colon, also for a digest.
+pub fn split_image(reference: &str) -> (&str, &str) {
+    reference.rsplit_once(':').filter(|(_, version)| !version.contains('/')).unwrap_or((reference, "latest"))
+}
+
 /// People write `user:password@` in front of a registry, although no runtime takes that.
 pub fn without_password(image: &str) -> String {
     let starts_a_digest =

@@ -23,6 +23,7 @@ mod ping;
 mod plan;
 mod release;
 mod revision;
+mod rollback;
 mod route;
 mod selector;
 mod step;
@@ -30,6 +31,7 @@ mod stored;
 mod surroundings;
 mod text;
 mod version;
+mod way_back;
 mod workload;
 pub mod yaml;
 
@@ -52,6 +54,7 @@ pub use ping::*;
 pub use plan::*;
 pub use release::*;
 pub use revision::*;
+pub use rollback::*;
 pub use route::*;
 pub use selector::*;
 pub use step::*;
@@ -59,6 +62,7 @@ pub use stored::*;
 pub use surroundings::*;
 pub use text::*;
 pub use version::*;
+pub use way_back::*;
 pub use workload::*;
 
 /// A JSON object.

@@ -15,6 +15,7 @@ pub enum NoticeReason {
     RolloutCancelled,
     RolloutSuperseded,
     RolloutStalled,
+    RollbackStarted,
     CheckFailed,
     CheckWarning,
     BackupStarted,

@@ -33,6 +33,9 @@ pub struct Observed {
     /// The edits that were waiting when an edit followed the approval of an operator version.
     #[serde(rename = "covered")]
     pub approved_edits: Option<ApprovedEdits>,
+    /// The upgrade during which a migration Job was last created.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub migration_for: Option<RolloutId>,
     /// The workloads that did not get their pod templates, by name.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub rejected_templates: BTreeMap<String, RejectedTemplates>,

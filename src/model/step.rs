@@ -10,7 +10,7 @@ use super::RolloutId;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct StepStatus {
-    /// Checks, Drain, Backup, Apply or Verify. Later releases add steps.
+    /// Checks, Drain, Backup, Apply or Verify, and in a rollback Stop and Restore. Later releases add steps.
     pub name: String,
     /// Pending, Running, Passed, Failed or Skipped.
     pub state: StepState,

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    Awx, AwxRollout, DoorPass, Migration, OperatorVersion, RolloutStatus, StringMap, Surroundings, Workload,
-    image_version,
+    Awx, AwxRollout, DoorPass, Migration, OperatorVersion, RollbackRequest, RolloutStatus, StringMap,
+    Surroundings, Workload, image_version,
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -28,6 +28,16 @@ impl Stored {
 
     pub fn status(&self) -> Option<&RolloutStatus> {
         self.own_rollout()?.status.as_ref()
+    }
+
+    /// The request in its `AWXRollout`, if the webhook has seen it written to this very object.
+    pub fn rollback_request(&self) -> Option<&RollbackRequest> {
+        let AwxRollout { metadata, spec, .. } = self.own_rollout()?;
+        spec.rollback.as_ref().filter(|request| {
+            metadata.uid.as_ref() == Some(&request.uid)
+                && request.by.is_some()
+                && metadata.deletion_timestamp.is_none()
+        })
     }
 
     pub fn new_door_pass(&self) -> Option<&DoorPass> {

@@ -6,9 +6,13 @@ use std::{collections::BTreeMap, sync::Arc};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
+use super::Digest;
+
 /// As it is named in a manifest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumString)]
 pub enum ObjectKind {
+    #[strum(serialize = "AWXBackup")]
+    AwxBackup,
     #[strum(serialize = "AWXRestore")]
     AwxRestore,
     CustomResourceDefinition,
@@ -19,7 +23,7 @@ pub enum ObjectKind {
     PersistentVolumeClaim,
     Pod,
     ResourceQuota,
-    /// Only its keys `type` and `host`.
+    /// Only its keys `type` and `host`, and a hash of `secret_key`.
     Secret,
     StorageClass,
 }
@@ -77,7 +81,11 @@ impl ObjectKind {
                 .or_else(decoded)
                 .or(stored.map(str::to_owned))
         });
-        json!({"metadata": {"name": name, "namespace": namespace}, "stringData": {"type": kind, "host": host}})
+        json!({
+            "metadata": {"name": name, "namespace": namespace},
+            "stringData": {"type": kind, "host": host},
+            "keyHash": object["data"]["secret_key"].as_str().map(|key| Digest::of(&key)),
+        })
     }
 }
 

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Digest, InstanceKey, OperatorVersion, annotation, operator};
+use super::{Digest, InstanceKey, OperatorVersion, SideImages, annotation, operator, without_password};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display, strum::EnumString)]
 pub enum WorkloadKind {
@@ -83,6 +83,8 @@ pub struct Workload {
     pub image: Option<String>,
     /// While the guard has it paused: that image in the pods that are still serving.
     pub serving_image: Option<String>,
+    /// Only for the task pods.
+    pub side_images: Option<Box<SideImages>>,
     /// The value of the overlay annotation.
     pub overlay: Option<String>,
     /// While the guard has it paused: the digest of the template that is still serving.
@@ -144,6 +146,7 @@ impl Workload {
             template: Digest::of(template),
             image: image.map(str::to_owned),
             serving_image: annotation(annotation::SERVING_IMAGE).map(str::to_owned),
+            side_images: (role == Role::Task).then(|| side_images(template, instance).into()),
             overlay: annotation(annotation::OVERLAY).map(str::to_owned),
             paused_from: annotation(annotation::PAUSED).map(Digest::stored),
             wake: annotation(annotation::WAKE).and_then(Wake::read),
@@ -180,6 +183,15 @@ impl Workload {
     /// Whether the guard holds back a pod template that differs from the serving one.
     pub fn holds_a_template(&self) -> bool {
         self.paused_from.as_ref().is_some_and(|serving| *serving != self.template)
+    }
+}
+
+fn side_images(template: &Value, instance: &str) -> SideImages {
+    let of = |names: &[&str]| container_image(template, |name| names.contains(&name)).map(without_password);
+    SideImages {
+        ee_image: of(&[&format!("{instance}-ee")]),
+        init_image: of(&["init", "init-receptor"]),
+        redis_image: of(&["redis"]),
     }
 }
 

@@ -11,7 +11,7 @@ use crate::{
     cluster::{Cluster, Kind},
     model::{
         Approval, Change, Digest, InstallUuid, Level, OperatorVersion, Pending, Role, RolloutId, RolloutSpec,
-        RolloutStatus, Workload,
+        RolloutStatus, Workload, summarize,
     },
     rollout,
 };
@@ -174,6 +174,8 @@ pub(super) fn release(target: &Target, request: &Request, now: Timestamp) -> any
 pub(super) fn flags_needed(status: &RolloutStatus, pending: &Pending) -> String {
     match &pending.operator_version {
         Some(_) if is_downgrade(status, pending) => format!("--id {}", pending.id),
+        Some(_) if pending.undoes_rollback => format!("--upgrade --id {}", pending.id),
+        None if pending.undoes_rollback => format!("--id {}", pending.id),
         Some(_) => "--upgrade".to_owned(),
         None => String::new(),
     }
@@ -194,6 +196,14 @@ fn check_consent(
     pending: &Pending,
     request: &Request,
 ) -> Result<(), Declined> {
+    if pending.undoes_rollback && request.id.is_none() {
+        let (key, flags) = (target.key(), flags_needed(status, pending));
+        return Err(Declined(format!(
+            "{key} is not approved: it has been rolled back, and this would upgrade it again ({})\nTo release that: {}",
+            summarize(&pending.changes),
+            words::command("approve", &key, &flags)
+        )));
+    }
     let Some(version) = &pending.operator_version else { return Ok(()) };
     let (what, flags) = match (is_downgrade(status, pending), &request.id) {
         (true, None) => ("a downgrade, which AWX's database may not survive", flags_needed(status, pending)),

@@ -1,12 +1,12 @@
-//! `cancel`: withdraws every approval of one rollout.
+//! `cancel`: withdraws every approval of one rollout, or the request for a rollback.
 
 use anyhow::anyhow;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Declined, Target, announce, words, written};
 use crate::{
     cluster::{self, Cluster, Kind},
-    model::{Cancellation, InstanceKey, RolloutId, RolloutStatus, Run, annotation},
+    model::{Cancellation, InstanceKey, RollbackRequest, RolloutId, RolloutStatus, Run, annotation},
 };
 
 /// A drain stores each look at AWX, so the status can well change between a read and a write.
@@ -17,6 +17,18 @@ pub async fn cancel(cluster: &Cluster, target: &Target, dry_run: bool) -> anyhow
     let (key, mut target) = (target.key(), target.clone());
     for _ in 0..ATTEMPTS {
         let Some(status) = &target.rollout()?.status else { return Ok(false) };
+        if let Some(id) = withdrawable(&target, status)? {
+            let withdrawn =
+                if dry_run { Ok(()) } else { patch_spec(cluster, &target, json!({"rollback": null})).await };
+            if withdrawn.as_ref().is_err_and(cluster::Error::is_conflict) {
+                target = target.read_again(cluster).await?;
+                continue;
+            }
+            written(withdrawn)?;
+            let note = "The database is untouched, and AWX runs again as it did.".to_owned();
+            announce(&format!("{key} cancelled: rollback {id}"), &[note], dry_run);
+            return Ok(true);
+        }
         let Some((id, mut notes)) = cancellable(&key, status)? else { return Ok(false) };
         if let Err(reason) = &target.policies {
             return Err(anyhow!(
@@ -34,6 +46,27 @@ pub async fn cancel(cluster: &Cluster, target: &Target, dry_run: bool) -> anyhow
         return Ok(true);
     }
     Err(anyhow!("the AWXRollout of {key} keeps changing, so nothing was cancelled. Try again"))
+}
+
+/// The rollback that has yet to begin its restore. One that has released the operator is cancelled as a rollout.
+fn withdrawable(target: &Target, status: &RolloutStatus) -> Result<Option<RolloutId>, Declined> {
+    let Some(rollback) = &status.rollback else {
+        let asked = target.stored.rollback_request().map(RollbackRequest::rollout_id);
+        return Ok(asked.filter(|id| status.answered_rollback.as_ref() != Some(id)));
+    };
+    if rollback.can_be_withdrawn() {
+        Ok(Some(rollback.id.clone()))
+    } else if rollback.is_released() && !target.is_half_rolled_back() {
+        Ok(None)
+    } else {
+        let key = target.key();
+        Err(Declined(format!(
+            "{key} is too far into rollback {} to cancel it: the newer AWX must not start on a database that is being \
+             restored.\nSee: {}",
+            rollback.id,
+            words::command("status", &key, "")
+        )))
+    }
 }
 
 /// The rollout that a cancellation would name, and what it would end.
@@ -74,16 +107,22 @@ fn too_late(key: &InstanceKey, what: &str) -> Declined {
     ))
 }
 
-/// A conflict if the `AWXRollout` has changed since it was read. The webhook records a door under the same
-/// condition, so of the two only the first succeeds.
 pub(super) async fn store(cluster: &Cluster, target: &Target, id: &RolloutId) -> cluster::Result<()> {
-    let (key, settings) = (target.key(), target.settings_for(&target.stored.awx));
+    let settings = target.settings_for(&target.stored.awx);
     let standing = [settings.awx.annotation(annotation::APPROVE), settings.policy_approval()];
     let withdrawn = standing.into_iter().flatten().map(str::to_owned).collect();
-    let version = target.stored.own_rollout().map(|rollout| &rollout.metadata.resource_version);
-    let patch = json!({
-        "metadata": {"resourceVersion": version},
-        "spec": {"approval": null, "cancellation": Cancellation { id: id.clone(), withdrawn }},
-    });
+    patch_spec(
+        cluster,
+        target,
+        json!({"approval": null, "cancellation": Cancellation { id: id.clone(), withdrawn }}),
+    )
+    .await
+}
+
+/// A conflict if the `AWXRollout` has changed since it was read. A door and the start of a restore are recorded under
+/// the same condition, so of the two only the first succeeds.
+async fn patch_spec(cluster: &Cluster, target: &Target, spec: Value) -> cluster::Result<()> {
+    let (key, version) = (target.key(), target.stored.own_rollout().map(|it| &it.metadata.resource_version));
+    let patch = json!({"metadata": {"resourceVersion": version}, "spec": spec});
     cluster.api(Kind::Rollout, Some(&key.namespace)).patch(&key.name, &patch).await.map(drop)
 }

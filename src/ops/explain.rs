@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Target, approve, health::Health, overview, page::Page, plan::summary, words};
+use super::{Target, approve, health::Health, overview, page::Page, plan::summary, rollback, words};
 use crate::{
     awx_api,
     cluster::Cluster,
@@ -17,6 +17,8 @@ use crate::{
 pub async fn explain(cluster: &Cluster, target: &Target, health: &Health) -> Vec<String> {
     let logs_in = target.stored.status().is_some_and(|status| status.drain.is_some())
         || target.settings_for(&target.stored.awx).logs_in();
+    // A rollback may have stopped AWX.
+    let logs_in = logs_in && target.stored.status().is_none_or(|status| status.rollback.is_none());
     let credentials = match logs_in {
         true => Some(check_credentials(cluster, target).await),
         false => None,
@@ -84,7 +86,8 @@ pub(super) fn describe(target: &Target, credentials: Option<String>, now: Timest
         "Unfinished",
         failed.map(|version| format!("the pods may have parts of a rollout under operator {version}")),
     );
-    if let Some(rolling) = &status.rolling {
+    rollback::text::add_to(&mut page, status);
+    if let Some(rolling) = status.rolling.as_ref().filter(|_| status.interruption().is_none()) {
         add_rolling(&mut page, rolling, status);
     }
     if let Some(pending) = &status.pending {
@@ -228,18 +231,34 @@ fn next_steps(target: &Target, status: &RolloutStatus) -> Vec<String> {
     let mut offer = |command: String, purpose: &str| steps.push([command, format!("# {purpose}")]);
     let approve = |flags: &str| words::command("approve", &key, flags.trim());
     let cancel = || words::command("cancel", &key, "");
+    if let Some(going) = status.interruption() {
+        rollback::text::next_steps(going, &key)
+            .into_iter()
+            .for_each(|(command, purpose)| offer(command, purpose));
+        return words::columns(steps);
+    }
     if status.phase.is_none() {
         offer("kubectl get pods -A -l app.kubernetes.io/name=awx-guard".into(), "is the guard running?");
     }
     if let Some(rolling) = status.rolling.as_ref().filter(|rolling| rolling.stalled) {
         let pods = format!("kubectl get pods -n {} -l app.kubernetes.io/part-of={}", key.namespace, key.name);
         offer(pods, "find the cause; edits of the spec pass now");
-        offer(cancel(), "free its slot");
+        match target.is_half_rolled_back() {
+            true => offer(
+                "kubectl get pods -A -l control-plane=controller-manager".into(),
+                "AWX stays stopped until the operator runs: is it up, at the same version?",
+            ),
+            false => offer(cancel(), "free its slot"),
+        }
         if rollout::notes(status).verify.other_database().is_some() {
             offer(approve(&format!("--id {}", rolling.id)), "accept the other database");
         } else if rollout::is_verifying(status) {
             offer(approve(&format!("--id {} --no-verify", rolling.id)), "complete it unverified");
         }
+    }
+    let has_failed = status.failed_step().is_some() || status.unfinished.is_some();
+    if status.open_way_back().is_some() && has_failed {
+        offer(words::command("rollback", &key, ""), "go back to before the upgrade");
     }
     if let Some(pending) = &status.pending {
         let flags = [approve::flags_needed(status, pending), flags_given(target, pending)].concat();

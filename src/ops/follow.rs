@@ -1,4 +1,4 @@
-//! `approve --wait`: follows approved rollouts to their end.
+//! `--wait`: follows approved rollouts, or a rollback, to their end.
 
 use std::{collections::BTreeMap, time::Instant};
 
@@ -9,10 +9,10 @@ use super::{Declined, announce, say, words};
 use crate::{
     cluster::Cluster,
     model::{
-        AwxRollout, Duration, InstanceKey, PastRollout, RolloutId, RolloutResult, RolloutStatus, StepState,
-        Stored, WaitReason, printable,
+        AwxRollout, Duration, InstanceKey, PastRollout, RollbackRequest, RolloutId, RolloutResult,
+        RolloutStatus, StepState, Stored, WaitReason, printable,
     },
-    rollout,
+    rollout::{self, rollback::RESTORE},
 };
 
 const POLL_INTERVAL: std::time::Duration = std::time::Duration::from_secs(1);
@@ -34,7 +34,7 @@ pub struct Followed {
 pub(super) enum Progress {
     /// What it waits for, and a detail that changes too often to be worth a line of a log.
     Waiting(String, Option<String>),
-    /// With a line for each step that was skipped.
+    /// With a line for each step that was skipped, and for a restore.
     Completed(Vec<String>),
     Failed(String),
 }
@@ -62,10 +62,11 @@ impl Followed {
         if let Some(end) = last_end(status, &self.id).filter(|end| Some(*end) != self.ended_before.as_ref()) {
             return match &end.result {
                 RolloutResult::Completed => {
-                    let skipped = end.steps.iter().filter(|step| step.state == StepState::Skipped);
-                    Progress::Completed(
-                        skipped.map(|step| format!("{} was skipped: {}", step.name, step.message)).collect(),
-                    )
+                    let remarks = end.steps.iter().filter_map(|step| match step.state {
+                        StepState::Skipped => Some(format!("{} was skipped: {}", step.name, step.message)),
+                        _ => (step.name == RESTORE).then(|| format!("{RESTORE}: {}", step.message)),
+                    });
+                    Progress::Completed(remarks.collect())
                 }
                 RolloutResult::Cancelled => {
                     match end.steps.iter().find(|step| step.state == StepState::Failed) {
@@ -77,6 +78,14 @@ impl Followed {
                 RolloutResult::Superseded => failed("was superseded by a later rollout"),
             };
         }
+        if let Some(rollback) = status.interruption() {
+            return match (words::open_step(status), status.failed_step()) {
+                _ if rollback.id != self.id => waiting(&format!("rollback {}", rollback.id)),
+                (_, Some(step)) if !is_behind => failed(&format!("has stalled. {}", step.failure())),
+                (Some(step), _) => waiting(&format!("{}: {}", step.name, step.message)),
+                (None, _) => waiting("its next step"),
+            };
+        }
         if let Some(rolling) = status.rolling.as_ref().filter(|rolling| rolling.id == self.id) {
             self.has_shown_up = true;
             let stage = words::next_stage(rolling, status);
@@ -86,7 +95,11 @@ impl Followed {
                 _ if rolling.stalled && is_behind => waiting("awx-guard to see the approval"),
                 _ if rolling.stalled => {
                     let failure = status.failed_step().map(|step| format!(". {}", step.failure()));
-                    failed(&format!("has stalled, waiting for {stage}{}", failure.unwrap_or_default()))
+                    let back = status
+                        .open_way_back()
+                        .map(|_| format!("\nTo go back: {}", words::command("rollback", &self.key, "")));
+                    let [failure, back] = [failure, back].map(Option::unwrap_or_default);
+                    failed(&format!("has stalled, waiting for {stage}{failure}{back}"))
                 }
                 Some(step) => waiting(&format!("{stage}: {}", step.message)),
                 None => waiting(stage),
@@ -94,6 +107,10 @@ impl Followed {
         }
         if rollout.spec.cancellation.as_ref().is_some_and(|cancellation| cancellation.id == self.id) {
             return failed("was cancelled");
+        }
+        let request = rollout.spec.rollback.as_ref().map(RollbackRequest::rollout_id);
+        if request.as_ref() == Some(&self.id) && status.answered_rollback != request {
+            return waiting("awx-guard to see the request");
         }
         if is_behind {
             return waiting("awx-guard to see the approval");

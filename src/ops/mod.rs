@@ -10,6 +10,7 @@ mod page;
 pub mod pin;
 pub mod plan;
 pub mod preview;
+pub mod rollback;
 mod select;
 #[cfg(test)]
 mod tests;

@@ -68,6 +68,10 @@ pub(super) fn phase(phase: Option<Phase>) -> String {
 fn waits_for(status: &RolloutStatus, now: Timestamp) -> Option<String> {
     match (status.phase, &status.rolling, &status.pending) {
         (None, ..) => Some("awx-guard to see it".to_owned()),
+        _ if status.interruption().is_some() => Some(
+            words::open_step(status)
+                .map_or_else(|| "rollback".to_owned(), |step| format!("rollback: {}", step.name)),
+        ),
         (_, Some(rolling), _) => Some(words::next_stage(rolling, status).to_owned()),
         (_, _, Some(pending)) => {
             let jobs = status.drain.as_ref().and_then(|drain| words::jobs_left(drain, now));

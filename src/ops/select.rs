@@ -133,6 +133,12 @@ impl Target {
         proposal.map(|proposal| proposal.id).as_ref() != status.pending.as_ref().map(|pending| &pending.id)
     }
 
+    /// Whether a Deployment would start the newer version on a database that a rollback restores.
+    pub(super) fn is_half_rolled_back(&self) -> bool {
+        let policies = self.policies.clone().unwrap_or_default();
+        rollout::rollback::hold::is_half_done(&rollout::current(&self.stored, &policies, Timestamp::now()))
+    }
+
     pub fn key(&self) -> InstanceKey {
         self.stored.awx.key()
     }

@@ -5,7 +5,8 @@ use jiff::{Timestamp, tz::TimeZone};
 
 use crate::{
     model::{
-        Drain, DrainStage, Duration, InstanceKey, Pending, Rolling, RolloutStatus, Run, WaitReason, printable,
+        Drain, DrainStage, Duration, InstanceKey, Pending, Rolling, RolloutStatus, Run, StepState,
+        StepStatus, WaitReason, printable,
     },
     policy::Settings,
     rollout,
@@ -64,6 +65,11 @@ pub fn next_stage(rolling: &Rolling, status: &RolloutStatus) -> &'static str {
         Run::Entered => "the operator to finish",
         Run::NotNeeded | Run::Succeeded => "pods to be ready",
     }
+}
+
+/// The step that runs, or has failed.
+pub fn open_step(status: &RolloutStatus) -> Option<&StepStatus> {
+    status.steps.iter().find(|step| matches!(step.state, StepState::Running | StepState::Failed))
 }
 
 /// What a drain does for the instance, if it has one.

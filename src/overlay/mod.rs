@@ -9,6 +9,7 @@ mod merge;
 mod overlaid;
 mod path;
 mod pod;
+mod pull_secrets;
 mod quantity;
 mod record;
 mod render;
@@ -22,6 +23,7 @@ mod validate;
 pub use self::{
     conflicts::Conflict,
     overlaid::Overlaid,
+    pull_secrets::database_pull_secrets,
     quantity::Quantity,
     record::{Layers, MAX_BYTES, is_current, skipped},
     render::{Rendered, is_intact, render, render_for_operator},

@@ -5,11 +5,14 @@ use super::{
     door::wake_cause,
     instance::Instance,
     released::Released,
+    rollback::hold::bars,
     stored,
     undo::Undo,
     workloads::{needs_refresh, wanted_replicas},
 };
-use crate::model::{Duration, Role, Run, Wake, Workload, WorkloadKind, annotation};
+use crate::model::{
+    Duration, Object, Role, Rollback, RollbackStage, Run, Wake, Workload, WorkloadKind, annotation,
+};
 
 /// The operator retries a refused run with a backoff of up to 1,000 s. This is how long the guard waits.
 const WAKE_AGAIN: Duration = Duration::from_secs(60);
@@ -26,6 +29,8 @@ pub enum Action {
     LiftAutoUpgrade,
     /// Set it back to false, and remove that annotation.
     RestoreAutoUpgrade,
+    /// Set the image fields of a rollback in the AWX's spec.
+    SetImages(Object),
     Wake {
         deployment: String,
         wake: Wake,
@@ -41,6 +46,10 @@ pub enum Action {
 pub fn actions(instance: &Instance) -> Vec<Action> {
     let stale = instance.stored.workloads.iter().filter(|workload| needs_refresh(instance, workload));
     let mut actions = Vec::from_iter(mirror(instance));
+    actions.extend(instance.rollback().into_iter().flat_map(|rollback| for_rollback(instance, rollback)));
+    if instance.record().interruption().is_some() {
+        return actions;
+    }
     actions.extend(stale.map(|workload| match instance.is_enforced {
         true => Action::Refresh(workload.kind, workload.name.clone()),
         false => Action::Resume(workload.name.clone()),
@@ -50,10 +59,31 @@ pub fn actions(instance: &Instance) -> Vec<Action> {
     // With `auto_upgrade: false` the operator would not scale either.
     if instance.record().pending().is_some_and(|pending| pending.operator_locked_out)
         && !instance.settings.awx.is_auto_upgrade_off()
+        && instance.rollback().is_none()
     {
         actions.extend(instance.stored.deployments().filter_map(|deployment| scale(instance, deployment)));
     }
     actions
+}
+
+fn for_rollback(instance: &Instance, rollback: &Rollback) -> Vec<Action> {
+    let awx = instance.settings.awx;
+    let scale = |deployment: &Workload| {
+        let before = rollback.replicas.get(&deployment.name).copied()?;
+        let replicas = match rollback.stage {
+            _ if bars(instance, deployment.image.as_deref()).is_some() => 0,
+            _ if deployment.replicas > 0 => return None,
+            RollbackStage::Restarting => before,
+            // The operator has written the older image, and waits for a web pod that it does not ask for.
+            RollbackStage::Applying if wanted_replicas(awx, deployment).is_none() => before.max(1),
+            _ => return None,
+        };
+        (replicas != deployment.replicas)
+            .then(|| Action::Scale { deployment: deployment.name.clone(), replicas })
+    };
+    let lacks_images = rollback.is_past_the_restore() && !rollback.plan.is_set_in(awx);
+    let images = lacks_images.then(|| Action::SetImages(rollback.plan.fields.clone()));
+    instance.stored.deployments().filter_map(scale).chain(images).collect()
 }
 
 /// The guard needs no run for new pod templates, but the operator was refused and still reports a failure.
@@ -65,7 +95,8 @@ fn mirror(instance: &Instance) -> Option<Action> {
     let current = instance.settings.awx.annotation(annotation::RUNNING);
     // An instance that asks for nothing is not written to.
     let is_guarded = instance.is_pinned() || instance.is_enforced && instance.settings.prepares_upgrades();
-    if current.is_none() && (!is_guarded || instance.base().is_none()) {
+    let has_rolled_back = instance.rollback().is_some() || instance.was_rolled_back();
+    if current.is_none() && (!is_guarded && !has_rolled_back || instance.base().is_none()) {
         return None;
     }
     let wanted = stored::mirror(instance.record());

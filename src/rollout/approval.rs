@@ -9,7 +9,7 @@ use super::{
 };
 use crate::model::{Approval, ApprovedEdits, Digest, OperatorVersion, ReleasedBy};
 
-/// The value of a policy's `approve` that approves everything but a downgrade.
+/// The value of a policy's `approve` that approves everything but a downgrade, or the undoing of a rollback.
 pub const AUTOMATIC: &str = "automatic";
 
 /// An approval that counts, and what it asks for.
@@ -27,14 +27,16 @@ pub fn grant(instance: &Instance, proposal: &Proposal) -> Option<Grant> {
         let Approval { now, ref workloads_only, .. } = *approval;
         return Some(Grant { by: ReleasedBy::Cli, now, workloads_only: workloads_only.is_some() });
     }
-    let names_it = |(by, value): &(ReleasedBy, &str)| {
-        *value == proposal.id.as_str()
-            || *by == ReleasedBy::Policy && *value == AUTOMATIC && !proposal.is_downgrade
+    let covers_it = |by: &ReleasedBy, value: &str| {
+        *by == ReleasedBy::Policy && value == AUTOMATIC && !proposal.is_downgrade
             || names_upgrade(instance, value, &proposal.target.operator_version)
                 && are_edits_approved(instance)
     };
+    let names_it = |(by, value): &(ReleasedBy, &str)| {
+        *value == proposal.id.as_str() || !proposal.undoes_rollback && covers_it(by, value)
+    };
     let standing = instance.standing_approvals(cancellation).find(names_it).map(|(by, _)| by);
-    let is_free = !instance.is_pinned() && cancellation.is_none();
+    let is_free = !instance.is_pinned() && cancellation.is_none() && !proposal.undoes_rollback;
     let by = standing.or(is_free.then_some(ReleasedBy::Unpinned))?;
     Some(Grant { by, now: false, workloads_only: false })
 }

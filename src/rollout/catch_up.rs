@@ -13,6 +13,7 @@ use super::{
     release,
     released::News,
     repair,
+    rollback::{hold, plan::may_run_under},
     state::Event,
 };
 use crate::{
@@ -89,8 +90,18 @@ fn after_door<'a>(mut instance: Instance<'a>, pass: &DoorPass) -> Instance<'a> {
 fn change_of_course(instance: &Instance) -> Option<Event> {
     let (rollout, desired) = (instance.released()?, desired(instance)?);
     let target = &rollout.target;
-    if (!rollout.has_begun() || instance.is_stalled()) && is_cancelled(instance, rollout) {
+    if instance.record().interruption().is_some() {
+        return None;
+    }
+    let is_half_done = hold::is_half_done(instance);
+    if (!rollout.has_begun() || instance.is_stalled()) && is_cancelled(instance, rollout) && !is_half_done {
         return Some(Event::Cancelled);
+    }
+    // A rollback cannot wait for another approval: until its pods start, it takes whatever the spec says.
+    if instance.rollback().is_some() && (!rollout.has_begun() || is_half_done) {
+        let way_back = instance.record().way_back.as_ref()?;
+        return (!target.matches(&desired) && may_run_under(way_back, &desired.operator_version))
+            .then(|| Event::Moved(News::Repaired(desired, instance.stored.awx.status.success_mark())));
     }
     if instance.is_stalled() && target.operator_version.overlaps(&desired.operator_version) {
         return repair::mends_a_stall(instance, &desired)

@@ -28,6 +28,15 @@ pub(super) fn conditions(
     };
     let phase = status.phase.unwrap_or(Phase::Current);
     let message = match (&status.rolling, &status.pending) {
+        _ if let Some(rollback) = status.interruption() => {
+            let failure = status.failed_step().map(|step| format!(" {}.", step.failure()));
+            format!(
+                "Rollback {} to {}.{}",
+                rollback.id,
+                rollback.plan.to.title(),
+                failure.unwrap_or_default()
+            )
+        }
         (Some(_), _) if status.running.is_none() => "The first install is under way.".to_owned(),
         (Some(rolling), _) => {
             let failure =

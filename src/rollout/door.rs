@@ -4,6 +4,7 @@ use super::{
     instance::Instance,
     proposal::Proposal,
     repair,
+    rollback::hold::shuts_the_door,
     ruling::{Hold, Ruling, Verdict, if_new},
 };
 use crate::model::{Digest, DoorPass, Observed, OperatorVersion, Revision, Run};
@@ -19,6 +20,7 @@ pub fn door(instance: &Instance, version: &OperatorVersion, request: &str) -> Ru
     let held = hold_on(instance, &revision);
     note_version(instance, version, held.is_some(), &mut observed);
     let verdict = match held {
+        _ if let Some(rollback) = shuts_the_door(instance) => Verdict::RefuseForRollback(rollback.id.clone()),
         Some(held) => Verdict::Refuse(Hold::of(held, instance)),
         None if (may_be_stale || is_the_stale_run_again(instance)) && instance.is_pinned() => {
             observed.stale_run_generation = Some(generation);

@@ -5,11 +5,13 @@ use jiff::Timestamp;
 
 use super::{
     state::{Event, Record, State, transition},
-    steps::{Notes, Step, Work},
+    steps::{DrainStep, Notes, Step, Work},
     stored,
     undo::Undo,
 };
-use crate::model::{BackupName, RefusedLogin, RolloutId, RolloutStatus, Stored};
+use crate::model::{
+    BackupName, JobState, RefusedLogin, Rollback, RollbackStage, RolloutId, RolloutStatus, Stored,
+};
 
 /// Holds a part of the stored record, which the controller brings up to date.
 #[derive(Clone, Debug, PartialEq)]
@@ -21,6 +23,8 @@ pub struct Errand {
     pub undo: Option<Vec<Undo>>,
     pub refused_login: Option<RefusedLogin>,
     pub last_backup: Option<BackupName>,
+    /// Set if its stage has work to do.
+    pub rollback: Option<Box<Rollback>>,
 }
 
 impl Errand {
@@ -30,7 +34,8 @@ impl Errand {
         stored::own_status(stored)?;
         let record = stored::read(stored);
         let notes = record.steps().map(|steps| steps.notes.clone()).unwrap_or_default();
-        let next_steps = next.steps().filter(|_| turn(next) == turn(&record));
+        let next_steps =
+            next.steps().filter(|_| turn(next) == turn(&record) && next.interruption().is_none());
         let go_on =
             next_steps.map(|steps| steps.notes.named(|step| step.work() != Work::None || step.has_begun()));
         // What is read meanwhile can open the door after all, so a step that has passed gets its look regardless.
@@ -49,7 +54,9 @@ impl Errand {
             && record.undo.iter().any(|it| it.drain().is_some());
         let has_work = |record: &Record| record.undo.iter().any(Undo::needs_errand);
         let undo = (has_work(&record) && has_work(next) && !is_kept).then_some(record.undo);
-        (!due.is_empty() || undo.is_some()).then_some(Self {
+        let rollback = record.rollback.filter(|rollback| has_work_in(rollback, stored));
+        (!due.is_empty() || undo.is_some() || rollback.is_some()).then_some(Self {
+            rollback,
             due,
             notes,
             undo,
@@ -65,9 +72,31 @@ impl Errand {
             Event::LoginRefused(self.refused_login),
             Event::BackupNamed(self.last_backup),
         ];
-        let events = events.into_iter().chain(self.undo.map(Event::LeftToUndo));
+        let events = events
+            .into_iter()
+            .chain(self.undo.map(Event::LeftToUndo))
+            .chain(self.rollback.map(Event::RollsBack));
         let record = events.fold(stored::read(stored), |record, event| transition(record, event, now));
         Some(stored::write(&record, stored.status()?))
+    }
+}
+
+fn has_work_in(rollback: &Rollback, stored: &Stored) -> bool {
+    let is_open =
+        |job: &JobState| matches!(job, JobState::Wanted | JobState::NotStarted(_) | JobState::Running);
+    // Were the status lost, a mirror from before the restore would have AWX started on half a database.
+    let is_mirrored = || {
+        let mirrored = stored::mirrored(stored).and_then(|status| status.rollback);
+        mirrored.is_some_and(|it| it.id == rollback.id && !it.can_be_withdrawn())
+    };
+    match &rollback.stage {
+        RollbackStage::Restoring { job: JobState::Wanted, .. } => is_mirrored(),
+        RollbackStage::Restoring { job, .. } => is_open(job),
+        _ if !rollback.is_wanted(stored) => false,
+        RollbackStage::Checking { job } => is_open(job),
+        RollbackStage::Draining => DrainStep(rollback.drain.clone()).work() != Work::None,
+        RollbackStage::Stopping { .. } => true,
+        _ => false,
     }
 }
 

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     model::{
         Approval, Awx, Cancellation, ControlNode, Digest, Observed, OperatorVersion, Pin, ReleasedBy,
-        Revision, RolloutId, Run, Stored, Workload,
+        Revision, Rollback, RolloutId, Run, Stored, Workload,
     },
     policy::{Policies, Settings},
 };
@@ -84,6 +84,14 @@ impl<'a> Instance<'a> {
 
     pub fn released(&self) -> Option<&Released> {
         self.record.released()
+    }
+
+    pub fn rollback(&self) -> Option<&Rollback> {
+        self.record.rollback.as_deref()
+    }
+
+    pub fn was_rolled_back(&self) -> bool {
+        self.record.rolled_back.is_some()
     }
 
     /// The checks that hold this rollout, if any do.

@@ -28,6 +28,7 @@ mod workloads;
 mod catch_up;
 mod follow;
 mod release;
+pub mod rollback;
 mod setback;
 mod turn;
 
@@ -61,9 +62,11 @@ pub use proposal::Proposal;
 pub use release::release_if_approved;
 pub use ruling::{Hold, Ruling, Verdict};
 pub use steps::{DrainStep, Notes, Step, backup, verify};
-pub use stored::{is_verifying, notes};
+pub use stored::{is_verifying, may_be_rolling_back, notes};
 pub use undo::Undo;
 pub use waves::Waves;
 pub use window::Schedule;
 pub use workloads::{Writer, takes_overlay};
-pub use writes::{TemplateProblem, edit, operator_wrote, refuse_operator, tried_templates};
+pub use writes::{
+    TemplateProblem, edit, migration_created, operator_wrote, refuse_operator, tried_templates,
+};

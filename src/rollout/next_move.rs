@@ -9,13 +9,14 @@ use super::{
     notices::news,
     plan::{self, Survey},
     release,
+    rollback::{stages, way_back},
     state::{Event, State},
     status::status,
     steps::checks,
     stored,
     waves::Waves,
 };
-use crate::model::{Finding, Lookup, Notice, NoticeReason, Phase, RolloutStatus, Run, Stored};
+use crate::model::{Finding, Notice, NoticeReason, Phase, RolloutStatus, Run, Stored};
 
 /// The status is the intent, and is stored first. The actions follow from it, and come again in every move
 /// until their effect is seen, so a crash anywhere loses nothing.
@@ -32,18 +33,39 @@ pub struct Move {
 }
 
 pub fn next_move(instance: Instance, waves: &Waves, findings: Vec<Finding>) -> Move {
-    let instance = follow(instance);
+    let mut notices = Vec::new();
+    let (instance, mut lookups) = stages::advance(way_back::note(instance), &mut notices);
+    lookups.extend(way_back::lookups(&instance));
+    let instance =
+        if instance.record().interruption().is_some() { instance } else { way_back::note(follow(instance)) };
+    // Nothing is released while a request for a rollback is being answered.
+    if instance.record().interruption().is_some()
+        || stages::new_request(&instance).is_some() && instance.rollback().is_none()
+    {
+        return Move::to(instance, findings, notices, Survey::due(lookups));
+    }
     let edits = edits_to_remember(&instance);
     let instance = instance.after(Event::EditsApproved(edits));
-    let (instance, lookups) = plan::renew(instance);
-    let mut notices = Vec::new();
-    let event = release::next_event(&instance, waves, lookups.is_empty(), &mut notices);
-    Move::to(instance.after(event), findings, notices, lookups)
+    let (instance, for_checks) = plan::renew(instance);
+    let event = release::next_event(&instance, waves, for_checks.is_empty(), &mut notices);
+    let instance = instance.after(event);
+    let survey = if lookups.is_empty() {
+        Survey::for_record(instance.record(), for_checks)
+    } else {
+        Survey::due(lookups)
+    };
+    Move::to(instance, findings, notices, survey)
 }
 
 /// The move under `--mode warn`: nothing is held or started, and whatever the guard has changed is put back.
 pub fn next_move_unenforced(mut instance: Instance, findings: Vec<Finding>) -> Move {
     instance.is_enforced = false;
+    // A restore that has begun must end, whatever the mode.
+    let mut notices = Vec::new();
+    (instance, _) = stages::advance(way_back::note(instance), &mut notices);
+    if instance.record().interruption().is_some() {
+        return Move::to(instance, findings, notices, Survey::None);
+    }
     // A run that is through the door finishes. Any other rollout needs a webhook that acts, and one that has failed
     // after its pods were rolled must not complete only because no step is taken.
     if instance.released().is_some_and(|rollout| {
@@ -64,16 +86,11 @@ pub fn next_move_unenforced(mut instance: Instance, findings: Vec<Finding>) -> M
         let running = instance.spec_at(&deployed);
         instance = instance.after(Event::Found(running));
     }
-    Move::to(instance.after(Event::Planned(None)), findings, Vec::new(), Vec::new())
+    Move::to(instance.after(Event::Planned(None)), findings, notices, Survey::None)
 }
 
 impl Move {
-    fn to(
-        instance: Instance,
-        findings: Vec<Finding>,
-        mut notices: Vec<Notice>,
-        lookups: Vec<Lookup>,
-    ) -> Self {
+    fn to(instance: Instance, findings: Vec<Finding>, mut notices: Vec<Notice>, survey: Survey) -> Self {
         let earlier = instance.stored.status().cloned().unwrap_or_default();
         if let Some(why) = unreadable(&earlier) {
             let notices = vec![NoticeReason::StatusUnreadable.saying(why)];
@@ -94,7 +111,7 @@ impl Move {
         let errand = Errand::due(instance.stored, instance.record());
         Self {
             errand,
-            survey: Survey::for_record(instance.record(), lookups),
+            survey,
             status,
             actions: actions(&instance),
             notices,

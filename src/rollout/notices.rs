@@ -3,7 +3,7 @@
 use super::{conditions::unprotected, instance::Instance, proposal::Proposal};
 use crate::model::{
     InstanceKey, Level, Notice, NoticeReason, PastRollout, RolloutId, RolloutPlan, RolloutResult,
-    RolloutStatus, StepState, UpgradeFinding, WaitReason, summarize,
+    RolloutStatus, StepState, StepStatus, UpgradeFinding, WaitReason, summarize,
 };
 
 pub fn news(instance: &Instance, old: &RolloutStatus, new: &RolloutStatus) -> Vec<Notice> {
@@ -21,18 +21,29 @@ pub fn news(instance: &Instance, old: &RolloutStatus, new: &RolloutStatus) -> Ve
         }
         notices.push(NoticeReason::RolloutHeld.saying(message));
     }
-    if let Some(rolling) = new.rolling.as_ref().filter(|_| new.running.is_some()) {
-        let is_new = old.rolling.as_ref().is_none_or(|old| old.id != rolling.id);
-        let message = format!("Rollout {} ({}) has started.", rolling.id, summarize(&rolling.changes));
+    let InstanceKey { namespace, name } = &key;
+    let failure = new.failed_step().filter(|step| old.failed_step() != Some(step)).map(StepStatus::failure);
+    if let Some(rollback) = &new.rollback {
+        notices.extend(failure.map(|failure| {
+            NoticeReason::RolloutStalled.saying(format!(
+                "Rollback {} has stalled. {failure}. For where the data is, and what to do: awx-guard status {name} -n \
+                 {namespace}",
+                rollback.id
+            ))
+        }));
+    } else if let Some(rolling) = new.rolling.as_ref().filter(|_| new.running.is_some()) {
+        let (id, is_new) = (&rolling.id, old.rolling.as_ref().is_none_or(|old| old.id != rolling.id));
+        let message = format!("Rollout {id} ({}) has started.", summarize(&rolling.changes));
         notices.extend(is_new.then(|| NoticeReason::RolloutStarted.saying(message)));
-        if let Some(step) = new.failed_step().filter(|step| old.failed_step() != Some(step)) {
-            let (id, InstanceKey { namespace, name }) = (&rolling.id, &key);
-            notices.push(NoticeReason::RolloutStalled.saying(format!(
-                "Rollout {id} has stalled. {}. It keeps its slot until it is repaired, or until: awx-guard cancel \
-                 {name} -n {namespace}",
-                step.failure()
-            )));
-        }
+        let back =
+            new.open_way_back().map(|_| format!(". To go back: awx-guard rollback {name} -n {namespace}"));
+        notices.extend(failure.map(|failure| {
+            NoticeReason::RolloutStalled.saying(format!(
+                "Rollout {id} has stalled. {failure}. It keeps its slot until it is repaired, or until: awx-guard \
+                 cancel {name} -n {namespace}{}",
+                back.unwrap_or_default()
+            ))
+        }));
     }
     if let Some(RolloutPlan { id, plan, .. }) = &new.plan {
         let is_news =
@@ -61,5 +72,6 @@ fn ended(past: &PastRollout) -> Notice {
     };
     let failed = past.steps.iter().find(|step| step.state == StepState::Failed);
     let why = failed.map(|step| format!(" {}.", step.failure())).unwrap_or_default();
-    reason.saying(format!("Rollout {} {how}.{why}", past.id))
+    let what = if past.rollback.is_some() { "Rollback" } else { "Rollout" };
+    reason.saying(format!("{what} {} {how}.{why}", past.id))
 }

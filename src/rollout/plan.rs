@@ -37,6 +37,8 @@ pub struct Forecast {
 pub fn renew(instance: Instance) -> (Instance, Vec<Lookup>) {
     let (record, running) = (instance.record(), instance.record().running.as_ref());
     let released = instance.released().filter(|it| running.is_some_and(|old| old.is_upgraded_by(&it.target)));
+    // A rollback has had its own checks.
+    let released = released.filter(|_| record.rollback.is_none());
     let (plan, lookups) = match (Proposal::pending_on(&instance).filter(|it| it.is_upgrade), released) {
         (Some(pending), _) => {
             make(&instance, &pending.id, instance.running_version(), &pending.target.operator_version)
@@ -82,6 +84,10 @@ pub(super) fn make(
 }
 
 impl Survey {
+    pub(super) fn due(lookups: Vec<Lookup>) -> Self {
+        if lookups.is_empty() { Self::None } else { Self::Due(lookups) }
+    }
+
     pub(super) fn for_record(record: &Record, lookups: Vec<Lookup>) -> Self {
         // `Verify` waits under the same name, for an errand of its own.
         let is_over =

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::{
     auto_upgrade::hidden_version,
     instance::Instance,
+    rollback::hold::undoes_a_rollback,
     workloads::{has_stale_overlay, title},
 };
 use crate::model::{
@@ -23,6 +24,8 @@ pub struct Proposal {
     pub is_downgrade: bool,
     /// A new operator or application image.
     pub is_upgrade: bool,
+    /// It may bring back the version that a rollback has left.
+    pub undoes_rollback: bool,
     /// It restarts the task pods or their database.
     pub(super) kills_jobs: bool,
     pub(super) needs_run: bool,
@@ -89,6 +92,7 @@ impl Proposal {
             is_upgrade: may_replace_image
                 || base.is_upgraded_by(&target)
                 || instance.paused().any(|d| instance.stored.held_image(d).is_some()),
+            undoes_rollback: undoes_a_rollback(instance, base, &target),
             kills_jobs,
             needs_run: follows_failure
                 || !base.differs_only_in_templates(&target)
@@ -116,8 +120,10 @@ impl Proposal {
             self.is_upgrade && settings.prepares_upgrades() || self.kills_jobs && settings.drains_restarts();
         let has_to_back_up =
             self.is_upgrade && (settings.backs_up() || instance.record().has_a_backup_in_hand());
+        let follows_rollback = self.undoes_rollback || instance.rollback().is_some();
         instance.is_pinned()
-            || settings.awx.can_be_held() && (has_to_back_up || has_to_prepare && may_have_jobs)
+            || settings.awx.can_be_held()
+                && (follows_rollback || has_to_back_up || has_to_prepare && may_have_jobs)
     }
 
     /// Whether the operator's runs are refused until it is released.

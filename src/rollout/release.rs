@@ -214,6 +214,7 @@ fn pending(instance: &Instance, proposal: &Proposal, wait: Wait) -> Pending {
         next_window: next_window(instance).filter(|_| proposal.is_held_on(instance)),
         since: instance.record().pending().map_or(instance.now, |pending| pending.since),
         workloads_only: false,
+        undoes_rollback: proposal.undoes_rollback,
         operator_locked_out: proposal.locks_operator_out(instance),
     }
 }

@@ -83,6 +83,7 @@ impl Released {
             result,
             steps: self.steps.checklist.clone().closed(now),
             backup: self.backup.clone(),
+            rollback: None,
         }
     }
 

@@ -1,7 +1,7 @@
 //! The answer to a write, and what the webhook must write down about it.
 
 use super::{approval::grant, instance::Instance, proposal::Proposal};
-use crate::model::Observed;
+use crate::model::{Observed, RolloutId};
 
 #[derive(Debug, PartialEq)]
 pub enum Verdict {
@@ -11,6 +11,7 @@ pub enum Verdict {
     Refuse(Hold),
     /// The run may have read a spec that has been replaced since. The next one passes.
     RefuseStaleRun,
+    RefuseForRollback(RolloutId),
 }
 
 /// The rollout that a write has to wait for.

@@ -10,7 +10,8 @@
 //! ```
 //!
 //! A step that fails while it prepares leads back to `Held` too, by `SetBack`.
-//! Whether an event has happened is for `catch_up`, `release` and `follow` to say.
+//! A rollback makes any of these states stand still, until it is given up or is itself released.
+//! Whether an event has happened is for `catch_up`, `release`, `follow` and `rollback` to say.
 
 use std::mem::take;
 
@@ -18,12 +19,13 @@ use jiff::Timestamp;
 
 use super::{
     released::{News, Released},
-    steps::{Checklist, Notes, Steps},
+    steps::{Checklist, DrainStep, Notes, Step, Steps},
     undo::Undo,
 };
 use crate::model::{
-    ApprovedEdits, BackupName, Digest, Dump, PastRollout, Pending, Pruning, RefusedLogin, Revision,
-    RolloutPlan, RolloutResult, Run, Setback, Unfinished,
+    ApprovedEdits, BackupName, Change, Deployed, Digest, Dump, PastRollout, Pending, Pruning, RefusedLogin,
+    ReleasedBy, Revision, Rollback, RollbackRequest, RollbackStage, RolledBack, RolloutId, RolloutPlan,
+    RolloutResult, Run, Setback, Unfinished, WayBack,
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -70,6 +72,12 @@ pub struct Record {
     pub plan: Option<RolloutPlan>,
     pub setback: Option<Setback>,
     pub last_backup: Option<BackupName>,
+    pub deployed: Option<Box<Deployed>>,
+    pub way_back: Option<Box<WayBack>>,
+    /// Beside the state, which it leaves as it is until its own release.
+    pub rollback: Option<Box<Rollback>>,
+    pub answered_rollback: Option<RolloutId>,
+    pub rolled_back: Option<Box<RolledBack>>,
     /// The rollouts that have ended since this was stored.
     pub ended: Vec<PastRollout>,
 }
@@ -114,6 +122,17 @@ pub enum Event {
     BackupNamed(Option<BackupName>),
     LeftToUndo(Vec<Undo>),
     LoginRefused(Option<RefusedLogin>),
+    WayBackNoted(Option<Box<Deployed>>, Option<Box<WayBack>>),
+    /// A rollback starts, or has come this far.
+    RollsBack(Box<Rollback>),
+    /// It would fail, and does not start.
+    RollbackDeclined(Box<RollbackRequest>, Checklist),
+    /// It has ended before its release, and AWX is as it was.
+    RollbackGivenUp(Checklist),
+    /// It takes the place of the rollout that it has interrupted.
+    RollbackReleased(Box<Released>),
+    /// The instance has moved on from the images that one returned to.
+    RollbackForgotten,
 }
 
 pub fn transition(mut record: Record, event: Event, now: Timestamp) -> Record {
@@ -140,6 +159,12 @@ pub fn transition(mut record: Record, event: Event, now: Timestamp) -> Record {
         (before, Event::Released(rollout)) => {
             record.spend_id();
             Applying(Released { steps: record.make_way(before, rollout.steps, now), ..*rollout })
+        }
+        (before, Event::RollbackReleased(rollout)) => {
+            record.spend_id();
+            let steps = record.make_way(before, rollout.steps, now);
+            record.release_rollback();
+            Applying(Released { steps, ..*rollout })
         }
         (Applying(rollout) | Verifying(rollout), Event::Moved(news)) => {
             State::under_way(rollout.after(news, record.running.as_ref()))
@@ -211,6 +236,21 @@ pub fn transition(mut record: Record, event: Event, now: Timestamp) -> Record {
                 Event::BackupNamed(name) => record.last_backup = name,
                 Event::LeftToUndo(left) => record.undo = left,
                 Event::LoginRefused(refused) => record.refused_login = refused,
+                Event::WayBackNoted(deployed, way_back) => {
+                    (record.deployed, record.way_back) = (deployed, way_back)
+                }
+                Event::RollsBack(rollback) => {
+                    record.undo.extend(state.steps_mut().map(Steps::give_up).unwrap_or_default());
+                    record.roll_back(rollback);
+                }
+                Event::RollbackDeclined(request, steps) => {
+                    record.answered_rollback = Some(request.rollout_id());
+                    record.ended.push(record.unreleased(request.rollout_id(), *request, now, steps, now));
+                }
+                Event::RollbackGivenUp(steps) if let Some(it) = record.rollback.take() => {
+                    record.ended.push(record.unreleased(it.id, it.request, it.started_at, steps, now));
+                }
+                Event::RollbackForgotten => record.rolled_back = None,
                 // It means nothing in this state.
                 _ => {}
             }
@@ -310,6 +350,55 @@ impl Record {
         self.handed_on != Notes::default()
     }
 
+    /// The rollback that has yet to be released.
+    pub fn interruption(&self) -> Option<&Rollback> {
+        self.rollback.as_deref().filter(|rollback| !rollback.is_released())
+    }
+
+    /// Its drain keeps the nodes that an earlier one has left, and leaves its own once it is given up.
+    fn roll_back(&mut self, mut rollback: Box<Rollback>) {
+        let mut drain = DrainStep(rollback.drain.take());
+        if drain.has_begun() {
+            drain.take_over(&mut self.undo);
+        }
+        if rollback.stage == RollbackStage::Restarting {
+            self.undo.extend(drain.give_up());
+        }
+        rollback.drain = drain.0;
+        self.answered_rollback = Some(rollback.request.rollout_id());
+        self.rollback = Some(rollback);
+    }
+
+    fn release_rollback(&mut self) {
+        let Some(rollback) = &mut self.rollback else { return };
+        (rollback.stage, rollback.stalled, rollback.drain) = (RollbackStage::Applying, false, None);
+        self.rolled_back = Some(RolledBack { id: rollback.id.clone(), plan: rollback.plan.clone() }.into());
+        self.deployed = None;
+    }
+
+    /// The line in the history for a rollback that was never released.
+    fn unreleased(
+        &self,
+        id: RolloutId,
+        request: RollbackRequest,
+        started_at: Timestamp,
+        steps: Checklist,
+        now: Timestamp,
+    ) -> PastRollout {
+        PastRollout {
+            id,
+            operator_version: self.running.clone().unwrap_or_default().operator_version,
+            changes: vec![Change { field: format!("rollback of {}", request.id), from: None, to: None }],
+            released_by: ReleasedBy::Cli,
+            started_at,
+            ended_at: now,
+            result: RolloutResult::Cancelled,
+            steps: steps.closed(now),
+            backup: None,
+            rollback: Some(request),
+        }
+    }
+
     /// A change was undone. Should it come back, it needs a new approval.
     fn forget(&mut self, steps: Steps) -> State {
         self.give_up(steps);
@@ -354,7 +443,9 @@ impl Record {
                 }));
                 self.handed_on = rollout.steps.notes.clone().handed_on();
             }
-            self.ended.push(rollout.as_past(result, now));
+            let rollback = self.rollback.take_if(|rollback| rollback.id == rollout.id).map(|it| it.request);
+            self.way_back.take_if(|_| rollback.is_some());
+            self.ended.push(PastRollout { rollback, ..rollout.as_past(result, now) });
         }
         self.give_up(rollout.steps);
         rollout.next.map_or(State::Current, |pending| State::Held(pending, Checklist::default()))

@@ -32,6 +32,8 @@ fn is_healthy(instance: &Instance, status: &RolloutStatus) -> bool {
     let (record, stored) = (instance.record(), instance.stored);
     record.running.is_some()
         && record.unfinished.is_none()
+        // It has the new operator, and has not borne its upgrade.
+        && record.rolled_back.is_none()
         && !status.phase.is_some_and(Phase::takes_a_slot)
         && record.undo.iter().find_map(Undo::drain).is_none()
         && stored.deployments().next().is_some()

@@ -13,8 +13,8 @@ use super::{
     undo::Undo,
 };
 use crate::model::{
-    Backups, Drain, DrainStage, Object, Pending, Phase, Revision, Rolling, RolloutStatus, Stored, Unfinished,
-    annotation, operator,
+    Backups, Drain, DrainStage, Object, Pending, Phase, Revision, Rollback, RollbackStage, Rolling,
+    RolloutStatus, Stored, Unfinished, annotation, operator,
 };
 
 const HISTORY: usize = 10;
@@ -24,11 +24,9 @@ const DERIVED: [&str; 8] = ["phase", "pin", "pending", "plan", "steps", "skipped
 
 /// Empty for an instance that the guard has not met.
 pub fn read(stored: &Stored) -> Record {
-    let mirrored =
-        || RolloutStatus::read(&serde_json::from_str(stored.awx.annotation(annotation::RUNNING)?).ok()?);
     let mut record = match own_status(stored) {
         Some(status) => from_status(status),
-        None => from_mirror(&mirrored().unwrap_or_default()),
+        None => from_mirror(&mirrored(stored).unwrap_or_default()),
     };
     if record.running.is_none() && record.released().is_none() {
         let baseline = stored.status().and_then(|status| status.observed.baseline.clone());
@@ -40,6 +38,11 @@ pub fn read(stored: &Stored) -> Record {
     }
     record.undo.extend(stored.awx.is_auto_upgrade_lifted().then_some(Undo::RestoreAutoUpgrade));
     record
+}
+
+/// What the AWX's annotation has of the status.
+pub fn mirrored(stored: &Stored) -> Option<RolloutStatus> {
+    RolloutStatus::read(&serde_json::from_str(stored.awx.annotation(annotation::RUNNING)?).ok()?)
 }
 
 /// The status, unless only the webhook has written to it.
@@ -60,6 +63,14 @@ pub fn unreadable(status: &RolloutStatus) -> Option<&str> {
     let notes = [("notes", &status.notes), ("handedOn", &status.handed_on)];
     let notes = notes.into_iter().filter(|(_, notes)| read_notes(notes).is_none()).map(|(field, _)| field);
     status.unreadable.iter().map(String::as_str).chain(notes).find(|field| !DERIVED.contains(field))
+}
+
+/// False only if the record has no rollback. It is cheaper than reading that.
+pub fn may_be_rolling_back(stored: &Stored) -> bool {
+    match own_status(stored) {
+        Some(status) => status.rollback.is_some(),
+        None => mirrored(stored).is_some_and(|status| status.rollback.is_some()),
+    }
 }
 
 /// Whether the pods of its rollout are rolled, which the phase does not show.
@@ -89,6 +100,8 @@ fn from_mirror(status: &RolloutStatus) -> Record {
     if let State::Preparing(_, steps) = &mut record.state {
         steps.notes.backup.await_another_look();
     }
+    // What the webhook has seen is not mirrored.
+    record.way_back.iter_mut().for_each(|way_back| way_back.may_have_migrated = true);
     record
 }
 
@@ -103,9 +116,18 @@ fn from_status(status: &RolloutStatus) -> Record {
         }
         (drain, _) => (None, drain.and_then(Undo::after_drain)),
     };
+    // `status.steps` are a rollback's for as long as it interrupts.
+    let mut rollback = status.rollback.clone();
+    let own_steps = match rollback.as_mut().filter(|rollback| !rollback.is_released()) {
+        Some(rollback) => {
+            rollback.steps.clone_from(&status.steps);
+            std::mem::take(&mut rollback.interrupted_steps)
+        }
+        None => status.steps.clone(),
+    };
     let steps = Steps {
         notes: Notes { drain: DrainStep(own_drain), ..read_notes(&status.notes).unwrap_or_default() },
-        checklist: Checklist(status.steps.clone()),
+        checklist: Checklist(own_steps),
     };
     let state = match (&status.rolling, status.pending.clone()) {
         (Some(rolling), next) if rolling.stalled => {
@@ -132,6 +154,11 @@ fn from_status(status: &RolloutStatus) -> Record {
         setback: status.setback.clone(),
         last_backup: last,
         refused_login: status.refused_login.clone(),
+        deployed: status.deployed.clone(),
+        way_back: status.way_back.clone(),
+        rollback,
+        answered_rollback: status.answered_rollback.clone(),
+        rolled_back: status.rolled_back.clone(),
         ended: Vec::new(),
     }
 }
@@ -172,6 +199,11 @@ fn unfinished_in_0_1(status: &RolloutStatus) -> Option<Unfinished> {
 /// No stored enum gains a value, as older releases could not read it. So states share phases.
 pub fn phase(record: &Record) -> Phase {
     match record.state {
+        _ if let Some(rollback) = record.interruption() => match rollback.stage {
+            _ if rollback.stalled => Phase::Stalled,
+            RollbackStage::Checking { .. } | RollbackStage::Draining => Phase::Draining,
+            _ => Phase::Rolling,
+        },
         State::Current => Phase::Current,
         State::Preparing(..) if record.is_under_way() => Phase::Draining,
         State::Held(..) | State::Preparing(..) => Phase::Held,
@@ -183,11 +215,18 @@ pub fn phase(record: &Record) -> Phase {
 /// The `earlier` status, with the record in it.
 pub fn write(record: &Record, earlier: &RolloutStatus) -> RolloutStatus {
     let history: Vec<_> = record.ended.iter().rev().chain(&earlier.history).take(HISTORY).cloned().collect();
-    let steps = match (&record.state, record.steps()) {
+    let mut steps = match (&record.state, record.steps()) {
         (_, Some(steps)) => steps.checklist.0.clone(),
         (State::Held(_, planned), _) => planned.0.clone(),
         _ => history.first().map(|last| last.steps.clone()).unwrap_or_default(),
     };
+    let rollback = record.rollback.clone().map(|mut rollback| {
+        let own = std::mem::take(&mut rollback.steps);
+        if !rollback.is_released() {
+            rollback.interrupted_steps = std::mem::replace(&mut steps, own);
+        }
+        rollback
+    });
     let notes = record.steps().map(|steps| steps.notes.clone()).unwrap_or_default();
     let backups = Backups {
         last: record.last_backup.clone(),
@@ -210,6 +249,11 @@ pub fn write(record: &Record, earlier: &RolloutStatus) -> RolloutStatus {
         unfinished: record.unfinished.clone(),
         counter: record.counter,
         approved_edits: record.approved_edits.clone(),
+        deployed: record.deployed.clone(),
+        way_back: record.way_back.clone(),
+        rollback,
+        answered_rollback: record.answered_rollback.clone(),
+        rolled_back: record.rolled_back.clone(),
         history,
         unreadable: Vec::new(),
         ..earlier.clone()
@@ -259,6 +303,10 @@ pub fn mirror(record: &Record) -> String {
         ("backups", json!(status.backups)),
         ("notes", json!(status.notes)),
         ("handedOn", json!(status.handed_on)),
+        ("wayBack", json!(status.way_back)),
+        ("rollback", json!(status.rollback.map(|rollback| Rollback::without_last_look(*rollback)))),
+        ("answeredRollback", json!(status.answered_rollback)),
+        ("rolledBack", json!(status.rolled_back)),
         ("covered", json!(status.approved_edits)),
     ];
     fields.into_iter().filter(|(_, value)| !value.is_null()).collect::<Value>().to_string()

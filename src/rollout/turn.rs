@@ -68,6 +68,9 @@ fn check_templates(instance: &Instance) -> Result<(), Wait> {
 /// A run that has passed the door is not pulled from under the operator. One that has failed can be replaced.
 fn check_earlier_rollout(instance: &Instance) -> Result<(), Wait> {
     match &instance.record().state {
+        _ if let Some(rollback) = instance.rollback() => {
+            Err(WaitReason::EarlierRollout.saying(format!("waits for rollback {}", rollback.id)))
+        }
         State::Applying(earlier)
             if earlier.is_half_done() && instance.stored.awx.status.is_run_under_way() =>
         {

@@ -5,6 +5,7 @@ use super::{
     door,
     instance::Instance,
     proposal::{Proposal, desired, held_workloads},
+    rollback::way_back::upgrade_under_way,
     ruling::{Hold, Ruling, Verdict, if_new, with_baseline},
     state::Event,
     workloads::{Writer, title},
@@ -22,6 +23,10 @@ pub fn edit(instance: &Instance, before: &Instance, writer: Writer) -> Ruling {
     let Some(base) = instance.base().filter(|_| before.spec().fields != instance.spec().fields) else {
         return Ruling { verdict: Verdict::Pass, record: if_new(instance, observed) };
     };
+    let changes = before.spec().changes_to(instance.spec());
+    if instance.rollback().is_some_and(|it| changes.iter().all(|change| it.plan.sets(&change.field))) {
+        return Ruling { verdict: Verdict::Pass, record: if_new(instance, observed) };
+    }
     let is_back_at_base = base.fields == instance.spec().fields;
 
     // The controller may not have seen the approval yet, and must not take this edit for a part of it.
@@ -76,6 +81,13 @@ pub fn operator_wrote(
         }
     }
     if_new(instance, observed)
+}
+
+/// A migration Job is let through. It can be deleted before the controller sees it.
+pub fn migration_created(instance: &Instance) -> Option<Observed> {
+    instance.record().running.as_ref()?;
+    let migration_for = Some(upgrade_under_way(instance)?);
+    if_new(instance, Observed { migration_for, ..instance.observed().clone() })
 }
 
 /// The operator's write to a Deployment is refused, and is pending from now on.

@@ -113,13 +113,20 @@ impl Offline {
             }
             Subject::Crd(_) => fleet.awxs = self.awxs.values().cloned().collect(),
             Subject::BackupPod(pod) => {
-                let nearby =
-                    self.awxs.values().filter(|awx| awx.metadata.namespace == request.object.namespace);
-                fleet.stored = pod.instance(nearby.map(|awx| self.stored(awx)));
+                fleet.stored = pod.instance(self.instances_in(&request.object.namespace))
             }
+            Subject::ScaleUp(write) => {
+                fleet.stored = write.instance(self.instances_in(&request.object.namespace))
+            }
+            // Files have no authorizer to ask.
+            Subject::Rollback(_) => fleet.may_roll_back = Some(true),
             Subject::Exempt => {}
         }
         fleet
+    }
+
+    fn instances_in(&self, namespace: &str) -> impl Iterator<Item = Stored> {
+        self.awxs.values().filter(move |awx| awx.metadata.namespace == namespace).map(|awx| self.stored(awx))
     }
 
     fn stored(&self, awx: &Arc<Awx>) -> Stored {

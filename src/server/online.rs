@@ -14,7 +14,7 @@ use crate::{
     },
     cluster::{self, Cache, Cluster, Contact},
     controller::Clock,
-    model::{Route, Stored, WorkloadKind},
+    model::{ROLLBACK_VERB, Route, Stored, WorkloadKind},
     policy::Policy,
     rollout, rules,
     schema::{self, Schema},
@@ -141,7 +141,8 @@ impl Online {
                 self.cache.awx(&write.instance).map(|awx| self.cache.stored_with(awx))
             }
             Subject::BackupPod(pod) => pod.instance(self.cache.instances_in(&request.object.namespace)),
-            Subject::Policy(_) | Subject::Crd(_) | Subject::Exempt => None,
+            Subject::ScaleUp(write) => write.instance(self.cache.instances_in(&request.object.namespace)),
+            Subject::Policy(_) | Subject::Crd(_) | Subject::Rollback(_) | Subject::Exempt => None,
         };
         Fleet {
             now: self.clock.now(),
@@ -188,7 +189,13 @@ impl Online {
                 fleet.awxs = lists.into_iter().flatten().map(Arc::new).collect();
                 fleet.policies = cluster.policies().await?;
             }
-            Subject::BackupPod(_) | Subject::Exempt => {}
+            Subject::Rollback(write) => {
+                fleet.may_roll_back = Some(cluster.may(&write.user, ROLLBACK_VERB, &request.object).await?);
+            }
+            Subject::ScaleUp(_) if let Some(cached) = fleet.stored.take() => {
+                fleet.stored = cluster.stored(&cached.awx.key()).await?;
+            }
+            Subject::BackupPod(_) | Subject::ScaleUp(_) | Subject::Exempt => {}
         }
         fleet.policies = fleet.policies.under(fleet.schema.as_deref());
         Ok(fleet)

@@ -101,7 +101,7 @@ fn stem(major: u32) -> String {
     if major == FIRST_MAJOR { "postgres".to_owned() } else { format!("postgres-{major}") }
 }
 
-fn major_of(set: &Workload) -> Option<u32> {
+pub fn major_of(set: &Workload) -> Option<u32> {
     match set.name.strip_prefix(&set.instance.name)?.strip_prefix("-postgres")? {
         "" => Some(FIRST_MAJOR),
         number => number.strip_prefix('-')?.parse().ok(),

@@ -97,7 +97,7 @@ impl Part {
         }
     }
 
-    pub(super) fn image(
+    pub fn image(
         self,
         settings: &Settings,
         release: Option<&Release>,

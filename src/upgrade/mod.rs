@@ -9,7 +9,8 @@ use serde_json::Value;
 
 pub use self::{
     database::{
-        Database, Postgres, claim_of, class_of_new_claim, default_class, default_secret, stateful_set_of,
+        Database, Postgres, claim_of, class_of_new_claim, default_class, default_secret, major_of,
+        stateful_set_of,
     },
     images::{Image, Part, Source},
     operator::{Arrival, InstalledOperator},

@@ -101,11 +101,12 @@ fn a_limit_to_some_namespaces_limits_the_permissions() {
         [
             "RoleBinding 123/awx-guard-instances",
             "RoleBinding a/awx-guard-instances",
+            "RoleBinding a/awx-guard-restore",
             "RoleBinding a/awx-guard-secrets"
         ]
     );
     assert_eq!(
-        bindings(json!({"watchNamespaces": ["a"]})),
+        bindings(json!({"watchNamespaces": ["a"], "restoreAccess": {"enabled": false}})),
         ["RoleBinding a/awx-guard-instances", "RoleBinding a/awx-guard-secrets"]
     );
     assert_eq!(

@@ -121,11 +121,54 @@ spec:
                 required:
                 - id
                 type: object
+              rollback:
+                description: >-
+                  Undoes the last upgrade. Writing it takes the verb `rollback`. Removing it
+                  before the restore withdraws it.
+                nullable: true
+                properties:
+                  by:
+                    description: Who has asked. The webhook sets it.
+                    nullable: true
+                    type: string
+                  id:
+                    description: The upgrade, from `status.wayBack.id`.
+                    type: string
+                  noRestore:
+                    description: >-
+                      Decline rather than restore the database. It is set when the person was told
+                      that nothing would be lost.
+                    type: boolean
+                  reason:
+                    description: Why, for the record.
+                    maxLength: 500
+                    nullable: true
+                    type: string
+                  requestedAt:
+                    description: When. Each request is acted on once, and another time makes it a new one.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  uid:
+                    description: >-
+                      The uid of this AWXRollout, so that a copy which is restored from a cluster
+                      backup asks for nothing.
+                    type: string
+                required:
+                - id
+                - uid
+                type: object
             type: object
           status:
             description: Where the instance stands.
             nullable: true
             properties:
+              answeredRollback:
+                description: >-
+                  The id of the last rollback that was asked for, so that no request is acted on
+                  twice.
+                nullable: true
+                type: string
               backups:
                 description: What the guard remembers of its backups.
                 nullable: true
@@ -214,6 +257,43 @@ spec:
                     type: string
                 required:
                 - fields
+                - operatorVersion
+                type: object
+              deployed:
+                description: >-
+                  The images that ran when the instance was last at rest. An upgrade moves them
+                  into `wayBack`.
+                nullable: true
+                properties:
+                  awxVersion:
+                    description: The version that AWX reported.
+                    nullable: true
+                    type: string
+                  databases:
+                    description: The StatefulSets of a managed database.
+                    items:
+                      type: string
+                    type: array
+                  eeImage:
+                    description: The image of the control plane's execution environment.
+                    nullable: true
+                    type: string
+                  image:
+                    description: AWX's own image.
+                    type: string
+                  initImage:
+                    description: The image of the init containers.
+                    nullable: true
+                    type: string
+                  operatorVersion:
+                    description: The version of awx-operator.
+                    type: string
+                  redisImage:
+                    description: The image of Redis.
+                    nullable: true
+                    type: string
+                required:
+                - image
                 - operatorVersion
                 type: object
               drain:
@@ -396,6 +476,41 @@ spec:
                       - Cancelled
                       - Superseded
                       type: string
+                    rollback:
+                      description: The request, if it was a rollback.
+                      nullable: true
+                      properties:
+                        by:
+                          description: Who has asked. The webhook sets it.
+                          nullable: true
+                          type: string
+                        id:
+                          description: The upgrade, from `status.wayBack.id`.
+                          type: string
+                        noRestore:
+                          description: >-
+                            Decline rather than restore the database. It is set when the person was told
+                            that nothing would be lost.
+                          type: boolean
+                        reason:
+                          description: Why, for the record.
+                          maxLength: 500
+                          nullable: true
+                          type: string
+                        requestedAt:
+                          description: When. Each request is acted on once, and another time makes it a new one.
+                          format: date-time
+                          nullable: true
+                          type: string
+                        uid:
+                          description: >-
+                            The uid of this AWXRollout, so that a copy which is restored from a cluster
+                            backup asks for nothing.
+                          type: string
+                      required:
+                      - id
+                      - uid
+                      type: object
                     startedAt:
                       description: When it was released.
                       format: date-time
@@ -414,7 +529,9 @@ spec:
                             description: What it waits for, or how it ended.
                             type: string
                           name:
-                            description: Checks, Drain, Backup, Apply or Verify. Later releases add steps.
+                            description: >-
+                              Checks, Drain, Backup, Apply or Verify, and in a rollback Stop and Restore.
+                              Later releases add steps.
                             type: string
                           startedAt:
                             description: When it started.
@@ -545,6 +662,10 @@ spec:
                     - request
                     - revision
                     type: object
+                  migrationFor:
+                    description: The upgrade during which a migration Job was last created.
+                    nullable: true
+                    type: string
                   notInstalled:
                     description: "An approved version that the operator turned out not to have, while `auto_upgrade: false` hid it."
                     nullable: true
@@ -665,6 +786,11 @@ spec:
                     description: Since when something has been pending.
                     format: date-time
                     type: string
+                  undoesRollback:
+                    description: >-
+                      Whether it brings back the version that a rollback has left, so that only its
+                      id approves it.
+                    type: boolean
                   waitsFor:
                     description: What it waits for. Later releases add values.
                     type: string
@@ -831,6 +957,368 @@ spec:
                 - count
                 - retryAt
                 - secretVersion
+                type: object
+              rollback:
+                description: The rollback that is under way.
+                nullable: true
+                properties:
+                  drain:
+                    description: Its wait for running jobs.
+                    nullable: true
+                    properties:
+                      checksWithoutWeb:
+                        description: How many checks in a row have found no ready web pod.
+                        minimum: 0
+                        nullable: true
+                        type: integer
+                      deadline:
+                        description: When the rollout goes on, with or without jobs.
+                        format: date-time
+                        type: string
+                      error:
+                        description: Why the last request to AWX failed, or why a node still takes jobs.
+                        nullable: true
+                        type: string
+                      idleSince:
+                        description: Since when every look has found no job.
+                        format: date-time
+                        nullable: true
+                        type: string
+                      jobs:
+                        description: Jobs on the control nodes at the last look. Absent while that is unknown.
+                        minimum: 0
+                        nullable: true
+                        type: integer
+                      nodes:
+                        description: The control nodes that are taken out, each stored before it is changed.
+                        items:
+                          description: An AWX instance row that belongs to a task pod.
+                          properties:
+                            elsewhere:
+                              description: Whether it had no pod here when it was stored. It may run in another cluster.
+                              type: boolean
+                            hostname:
+                              description: The pod's name.
+                              type: string
+                            id:
+                              description: Its id in AWX's API.
+                              minimum: 0
+                              type: integer
+                            turnedOff:
+                              description: >-
+                                Its fields in AWX that the guard sets to false, and back to true afterwards.
+                                Absent means `enabled`.
+                              items:
+                                enum:
+                                - enabled
+                                - managed_by_policy
+                                type: string
+                              type: array
+                          required:
+                          - hostname
+                          - id
+                          type: object
+                        type: array
+                      stage:
+                        description: >-
+                          Checking the credentials, Ready to start, Waiting for jobs, Finished waiting,
+                          or Restoring the nodes.
+                        enum:
+                        - Checking
+                        - Ready
+                        - Waiting
+                        - Finished
+                        - Restoring
+                        type: string
+                    required:
+                    - deadline
+                    - stage
+                    type: object
+                  id:
+                    description: Its own id.
+                    type: string
+                  interruptedSteps:
+                    description: >-
+                      The steps of the rollout that it has interrupted, which goes on if it is given
+                      up.
+                    items:
+                      description: One step of a rollout.
+                      properties:
+                        finishedAt:
+                          description: When it ended.
+                          format: date-time
+                          nullable: true
+                          type: string
+                        message:
+                          description: What it waits for, or how it ended.
+                          type: string
+                        name:
+                          description: >-
+                            Checks, Drain, Backup, Apply or Verify, and in a rollback Stop and Restore.
+                            Later releases add steps.
+                          type: string
+                        startedAt:
+                          description: When it started.
+                          format: date-time
+                          nullable: true
+                          type: string
+                        state:
+                          description: Pending, Running, Passed, Failed or Skipped.
+                          enum:
+                          - Pending
+                          - Running
+                          - Passed
+                          - Failed
+                          - Skipped
+                          type: string
+                      required:
+                      - name
+                      - state
+                      type: object
+                    type: array
+                  plan:
+                    description: What it does.
+                    properties:
+                      fields:
+                        description: The fields that it sets in the AWX's spec.
+                        nullable: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      leaves:
+                        description: The tag or digest of the AWX image that it leaves, if that is another.
+                        nullable: true
+                        type: string
+                      restore:
+                        description: Absent if the database stays as it is.
+                        nullable: true
+                        properties:
+                          backup:
+                            description: The backup.
+                            properties:
+                              claim:
+                                description: The PersistentVolumeClaim that has its files.
+                                type: string
+                              directory:
+                                description: Their folder on that volume.
+                                type: string
+                              name:
+                                description: The AWXBackup.
+                                type: string
+                            required:
+                            - claim
+                            - directory
+                            - name
+                            type: object
+                          databaseSecret:
+                            description: The name of the database's Secret.
+                            type: string
+                          image:
+                            description: The image with PostgreSQL's programs.
+                            type: string
+                          keySecret:
+                            description: The name of the Secret with the `secret_key`.
+                            type: string
+                        required:
+                        - backup
+                        - databaseSecret
+                        - image
+                        - keySecret
+                        type: object
+                      to:
+                        description: What it returns to.
+                        properties:
+                          awxVersion:
+                            description: The version that AWX reported.
+                            nullable: true
+                            type: string
+                          databases:
+                            description: The StatefulSets of a managed database.
+                            items:
+                              type: string
+                            type: array
+                          eeImage:
+                            description: The image of the control plane's execution environment.
+                            nullable: true
+                            type: string
+                          image:
+                            description: AWX's own image.
+                            type: string
+                          initImage:
+                            description: The image of the init containers.
+                            nullable: true
+                            type: string
+                          operatorVersion:
+                            description: The version of awx-operator.
+                            type: string
+                          redisImage:
+                            description: The image of Redis.
+                            nullable: true
+                            type: string
+                        required:
+                        - image
+                        - operatorVersion
+                        type: object
+                    required:
+                    - fields
+                    - to
+                    type: object
+                  problem:
+                    description: Why the guard's last request for it failed.
+                    nullable: true
+                    type: string
+                  replicas:
+                    additionalProperties:
+                      type: integer
+                    description: The replicas of each Deployment before it stopped them.
+                    type: object
+                  request:
+                    description: What has asked for it.
+                    properties:
+                      by:
+                        description: Who has asked. The webhook sets it.
+                        nullable: true
+                        type: string
+                      id:
+                        description: The upgrade, from `status.wayBack.id`.
+                        type: string
+                      noRestore:
+                        description: >-
+                          Decline rather than restore the database. It is set when the person was told
+                          that nothing would be lost.
+                        type: boolean
+                      reason:
+                        description: Why, for the record.
+                        maxLength: 500
+                        nullable: true
+                        type: string
+                      requestedAt:
+                        description: When. Each request is acted on once, and another time makes it a new one.
+                        format: date-time
+                        nullable: true
+                        type: string
+                      uid:
+                        description: >-
+                          The uid of this AWXRollout, so that a copy which is restored from a cluster
+                          backup asks for nothing.
+                        type: string
+                    required:
+                    - id
+                    - uid
+                    type: object
+                  since:
+                    description: When it came that far.
+                    format: date-time
+                    type: string
+                  stage:
+                    description: How far it has come, in a format that is the guard's own.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  stalled:
+                    description: Whether it needs a person, or has made no progress for the stall timeout.
+                    type: boolean
+                  startedAt:
+                    description: When it started.
+                    format: date-time
+                    type: string
+                required:
+                - id
+                - plan
+                - request
+                - since
+                - stage
+                - startedAt
+                type: object
+              rolledBack:
+                description: The rollback whose images it still runs.
+                nullable: true
+                properties:
+                  fields:
+                    description: The fields that it sets in the AWX's spec.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  id:
+                    description: The rollback's id.
+                    type: string
+                  leaves:
+                    description: The tag or digest of the AWX image that it leaves, if that is another.
+                    nullable: true
+                    type: string
+                  restore:
+                    description: Absent if the database stays as it is.
+                    nullable: true
+                    properties:
+                      backup:
+                        description: The backup.
+                        properties:
+                          claim:
+                            description: The PersistentVolumeClaim that has its files.
+                            type: string
+                          directory:
+                            description: Their folder on that volume.
+                            type: string
+                          name:
+                            description: The AWXBackup.
+                            type: string
+                        required:
+                        - claim
+                        - directory
+                        - name
+                        type: object
+                      databaseSecret:
+                        description: The name of the database's Secret.
+                        type: string
+                      image:
+                        description: The image with PostgreSQL's programs.
+                        type: string
+                      keySecret:
+                        description: The name of the Secret with the `secret_key`.
+                        type: string
+                    required:
+                    - backup
+                    - databaseSecret
+                    - image
+                    - keySecret
+                    type: object
+                  to:
+                    description: What it returns to.
+                    properties:
+                      awxVersion:
+                        description: The version that AWX reported.
+                        nullable: true
+                        type: string
+                      databases:
+                        description: The StatefulSets of a managed database.
+                        items:
+                          type: string
+                        type: array
+                      eeImage:
+                        description: The image of the control plane's execution environment.
+                        nullable: true
+                        type: string
+                      image:
+                        description: AWX's own image.
+                        type: string
+                      initImage:
+                        description: The image of the init containers.
+                        nullable: true
+                        type: string
+                      operatorVersion:
+                        description: The version of awx-operator.
+                        type: string
+                      redisImage:
+                        description: The image of Redis.
+                        nullable: true
+                        type: string
+                    required:
+                    - image
+                    - operatorVersion
+                    type: object
+                required:
+                - fields
+                - id
+                - to
                 type: object
               rolling:
                 description: What has been released and is not complete.
@@ -1047,7 +1535,9 @@ spec:
                       description: What it waits for, or how it ended.
                       type: string
                     name:
-                      description: Checks, Drain, Backup, Apply or Verify. Later releases add steps.
+                      description: >-
+                        Checks, Drain, Backup, Apply or Verify, and in a rollback Stop and Restore.
+                        Later releases add steps.
                       type: string
                     startedAt:
                       description: When it started.
@@ -1124,6 +1614,103 @@ spec:
                     type: object
                 required:
                 - revision
+                type: object
+              wayBack:
+                description: What a rollback of the last upgrade needs.
+                nullable: true
+                properties:
+                  backup:
+                    description: The last backup from before its door first opened.
+                    nullable: true
+                    properties:
+                      claim:
+                        description: The PersistentVolumeClaim that has its files.
+                        type: string
+                      directory:
+                        description: Their folder on that volume.
+                        type: string
+                      name:
+                        description: The AWXBackup.
+                        type: string
+                    required:
+                    - claim
+                    - directory
+                    - name
+                    type: object
+                  before:
+                    description: What ran before it.
+                    properties:
+                      awxVersion:
+                        description: The version that AWX reported.
+                        nullable: true
+                        type: string
+                      databases:
+                        description: The StatefulSets of a managed database.
+                        items:
+                          type: string
+                        type: array
+                      eeImage:
+                        description: The image of the control plane's execution environment.
+                        nullable: true
+                        type: string
+                      image:
+                        description: AWX's own image.
+                        type: string
+                      initImage:
+                        description: The image of the init containers.
+                        nullable: true
+                        type: string
+                      operatorVersion:
+                        description: The version of awx-operator.
+                        type: string
+                      redisImage:
+                        description: The image of Redis.
+                        nullable: true
+                        type: string
+                    required:
+                    - image
+                    - operatorVersion
+                    type: object
+                  id:
+                    description: The upgrade's id. Repairs and later tries belong to it until one completes.
+                    type: string
+                  installUuid:
+                    description: The install_uuid before it, if AWX could be asked.
+                    nullable: true
+                    type: string
+                  isOver:
+                    description: Whether the instance has come to rest since.
+                    type: boolean
+                  mayHaveMigrated:
+                    description: False for as long as no migration can have started.
+                    type: boolean
+                  operatorVersion:
+                    description: The operator version that it moved to.
+                    type: string
+                  secrets:
+                    description: What the Secrets held as it began.
+                    nullable: true
+                    properties:
+                      databaseHost:
+                        description: Of the database's host.
+                        nullable: true
+                        type: string
+                      secretKey:
+                        description: Of the key that encrypts AWX's credentials.
+                        nullable: true
+                        type: string
+                    type: object
+                  startedAt:
+                    description: When it was released.
+                    format: date-time
+                    type: string
+                required:
+                - before
+                - id
+                - isOver
+                - mayHaveMigrated
+                - operatorVersion
+                - startedAt
                 type: object
             type: object
         required:

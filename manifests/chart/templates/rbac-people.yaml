@@ -30,3 +30,14 @@ rules:
   - apiGroups: [awx-guard.dev]
     resources: [awxrollouts]
     verbs: [get, list, watch, patch]
+---
+# Part of no built-in role either: bind it to those who may roll back, which discards data.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: awx-guard-rollback
+  labels: {{ include "awx-guard.labels" . }}
+rules:
+  - apiGroups: [awx-guard.dev]
+    resources: [awxrollouts]
+    verbs: [get, list, watch, patch, rollback]

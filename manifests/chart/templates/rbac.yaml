@@ -38,6 +38,9 @@ rules:
     resourceNames: [awx-guard]
     verbs: [get, list, watch, patch]
   {{- end }}
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
   - apiGroups: [awx-guard.dev]
     resources: [awxpolicies]
     verbs: [get, list, watch]
@@ -100,6 +103,22 @@ rules:
     resources: [pods]
     verbs: [get, list]
 ---
+{{- if .Values.restoreAccess.enabled }}
+# The Jobs with which a rollback restores the database, and the migration Job that it deletes.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: awx-guard-restore
+  labels: {{ include "awx-guard.labels" . }}
+rules:
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [create, delete]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
+---
+{{- end }}
 # The guard's own Lease and certificate authority. RBAC cannot limit `create` to a name.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -133,4 +152,7 @@ subjects: [{kind: ServiceAccount, name: awx-guard, namespace: {{ quote .Release.
 {{- include "awx-guard.bind" (list . "awx-guard-instances" .Values.watchNamespaces) }}
 {{- if .Values.secretAccess.enabled }}
 {{- include "awx-guard.bind" (list . "awx-guard-secrets" (.Values.secretAccess.namespaces | default .Values.watchNamespaces)) }}
+{{- end }}
+{{- if and .Values.restoreAccess.enabled .Values.secretAccess.enabled }}
+{{- include "awx-guard.bind" (list . "awx-guard-restore" (.Values.secretAccess.namespaces | default .Values.watchNamespaces)) }}
 {{- end }}

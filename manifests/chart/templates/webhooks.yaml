@@ -18,7 +18,14 @@ StatefulSets fail open because the operator scales AWX and its database to zero 
   (dict "name" "deployments" "group" "apps" "operations" $andDeletes "component" "awx")
   (dict "name" "statefulsets" "group" "apps" "operations" $writes "component" "database" "open" true)
   (dict "name" "jobs" "group" "batch" "operations" $writes "component" "awx")
+  (dict "name" "awxrollouts" "group" "awx-guard.dev" "version" "v1alpha1" "operations" (list "UPDATE"))
 }}
+
+{{- /* Keeps AWX stopped during a restore. A Scale has no labels, so only a match condition can single it out. */}}
+{{- if and (eq $path "validate") $conditions }}
+{{- $hooks = append $hooks (dict "name" "scale" "resource" "deployments/scale" "group" "apps" "operations" (list "UPDATE")
+      "open" true "timeout" 3) }}
+{{- end }}
 
 {{- /* The pods of backups, which unlike AWX's have no version. No backup waits for the guard. */}}
 {{- if eq $path "mutate" }}
@@ -86,12 +93,23 @@ webhooks:
       {{- else if eq .name "crd" }}
       - name: the-awx-crd
         expression: "(object == null ? oldObject : object).metadata.name == 'awxs.awx.ansible.com'"
+      {{- else if eq .name "awxrollouts" }}
+      - name: asks-for-a-rollback
+        expression: >-
+          has(object.spec) && has(object.spec.rollback) &&
+          !(has(oldObject.spec) && has(oldObject.spec.rollback) && oldObject.spec.rollback == object.spec.rollback)
+      {{- else if eq .name "scale" }}
+      - name: awx-from-zero
+        expression: >-
+          request.name.matches('-(web|task)$') && has(object.spec.replicas) && !has(oldObject.spec.replicas)
       {{- end }}
+      {{- if ne .name "awxrollouts" }}
       - name: not-a-kube-system-controller
         expression: >-
           !request.userInfo.username.matches('^system:(kube-controller-manager|serviceaccount:kube-system:(generic-garbage-collector|.+-controller))$')
       - name: not-being-deleted
         expression: oldObject == null || !has(oldObject.metadata.deletionTimestamp)
+      {{- end }}
     {{- end }}
     clientConfig:
       service: {name: awx-guard, namespace: {{ quote $.Release.Namespace }}, port: 10250, path: /{{ $path }}}

@@ -79,7 +79,10 @@ pub async fn delete_unfinished(visit: &Visit<'_>, name: &BackupName) -> Result<b
 pub async fn prune(visit: &Visit<'_>, pruning: &Pruning) -> Result<()> {
     let key = visit.stored.awx.key();
     let backups = visit.cluster.api(Kind::AwxBackup, Some(&key.namespace));
-    for name in too_old(&visit.cluster.own_backups(&key).await?, pruning, &visit.settings) {
+    let way_back = visit.stored.status().and_then(|status| status.way_back.as_ref()?.backup.as_ref());
+    let all = visit.cluster.own_backups(&key).await?;
+    let unwanted = too_old(&all, pruning, &visit.settings).into_iter();
+    for name in unwanted.filter(|name| way_back.is_none_or(|kept| kept.name != **name)) {
         backups.patch(name.as_str(), &json!({"spec": {"clean_backup_on_delete": true}})).await?;
         backups.delete(name.as_str()).await?;
         tracing::info!(instance = %key, backup = %name, "pruned");

@@ -2,6 +2,7 @@
 
 mod backup;
 mod drain;
+mod rollback;
 mod verify;
 mod visit;
 
@@ -26,7 +27,8 @@ pub async fn work(
     promise: Promise,
     now: Timestamp,
 ) -> Progress {
-    let Errand { due, notes: Notes { drain, backup, verify }, undo, refused_login, last_backup } = errand;
+    let Errand { due, notes: Notes { drain, backup, verify }, undo, refused_login, last_backup, rollback } =
+        errand;
     let settings = Settings::new(&stored.awx, policies, &stored.namespace_labels);
     let visit = &mut Visit { cluster, stored, settings, now, promise, refused_login };
     let mut progress = Progress::Polled;
@@ -41,6 +43,9 @@ pub async fn work(
     }
     if due.contains(&backup.name()) {
         progress = progress.max(backup::work(visit, backup, last_backup).await);
+    }
+    if let Some(rollback) = rollback {
+        progress = progress.max(rollback::work(visit, rollback).await);
     }
     progress
 }

@@ -16,11 +16,12 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use self::remains::{Fate, Remains};
-use super::{Declined, Selection, Target, announce, cancel, say};
+use super::{Declined, Selection, Target, announce, cancel, say, words};
 use crate::{
     awx_api,
     cluster::{self, Cluster, Kind},
     model::{InstanceKey, RolloutStatus, annotation, operator},
+    rollout::{self, rollback},
 };
 
 /// How long the operator's runs and the guard's pods get to end.
@@ -38,6 +39,7 @@ impl Uninstall<'_> {
     pub async fn run(&self) -> anyhow::Result<()> {
         let (webhooks, guards) = (self.webhook_configurations().await?, self.find_guards().await?);
         if !webhooks.is_empty() {
+            check_no_rollback(&self.read().await?)?;
             self.exempt_freezing(&webhooks).await?;
             self.suspend_controller(&guards).await?;
             if let Err(error) = self.secure().await {
@@ -93,7 +95,9 @@ impl Uninstall<'_> {
         let mut at_rest = BTreeSet::new();
         loop {
             let mut obstacles = Vec::new();
-            for target in &self.read().await? {
+            let targets = self.read().await?;
+            check_no_rollback(&targets)?;
+            for target in &targets {
                 obstacles.extend(self.secure_one(target, &mut at_rest).await?);
             }
             if obstacles.is_empty() || self.dry_run || self.force {
@@ -125,6 +129,8 @@ impl Uninstall<'_> {
                     Err(error) if error.is_conflict() => {
                         return Ok(Some(format!("{key}: its rollout has moved on")));
                     }
+                    // Without match conditions this write needs the guard too.
+                    Err(error) if self.force => return Ok(Some(error.to_string())),
                     stored => stored?,
                 }
             }
@@ -228,4 +234,19 @@ impl Uninstall<'_> {
     fn did(&self, what: String) {
         announce(&what, &[], self.dry_run);
     }
+}
+
+/// Without the webhooks the operator would start AWX on half a database. So `--force` does not skip this.
+fn check_no_rollback(targets: &[Target]) -> Result<(), Declined> {
+    let is_rolling_back = |target: &&Target| {
+        let policies = target.policies.clone().unwrap_or_default();
+        let instance = rollout::current(&target.stored, &policies, Timestamp::now());
+        instance.rollback().is_some() || rollback::new_request(&instance).is_some()
+    };
+    targets.iter().find(is_rolling_back).map(Target::key).map_or(Ok(()), |key| {
+        let status = words::command("status", &key, "");
+        Err(Declined(format!(
+            "the guard stays, as {key} is being rolled back. Let that end, or cancel it: {status}"
+        )))
+    })
 }

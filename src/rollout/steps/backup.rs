@@ -8,7 +8,7 @@ use super::step::{Context, PATIENCE_AT_THE_DOOR, Place, Prepared, Step, Work};
 use crate::{
     model::{
         BackupName, BackupState, Dump, Notice, NoticeReason, OwnBackup, Pruning, ROLLOUT_LABEL, Role,
-        RolloutId, Stored, WaitReason, version_number,
+        RolloutId, Stored, WaitReason, split_image, version_number,
     },
     policy::Settings,
     rollout::{undo::Undo, wait::Wait},
@@ -247,11 +247,6 @@ impl Backup {
             Stage::Wanted | Stage::Complete(_) | Stage::Passed(_) => None,
         }
     }
-}
-
-/// The operator joins the halves with a colon, also for a digest.
-fn split_image(reference: &str) -> (&str, &str) {
-    reference.rsplit_once(':').filter(|(_, version)| !version.contains('/')).unwrap_or((reference, "latest"))
 }
 
 /// The complete ones that are too old to keep. The newest always stays.

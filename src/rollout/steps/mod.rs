@@ -10,11 +10,11 @@ pub mod verify;
 
 use serde::{Deserialize, Serialize};
 
-use self::step::{Outcome, Prepared};
+use self::step::Outcome;
 pub use self::{
     checklist::Checklist,
     drain::DrainStep,
-    step::{Context, PATIENCE_AT_THE_DOOR, Place, Step, Work},
+    step::{Context, PATIENCE_AT_THE_DOOR, Place, Prepared, Step, Work},
 };
 use super::{undo::Undo, wait::Wait};
 use crate::model::{Notice, StepState};

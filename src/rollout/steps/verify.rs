@@ -11,7 +11,7 @@ use super::{
 use crate::{
     model::{
         AwxJob, InstallUuid, InstanceKey, JobId, JobStatus, Notice, NoticeReason, Ping, Stored, TemplateId,
-        WaitReason, image_version, printable,
+        WaitReason, WayBack, image_version, printable,
     },
     rollout::undo::Undo,
 };
@@ -163,6 +163,25 @@ impl Step for VerifyStep {
 }
 
 impl VerifyStep {
+    /// For a rollback, which must bring back the database from before the upgrade.
+    pub fn expecting(way_back: &WayBack) -> Self {
+        let has_own_tags = has_own_tags(Some(&way_back.before.image), way_back.before.awx_version.as_deref());
+        Self(way_back.install_uuid.clone().map(|install_uuid| Verification::Noted {
+            before: Before { install_uuid, has_own_tags },
+            job: TestJob::NotWanted,
+        }))
+    }
+
+    /// The one that AWX had before the upgrade.
+    pub fn install_uuid(&self) -> Option<&InstallUuid> {
+        match self.0.as_ref()? {
+            Verification::Noted { before, .. } | Verification::Checking(Checking { before, .. }) => {
+                Some(&before.install_uuid)
+            }
+            Verification::Asking(_) => None,
+        }
+    }
+
     /// The database that AWX runs on, if that is not the one from before the upgrade.
     pub fn other_database(&self) -> Option<&InstallUuid> {
         match &self.0 {
@@ -178,9 +197,7 @@ impl Asking {
         match answer {
             Ok(Ping { install_uuid, .. }) => {
                 let status = &stored.awx.status;
-                let tagged = status.image.as_deref().and_then(image_version).and_then(as_version);
-                let has_own_tags =
-                    tagged.zip(status.version.as_deref()).is_some_and(|(tag, real)| tag != real);
+                let has_own_tags = has_own_tags(status.image.as_deref(), status.version.as_deref());
                 Verification::Noted { before: Before { install_uuid, has_own_tags }, job: TestJob::NotWanted }
             }
             Err(problem) => {
@@ -306,6 +323,10 @@ impl Checking {
             )),
         }
     }
+}
+
+fn has_own_tags(image: Option<&str>, version: Option<&str>) -> bool {
+    image.and_then(image_version).and_then(as_version).zip(version).is_some_and(|(tag, real)| tag != real)
 }
 
 fn is_waived(context: &Context) -> bool {

@@ -1,6 +1,7 @@
 //! Updates only. Migrations do not run backwards, so the old code would meet a newer database. Only tags of
 //! the form `X.Y.Z` are compared: with the old tag, else with `status.version`. Going back to the version
-//! that is still running passes, as that undoes an edit that was held.
+//! that is still running passes, as that undoes an edit that was held. So does the write of a
+//! [rollback](rollback.md).
 
 use crate::{
     model::{Level, version_number},
@@ -18,7 +19,7 @@ fn check(subject: &Subject) -> Vec<Mistake> {
         (Some(new), Some(before)) if new < before && running.is_none_or(|running| new < running) => {
             let [new, before] = [new, before].map(|(x, y, z)| format!("{x}.{y}.{z}"));
             let message = format!(
-                "AWX {new} cannot use the database of {before}; to go back, restore an earlier backup as a new instance"
+                "AWX {new} cannot use the database of {before}; to go back to before the last upgrade, run `awx-guard rollback`"
             );
             vec![Mistake::new(AWX.version, message)]
         }

@@ -54,7 +54,10 @@ fn check(upgrade: &Upgrade) -> Judgement {
         Source::Variable => (Part::Awx.variable(), "the operator's variable"),
         Source::Spec | Source::Default => ("spec.image_version", "image and image_version"),
     };
-    let fix = format!("in the same rollout, name an image of AWX {own}, or remove {pin}");
+    let mut fix = format!("in the same rollout, name an image of AWX {own}, or remove {pin}");
+    if upgrade.awx().status.version.as_deref().and_then(version_number) > Some(number) {
+        fix += "; to go back to before the last upgrade, run `awx-guard rollback`";
+    }
     let may_change = source == Source::Variable && upgrade.arrival == Arrival::Expected;
     Ok(vec![Hazard::new(field, message, fix).mild_if(fault.is_none() || may_change)])
 }

@@ -1,0 +1,144 @@
+//! The Jobs that run `restore.sh`, and what their pods tell.
+
+use serde_json::{Value, json};
+
+use crate::{
+    model::{
+        JobState, MigrationState, Restore, RestoreTask, Rollback, newer_dump_folder, operator, printable,
+    },
+    overlay,
+    policy::Settings,
+};
+
+const SCRIPT: &str = include_str!("restore.sh");
+/// The script's exit status for a database that is whole, and as it was.
+const DECLINED: i64 = 10;
+const CONTAINER: &str = "restore";
+/// That of Postgres in sclorg's image, which also writes the backups.
+const USER: u32 = 26;
+/// Long enough to read its log.
+const KEPT_SECONDS: u32 = 7 * 24 * 3600;
+
+/// So that a check whose pod never starts is cleared away too. A restore has no limit.
+const LONGEST_CHECK_SECONDS: u32 = 6 * 3600;
+
+/// Who chooses a pod's user and group.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Ids {
+    Own,
+    /// OpenShift gives each namespace a range, and refuses any other.
+    Assigned,
+}
+
+/// The Job of the rollback's stage. It has no owner, so that nothing cuts a restore short.
+pub fn manifest(rollback: &Rollback, settings: &Settings, ids: Ids) -> Option<Value> {
+    let (awx, restore) = (settings.awx, rollback.plan.restore.as_ref()?);
+    let (task, name) = rollback.job(&awx.metadata.name)?;
+    let labels = json!({
+        operator::MANAGED_BY_LABEL: "awx-guard",
+        operator::COMPONENT_LABEL: "rollback",
+        operator::PART_OF_LABEL: awx.metadata.name,
+    });
+    let mut volumes = vec![
+        json!({"name": "backups", "persistentVolumeClaim": {"claimName": restore.backup.claim}}),
+        json!({"name": "tmp", "emptyDir": {}}),
+    ];
+    volumes
+        .extend(awx.written("bundle_cacert_secret").map(
+            |secret| json!({"name": "authorities", "secret": {"secretName": secret, "optional": true}}),
+        ));
+    let mounts = volumes.iter().filter_map(|volume| volume["name"].as_str());
+    let container = json!({
+        "name": CONTAINER,
+        "image": restore.image,
+        "imagePullPolicy": awx.field("image_pull_policy"),
+        "command": ["bash", "-c", literal(SCRIPT), "restore.sh", task.to_string()],
+        "env": environment(rollback, restore, task),
+        "resources": settings.backup_spec().and_then(|spec| spec.get("backup_resource_requirements")),
+        "volumeMounts": mounts.map(|name| json!({"name": name, "mountPath": format!("/{name}")})).collect::<Value>(),
+        "securityContext": {
+            "allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": {"drop": ["ALL"]},
+        },
+    });
+    let id = (ids == Ids::Own).then_some(USER);
+    let pod = json!({
+        "restartPolicy": "Never",
+        "automountServiceAccountToken": false,
+        "enableServiceLinks": false,
+        "imagePullSecrets": overlay::database_pull_secrets(settings),
+        "hostAliases": awx.field("host_aliases"),
+        "securityContext": {
+            "runAsNonRoot": true, "runAsUser": id, "fsGroup": id, "fsGroupChangePolicy": "OnRootMismatch",
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+        "containers": [container],
+        "volumes": volumes,
+    });
+    let spec = json!({
+        // The guard decides on another try, by how this one has ended.
+        "backoffLimit": 0,
+        "activeDeadlineSeconds": (task == RestoreTask::Check).then_some(LONGEST_CHECK_SECONDS),
+        "ttlSecondsAfterFinished": KEPT_SECONDS,
+        "template": {"metadata": {"labels": labels}, "spec": pod},
+    });
+    Some(json!({"metadata": {"name": name, "labels": labels}, "spec": spec}))
+}
+
+fn environment(rollback: &Rollback, restore: &Restore, task: RestoreTask) -> Vec<Value> {
+    let text = |name: &str, value: &str| json!({"name": name, "value": literal(value)});
+    let from = |name: &str, secret: &str, key: &str, is_optional: bool| json!({"name": name, "valueFrom": {"secretKeyRef": {"name": secret, "key": key, "optional": is_optional}}});
+    let database = |name, key, is_optional| from(name, &restore.database_secret, key, is_optional);
+    let mut variables = vec![
+        text("BACKUP", &restore.backup.directory),
+        text("NEWER", &newer_dump_folder(&rollback.id)),
+        text("EXTRA_CA", "/authorities/bundle-ca.crt"),
+        text("REPORT", "/dev/termination-log"),
+        text("HOME", "/tmp"),
+        text("TMPDIR", "/tmp"),
+        database("PGHOST", "host", false),
+        database("PGPORT", "port", false),
+        database("PGDATABASE", "database", false),
+        database("PGUSER", "username", false),
+        database("PGPASSWORD", "password", false),
+        database("PGSSLMODE", "sslmode", true),
+        database("PGTARGETSESSIONATTRS", "target_session_attrs", true),
+    ];
+    variables.extend(
+        (task == RestoreTask::Check).then(|| from("SECRET_KEY", &restore.key_secret, "secret_key", false)),
+    );
+    variables
+}
+
+/// The kubelet expands `$(NAME)` in a command and in a variable, and reads `$$` as `$`.
+fn literal(text: &str) -> String {
+    text.replace('$', "$$")
+}
+
+/// It goes by the container, as a sidecar that a mesh has added keeps the Job from ending.
+pub fn state(job: &Value, pods: &[Value]) -> JobState {
+    let statuses = pods.iter().flat_map(|pod| pod["status"]["containerStatuses"].as_array()).flatten();
+    let states = Vec::from_iter(statuses.filter(|it| it["name"] == CONTAINER).map(|it| &it["state"]));
+    let shown =
+        |text: &Value| text.as_str().filter(|it| !it.is_empty()).map(|it| format!("{:.400}", printable(it)));
+    let ended = states.iter().map(|state| &state["terminated"]).find(|ended| ended.is_object());
+    match (ended, MigrationState::of(job)) {
+        _ if states.iter().any(|state| state["running"].is_object()) => JobState::Running,
+        (Some(ended), _) => {
+            let message = shown(&ended["message"]).or(shown(&ended["reason"])).unwrap_or_default();
+            match ended["exitCode"].as_i64() {
+                Some(0) => JobState::Succeeded(message),
+                // A second pod may have come further.
+                Some(DECLINED) if pods.len() == 1 => JobState::Declined(message),
+                _ => JobState::CutOff(message),
+            }
+        }
+        (None, MigrationState::Succeeded) => JobState::Succeeded("its Job has succeeded".to_owned()),
+        (None, MigrationState::Failed) => JobState::CutOff("its pod was stopped or deleted".to_owned()),
+        (None, MigrationState::Running) => {
+            let conditions = pods.iter().flat_map(|pod| pod["status"]["conditions"].as_array()).flatten();
+            let waiting = states.iter().map(|state| &state["waiting"]).chain(conditions);
+            let reason = waiting.filter_map(|it| shown(&it["reason"])).next();
+            JobState::NotStarted(reason.unwrap_or_else(|| "it has no running pod".to_owned()))
+        }
+    }
+}
