@@ -19,6 +19,7 @@ mod manifests;
 mod plugin;
 mod pod_templates;
 mod replicas;
+mod restore_script;
 mod rules;
 mod stand_in_operator;
 mod stored;

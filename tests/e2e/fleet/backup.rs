@@ -1,11 +1,8 @@
 //! The backup before an upgrade. Whatever becomes of it, the door stays shut until one is complete.
 
-use std::sync::Arc;
-
 use jiff::SignedDuration;
-use parking_lot::Mutex;
 
-use super::{verify::await_step, *};
+use super::{gate::Gate, verify::await_step, *};
 use crate::fake_awx::FakeAwx;
 
 impl Site<'_> {
@@ -22,7 +19,7 @@ impl Site<'_> {
 
     /// Waits for that try of the pending rollout, and sees that the door is shut meanwhile.
     #[track_caller]
-    fn await_backup(&self, attempt: u32, version: &str) -> Value {
+    pub(super) fn await_backup(&self, attempt: u32, version: &str) -> Value {
         let backup = eventually(&format!("try {attempt} of the backup"), || {
             let id = self.status("/pending/id");
             self.plane.api.find(Kind::AwxBackup, &self.part(&format!("-{}-{attempt}", id.as_str()?)))
@@ -44,7 +41,7 @@ impl Site<'_> {
     }
 }
 
-fn backed_up(id: &str, mut spec: Value) -> Value {
+pub(super) fn backed_up(id: &str, mut spec: Value) -> Value {
     spec["upgrade_backup"] = true.into();
     awx(id, spec)
 }
@@ -266,31 +263,7 @@ fn a_guard_that_is_killed_after_each_write_makes_one_backup_and_opens_the_door_a
     let _api = FakeAwx::behind_service(&plane, &site.id);
     site.knock(NEW, &["operator"]);
 
-    // Each life of the guard gets one write through. To it the rest fail, as if it had died before them.
-    let gate = Arc::new(Mutex::new((true, Vec::<Value>::new())));
-    let rule = yaml(
-        "{apiGroups: [awx.ansible.com, awx-guard.dev, apps], apiVersions: ['*'], resources: ['*/*'], operations: ['*']}",
-    );
-    let is_guard = yaml("{name: guard, expression: \"request.userInfo.username.endsWith(':awx-guard')\"}");
-    let shared = gate.clone();
-    let _gate = webhook::register(
-        &plane,
-        "gate",
-        json!({"rules": [rule], "matchConditions": [is_guard]}),
-        move |object| {
-            let (is_open, writes) = &mut *shared.lock();
-            let is_probe = object["metadata"]["name"] == "probe";
-            let is_allowed = !is_probe && std::mem::take(is_open);
-            writes.extend(is_allowed.then(|| object.clone()));
-            Some(json!({"allowed": is_allowed, "status": {"code": 500}}))
-        },
-    );
-    let as_guard = plane.api.as_service_account("awx-guard/awx-guard");
-    let path = Kind::AwxBackup.collection("awx") + "?dryRun=All";
-    eventually("the gate", || {
-        as_guard.send(reqwest::Method::POST, &path, &awx_backup("awx/probe", "demo")).code == 500
-    });
-
+    let gate = Gate::install(&plane);
     site.cli("approve", &["--upgrade"]).ok();
     let mut is_complete = false;
     while site.status("/phase") != "Rolling" {
@@ -301,19 +274,17 @@ fn a_guard_that_is_killed_after_each_write_makes_one_backup_and_opens_the_door_a
                 site.operator.complete_backup(&plane.api.list(Kind::AwxBackup, "awx", "")[0]);
                 is_complete = true;
             }
-            !gate.lock().0
+            gate.has_closed()
         });
         // Admitted is not yet stored, and a request ends with its client.
-        if gate.lock().1.last().is_some_and(|write| write["kind"] == "AWXBackup") {
+        if gate.writes().last().is_some_and(|write| write["kind"] == "AWXBackup") {
             eventually("the backup to be stored", || !site.backups().is_empty());
         }
         guard.kill();
-        plane.api.delete(Kind::Lease, "awx-guard/awx-guard").ok();
         assert!(is_complete || site.status("/rolling").is_null(), "the door is open without a backup");
-        gate.lock().0 = true;
-        guard.start();
+        gate.revive(&mut guard);
     }
-    let writes = gate.lock().1.clone();
+    let writes = gate.writes();
     assert!(writes.len() > 6, "{writes:?}");
     assert_eq!(writes.iter().filter(|object| object["kind"] == "AWXBackup").count(), 1);
     assert_eq!(site.backups(), [site.status("/rolling/backup/name")]);

@@ -41,6 +41,9 @@ spec:
                 image_pull_secrets: {type: array, items: {type: string}}
                 postgres_data_volume_init: {type: boolean}
                 control_plane_ee_image: {type: string}
+                init_container_image: {type: string}
+                init_container_image_version: {type: string}
+                ee_images: {type: array, items: {type: object, properties: {name: {type: string}, image: {type: string}}}}
 
                 admin_user: {type: string, default: admin}
                 admin_email: {type: string}

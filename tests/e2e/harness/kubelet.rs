@@ -1,4 +1,5 @@
-//! A kubelet that runs nothing: pods are Ready at once, and a Job's pods succeed.
+//! A kubelet that runs nothing: pods are Ready at once, and a Job's pods succeed. Those of a rollback
+//! are left to the test, which runs them with `job_pod`.
 //!
 //! No pod is bound to a node, so one that is deleted is gone at once. A finalizer keeps it terminating.
 
@@ -62,6 +63,9 @@ fn tend(api: &Api, inbox: mpsc::Receiver<Message>) {
 }
 
 fn report(api: &Api, pod: &Value, healthy: bool) {
+    if pod["metadata"]["labels"]["app.kubernetes.io/component"] == "rollback" {
+        return;
+    }
     let status = &pod["status"];
     let finished = healthy && pod["metadata"]["ownerReferences"][0]["kind"] == "Job";
     let phase = if finished { "Succeeded" } else { "Running" };

@@ -25,6 +25,8 @@ fn package(program: &str) -> &str {
         "kube-apiserver" | "kube-controller-manager" => "kubernetes-server=1.34",
         "kubectl" => "kubernetes-client=1.34",
         "helm" => "kubernetes-helm",
+        "initdb" => "postgresql=15",
+        "setpriv" => "util-linux",
         // The dialect that Argo CD runs.
         "lua" => "lua=5.1",
         same => same,

@@ -214,12 +214,11 @@ impl Objects<'_> {
 
     /// A name that starts with `-` follows the instance's.
     fn container(&self, name: &str) -> Value {
-        let image = match (name, self.field("control_plane_ee_image").as_str()) {
-            ("redis", _) => self.image_of("redis_image", "docker.io/redis:7".into()),
-            ("-ee" | "init" | "init-receptor", Some(image)) => image.into(),
-            ("-ee" | "init" | "init-receptor", None) => {
-                format!("quay.io/ansible/awx-ee:{}", self.operator.awx_version())
-            }
+        let default_ee = format!("quay.io/ansible/awx-ee:{}", self.operator.awx_version());
+        let image = match name {
+            "redis" => self.image_of("redis_image", "docker.io/redis:7".into()),
+            "-ee" => self.field("control_plane_ee_image").as_str().map_or(default_ee, str::to_owned),
+            "init" | "init-receptor" => self.image_of("init_container_image", default_ee),
             _ => self.image(),
         };
         let component = name.trim_start_matches('-');
