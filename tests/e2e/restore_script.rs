@@ -57,6 +57,10 @@ impl Upgraded {
 
     /// The restore, with some programs replaced by a line of shell. `$real` is the program itself.
     fn restore_with(&self, programs: &[&str], line: &str) -> Output {
+        self.run_with("restore", programs, line)
+    }
+
+    fn run_with(&self, task: &str, programs: &[&str], line: &str) -> Output {
         let shims = self.postgres.volume().with_file_name("shims");
         fs::remove_dir_all(&shims).ok();
         fs::create_dir(&shims).unwrap();
@@ -65,7 +69,7 @@ impl Upgraded {
             fs::write(shims.join(program), shim).unwrap();
             fs::set_permissions(shims.join(program), Permissions::from_mode(0o755)).unwrap();
         }
-        run(self.script("restore").env("PATH", format!("{}:{}", shims.display(), self.postgres.path())), "")
+        run(self.script(task).env("PATH", format!("{}:{}", shims.display(), self.postgres.path())), "")
     }
 
     #[track_caller]
@@ -110,6 +114,41 @@ fn an_owner_without_createdb_restores_the_backup_and_keeps_the_newer_database() 
 }
 
 #[test]
+fn the_folder_of_an_earlier_rollback_is_not_taken_for_this_one() {
+    let mut site = Upgraded::new();
+    site.assert_restores();
+    site.upgrade_again();
+    site.rollbacks = 0;
+    site.assert_declined(site.run("check"), "belongs to an earlier rollback");
+    let output = site.run("restore");
+    assert!(output.status == 1 && output.stdout.contains("belongs to an earlier rollback"), "{output:?}");
+}
+
+#[test]
+fn the_dump_of_the_newer_database_can_be_restored_in_turn() {
+    let mut site = Upgraded::new();
+    site.assert_restores();
+    (site.backup, site.rollbacks) = (site.folder(), 1);
+    assert!(site.run("check").ok().contains("the secret_key in it was not compared"));
+    site.run("restore").ok();
+    assert!(site.postgres.contents() == site.newer);
+}
+
+#[test]
+fn default_privileges_come_back_if_they_are_those_of_awxs_role() {
+    let mut site = Upgraded::new();
+    let grant = "ALTER DEFAULT PRIVILEGES IN SCHEMA public GRANT SELECT ON TABLES TO PUBLIC";
+    site.postgres.as_superuser(grant);
+    site.postgres.sql(grant);
+    site.backup = site.postgres.back_up("with default privileges");
+    site.run("restore").ok();
+    assert_eq!(
+        site.postgres.sql("SELECT pg_get_userbyid(defaclrole) = current_user FROM pg_default_acl"),
+        "t"
+    );
+}
+
+#[test]
 fn the_schema_keeps_its_privileges_and_other_schemas_stay() {
     let site = Upgraded::new();
     site.postgres.as_superuser("CREATE ROLE reports; REVOKE ALL ON SCHEMA public FROM PUBLIC; GRANT USAGE ON SCHEMA public TO reports");
@@ -150,6 +189,12 @@ fn the_check_finds_what_would_fail_later() {
         "secret_key is not the one",
     );
     site.assert_declined(run(site.script("check").env("PGPASSWORD", "wrong"), ""), "does not answer");
+    let from_a_later_release =
+        r#"[[ $* != *'--file -'* ]] || echo 'SET later_timeout = 0;'; exec $real "$@""#;
+    site.assert_declined(
+        site.run_with("check", &["pg_restore"], from_a_later_release),
+        "too new for the server",
+    );
     let database = "SELECT current_database() AS name, datdba::regrole AS owner FROM pg_database WHERE datname = current_database() \\gset\n";
     let cases = [
         (
@@ -221,17 +266,23 @@ fn a_client_that_is_connected_or_connects_meanwhile_loses_no_row() {
     assert!(output.status == 1 && output.stdout.contains("another run"), "{output:?}");
     twin.wait().unwrap();
 
+    // Its write waits for as long as it could be missed, and is then refused.
     let comes_after_the_dump = r#"$real "$@"
-        export PGAPPNAME=awx; psql -c "INSERT INTO auth_user (username) VALUES ('later')"
-        psql -c 'SELECT pg_sleep(600)' &>/dev/null &
-        until psql -Atc 'SELECT wait_event FROM pg_stat_activity' | grep PgSleep; do sleep 0.1; done"#;
-    let output = site.restore_with(&["pg_dump"], comes_after_the_dump);
-    assert!(output.status == DECLINED && output.stdout.contains("a client has connected"), "{output:?}");
+        export PGAPPNAME=awx
+        { psql -c "INSERT INTO auth_user (username) VALUES ('later')" -c 'SELECT pg_sleep(600)' & } &>/dev/null
+        until psql -Atc 'SELECT wait_event FROM pg_stat_activity' | grep -E 'relation|PgSleep'; do sleep 0.1; done"#;
+    site.newer = site.postgres.contents();
+    site.assert_declined(site.restore_with(&["pg_dump"], comes_after_the_dump), "a client has connected");
     site.postgres
         .sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'awx'");
-    assert_eq!(site.postgres.sql("SELECT count(*) FROM auth_user WHERE username LIKE 'late%'"), "2");
-    site.newer = site.postgres.contents();
-    site.assert_restores();
+
+    let comes_and_goes = r#"$real "$@"
+        PGUSER=postgres psql -c 'SET lock_timeout = 200' -c "INSERT INTO auth_user (username) VALUES ('unseen')" &>"$shims/said"
+        true"#;
+    site.restore_with(&["pg_dump"], comes_and_goes).ok();
+    let said = fs::read_to_string(site.postgres.volume().with_file_name("shims").join("said")).unwrap();
+    assert!(said.contains("lock timeout"), "{said}");
+    assert!(site.has_newer_dump() && site.newer.iter().any(|row| row.contains("\tlate")));
 }
 
 /// The newer rows are in the database, under one schema's name or the other, or in their dump.
@@ -247,7 +298,7 @@ fn assert_has_both(site: &Upgraded, backup: &[u8]) {
 fn killed_before_any_of_its_commands_it_has_lost_nothing_and_a_second_run_ends_the_restore() {
     let mut site = Upgraded::new();
     let backup = fs::read(site.backup.join("tower.db")).unwrap();
-    let programs = ["psql", "pg_dump", "pg_restore", "mv", "touch", "sync"];
+    let programs = ["psql", "pg_dump", "pg_restore", "mv", "sync"];
     for command in 1.. {
         let line = format!(
             r#"echo >>"$shims/n"; (($(wc -l <"$shims/n") < {command})) || kill -KILL 0; exec $real "$@""#
@@ -278,6 +329,11 @@ fn killed_in_the_middle_of_a_command_it_has_lost_nothing_either() {
         r#"[[ $* == *schema=awx_guard_replaced* ]] || exec $real "$@"
         $real -c 'DROP TABLE awx_guard_replaced.auth_user CASCADE'; kill -KILL 0"#,
     );
+    let half_put_back = ("psql", r#"[[ $* != *schema=awx_guard_failed* ]] || kill -KILL 0; exec $real "$@""#);
+    for (program, line) in [half_filled, half_put_back] {
+        assert_eq!(site.restore_with(&[program], line).status, -1);
+        assert_has_both(&site, &backup);
+    }
     for (program, line) in [half_dumped, half_filled, half_dropped] {
         // The second time it starts from what the first has left.
         for _ in 0..2 {

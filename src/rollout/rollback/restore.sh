@@ -11,12 +11,12 @@
 #
 # The newer data is at all times in the schema public, in awx_guard_old, or in a dump that has been read back:
 #
-#   dump public to NEWER  ->  public becomes awx_guard_old  ->  fill a new public  ->  awx_guard_old becomes
+#   lock public and dump it to NEWER  ->  it becomes awx_guard_old  ->  fill a new public  ->  awx_guard_old becomes
 #   awx_guard_replaced, which commits  ->  NEWER/restored is written  ->  awx_guard_replaced is dropped
 set -euo pipefail
 umask 007
 
-readonly DECLINED=10
+readonly DECLINED=10 USED_FOLDER="the folder NEWER belongs to an earlier rollback; name a new one"
 : "${BACKUP:?}" "${NEWER:?}" "${REPORT:=/dev/null}" "${WAIT_SECONDS:=60}" "${TMPDIR:=/tmp}"
 export PGAPPNAME=awx-guard-rollback PGCONNECT_TIMEOUT=30
 # Becomes DECLINED only while the database is known to be whole and unchanged.
@@ -65,18 +65,23 @@ prepare_connection() {
   fi
 }
 
-# One connection stays open until the script ends, so that a second run of it sees this one.
-announce_presence() {
-  coproc PRESENCE { sql -f -; }
-  echo 'SELECT pg_backend_pid();' >&"${PRESENCE[1]}" || fail "the database does not answer"
-  read -r -u "${PRESENCE[0]}" presence || fail "the database does not answer"
+# One session stays open until the script ends, so that a second run of it sees this one.
+open_session() {
+  coproc SESSION { sql -f -; }
+  exec {to_session}>&"${SESSION[1]}" {from_session}<&"${SESSION[0]}"
+  in_session <<<'SET idle_in_transaction_session_timeout = 0;' || fail "the database does not answer"
+}
+
+# Runs its input there, and waits for that. An error ends the session, and with it any transaction.
+in_session() {
+  cat - <(echo 'SELECT pg_backend_pid();') >&"$to_session" && read -r -u "$from_session" session
 }
 
 # Takes a condition on pg_stat_activity. The server goes on for a while with what a killed client has asked for.
 is_alone_among() {
   local deadline=$((SECONDS + WAIT_SECONDS))
   until holds "NOT EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database()
-      AND usename = current_user AND pid NOT IN (pg_backend_pid(), $((presence))) AND $1)"; do
+      AND usename = current_user AND pid NOT IN (pg_backend_pid(), $((session))) AND $1)"; do
     ((SECONDS < deadline)) || return 1
     sleep 0.2
   done
@@ -104,7 +109,12 @@ check_backup() {
     fail "the backup's tower.db is not a dump of AWX"
 }
 
+# The operator leaves the file to the user that made the backup, and not every volume applies a pod's group.
 check_secret_key() {
+  if [[ ! -r $BACKUP/secrets.yml ]]; then
+    remark="; the backup's secrets.yml cannot be read, so the secret_key in it was not compared"
+    return
+  fi
   printf %s "$SECRET_KEY" | base64 | tr -d '\n' | grep -qwFf - "$BACKUP/secrets.yml" ||
     fail "secret_key is not the one in the backup's secrets.yml, so AWX could not read the restored credentials"
 }
@@ -131,33 +141,50 @@ check_role() {
       AND NOT pg_has_role(relowner, 'USAGE'))" || fail "the schema public has tables of another role; move them out"
 }
 
+# With nothing to restore, pg_restore writes only the settings that it begins with.
+check_programs() {
+  without_rows pg_dump --schema-only --file /dev/null ||
+    fail "pg_dump cannot dump the database: it is older than the server, or AWX's role may not read all of it"
+  pg_restore --use-list /dev/null --file - "$BACKUP/tower.db" | sql -f - >/dev/null ||
+    fail "pg_restore is too new for the server; use an image of the server's major version"
+}
+
 check() {
+  local remark=""
   failure_status=$DECLINED
+  [[ ! -e $NEWER/restored ]] || fail "$USED_FOLDER"
   check_backup
   [[ ! ${SECRET_KEY-} ]] || check_secret_key
   check_volume
   holds "NOT EXISTS (SELECT FROM pg_namespace WHERE nspname LIKE 'awx\_guard\_%')" ||
     fail "the database has a schema awx_guard_* from a restore that did not end; finish that one first"
   check_role
-  without_rows pg_dump --schema-only --file /dev/null ||
-    fail "pg_dump cannot dump the database: it is older than the server, or AWX's role may not read all of it"
-  report "the dump is whole, and AWX's role can restore it"
+  check_programs
+  report "the dump is whole, and AWX's role can restore it$remark"
+}
+
+# Until the tables are set aside, so that the dump misses no row. Whoever writes meanwhile waits, and then fails.
+block_writes() {
+  in_session <<'SQL'
+BEGIN;
+SET LOCAL lock_timeout = '60s';
+SELECT format('LOCK TABLE %s IN SHARE MODE', oid::regclass) FROM pg_class
+ WHERE relnamespace = 'public'::regnamespace AND relkind IN ('r', 'p') \gexec
+SQL
 }
 
 # No complete dump is ever overwritten.
 dump_newer() {
   mkdir -p "$NEWER" &&
-    without_rows pg_dump --clean --create --format custom --file "$NEWER/unfinished.db" &&
+    without_rows pg_dump --lock-wait-timeout 60s --clean --create --format custom --file "$NEWER/unfinished.db" &&
     without_rows pg_restore --file /dev/null "$NEWER/unfinished.db" &&
     { [[ ! -e $NEWER/tower.db ]] || mv "$NEWER/tower.db" "$(mktemp "$NEWER/earlier-try-XXXXXX")"; } &&
-    mv "$NEWER/unfinished.db" "$NEWER/tower.db" &&
-    touch "$NEWER/restoring" && sync "$NEWER/tower.db" "$NEWER"
+    mv "$NEWER/unfinished.db" "$NEWER/tower.db" && sync "$NEWER/tower.db" "$NEWER"
 }
 
 # The new schema gets the owner, privileges and comment of the old.
 set_newer_aside() {
-  sql --single-transaction -f - <<'SQL'
-SET lock_timeout = '60s';
+  in_session <<'SQL'
 ALTER SCHEMA public RENAME TO awx_guard_old;
 SELECT format('CREATE SCHEMA public AUTHORIZATION %s', nspowner::regrole),
        format('COMMENT ON SCHEMA public IS %L', obj_description(oid, 'pg_namespace'))
@@ -166,12 +193,27 @@ SELECT format('GRANT %s ON SCHEMA public TO %s %s', privilege_type,
               CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END,
               CASE WHEN is_grantable THEN 'WITH GRANT OPTION' END)
   FROM pg_namespace, aclexplode(nspacl) WHERE nspname = 'awx_guard_old' \gexec
+COMMIT;
 SQL
+}
+
+# Only another role can set its own default privileges, and they do not apply to the tables that AWX creates.
+list_what_to_restore() {
+  pg_restore --list "$BACKUP/tower.db" | while read -r entry; do
+    [[ $entry == *' DEFAULT ACL '* && $entry != *" $PGUSER" ]] || echo "$entry"
+  done
 }
 
 # An empty address leaves the database's name to PGDATABASE, where it cannot be read as a list of options.
 fill() {
-  without_rows pg_restore --exit-on-error --no-owner --schema public --dbname postgresql:// "$BACKUP/tower.db"
+  list_what_to_restore >"$NEWER/contents.txt" &&
+    without_rows pg_restore --exit-on-error --no-owner --schema public --use-list "$NEWER/contents.txt" \
+      --dbname postgresql:// "$BACKUP/tower.db"
+}
+
+# It is another for another backup, and after another upgrade.
+describe_restore() {
+  echo "$BACKUP" && sql -c "SELECT 'public'::regnamespace::oid, count(*) FROM public.django_migrations"
 }
 
 # They may have run since the backup, and would run again.
@@ -220,6 +262,7 @@ replace() {
   require_no_client
   check_backup
   check_role
+  block_writes || fail "the tables could not be locked, as another client is writing to them"
   dump_newer || {
     rm -f "$NEWER/unfinished.db" || true
     fail "the newer database could not be dumped; the backups' volume may be full"
@@ -227,19 +270,23 @@ replace() {
   failure_status=1
   set_newer_aside || give_up "the newer data could not be set aside"
   WAIT_SECONDS=2 is_alone_among true || give_up "a client has connected while the newer database was dumped"
-  fill || give_up "the backup could not be written into the database; its volume may be full"
+  fill || give_up "the backup could not be written into the database; the log says why, such as a full volume"
   cancel_unfinished_jobs || give_up "the backup's unfinished jobs could not be cancelled"
+  { describe_restore >"$NEWER/restoring" && sync "$NEWER"/* "$NEWER"; } || give_up "the restore could not be noted"
   sql -c 'ALTER SCHEMA awx_guard_old RENAME TO awx_guard_replaced' || fail "the restore could not be committed"
 }
 
 restore() {
-  announce_presence
+  local description
+  open_session
   is_alone_among "application_name = current_setting('application_name')" ||
     fail "another run of this restore is still connected"
   [[ -e $NEWER/restored ]] || has_schema awx_guard_replaced || replace
   # From here on only this file tells the restored database from the newer one.
   [[ -e $NEWER/restored ]] || mv "$NEWER/restoring" "$NEWER/restored" || fail "the restore could not be noted"
   sync "$NEWER"
+  description=$(describe_restore) || fail "the database does not answer"
+  [[ $description == "$(<"$NEWER/restored")" ]] || fail "$USED_FOLDER"
   # AWX looks for a partition by name in every schema, and would not create one that exists aside.
   drop_schema awx_guard_replaced
   sql -c ANALYZE || true
