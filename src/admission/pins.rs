@@ -9,7 +9,7 @@ use super::{
 use crate::{
     model::{Digest, OperatorVersion, Pin, WorkloadKind, annotation, application_image},
     overlay::{self, Layers, Overlaid},
-    rollout::{self, Instance, Writer},
+    rollout::{self, Instance, Writer, rollback::hold},
 };
 
 pub(super) fn validate(write: &WorkloadWrite, context: &Context) -> Decision {
@@ -28,6 +28,9 @@ pub(super) fn validate(write: &WorkloadWrite, context: &Context) -> Decision {
         _ if !is_change || instance.lets_pods_restart() => Decision::default(),
         (WorkloadKind::Deployment, Some(new), Some(old)) => {
             update(write, [new, old], &instance, writer, context)
+        }
+        (WorkloadKind::StatefulSet, ..) if hold::leaves_the_database_to_people(&instance) => {
+            Decision::default()
         }
         // Never the operator's: its error handler scales everything to zero.
         (WorkloadKind::StatefulSet, Some(_), Some(_)) if writer == Writer::Other => {

@@ -88,7 +88,7 @@ pub(super) fn authorize(write: &RollbackWrite, context: &Context) -> Decision {
     Decision::default().refusing(vec![FieldError::new(field, problem)])
 }
 
-/// Keeps the image fields in `spec` as a rollback needs them. Returns a warning if that changes any.
+/// Keeps the fields in `spec` as a rollback needs them. Returns a warning if that changes any.
 pub(super) fn overrule(write: &AwxWrite, spec: &mut Value, context: &Context) -> Option<String> {
     let (instance, old) = (rolling_back(context)?, write.old.as_ref()?);
     let rollback = instance.rollback()?;
@@ -125,7 +125,8 @@ pub(super) fn refuse_start(write: &WorkloadWrite, context: &Context) -> Option<D
 
 pub(super) fn validate_scale(write: &ScaleUp, context: &Context) -> Decision {
     let refusal = rolling_back(context).and_then(|instance| {
-        let rollback = hold::bars(&instance, write.workload(instance.stored)?.image.as_deref())?;
+        let rollback =
+            hold::bars(&instance, instance.stored.running_image(write.workload(instance.stored)?))?;
         Some(stays_stopped(rollback, &instance.stored.awx.key(), &format!("Deployment {}", write.deployment)))
     });
     refusal.unwrap_or_else(Decision::routine)

@@ -206,7 +206,7 @@ impl RolloutStatus {
     }
 
     /// The rollback that has yet to release the operator. Whatever is rolling or pending stands still meanwhile.
-    pub fn interruption(&self) -> Option<&Rollback> {
+    pub fn unreleased_rollback(&self) -> Option<&Rollback> {
         self.rollback.as_deref().filter(|rollback| !rollback.is_released())
     }
 
@@ -217,7 +217,7 @@ impl RolloutStatus {
 
     /// The step that a rollout or a rollback is stalled at.
     pub fn failed_step(&self) -> Option<&StepStatus> {
-        let is_stalled = match self.interruption() {
+        let is_stalled = match self.unreleased_rollback() {
             Some(rollback) => rollback.stalled,
             None => self.rolling.as_ref()?.stalled,
         };

@@ -87,7 +87,7 @@ pub(super) fn describe(target: &Target, credentials: Option<String>, now: Timest
         failed.map(|version| format!("the pods may have parts of a rollout under operator {version}")),
     );
     rollback::text::add_to(&mut page, status);
-    if let Some(rolling) = status.rolling.as_ref().filter(|_| status.interruption().is_none()) {
+    if let Some(rolling) = status.rolling.as_ref().filter(|_| status.unreleased_rollback().is_none()) {
         add_rolling(&mut page, rolling, status);
     }
     if let Some(pending) = &status.pending {
@@ -231,7 +231,7 @@ fn next_steps(target: &Target, status: &RolloutStatus) -> Vec<String> {
     let mut offer = |command: String, purpose: &str| steps.push([command, format!("# {purpose}")]);
     let approve = |flags: &str| words::command("approve", &key, flags.trim());
     let cancel = || words::command("cancel", &key, "");
-    if let Some(going) = status.interruption() {
+    if let Some(going) = status.unreleased_rollback() {
         rollback::text::next_steps(going, &key)
             .into_iter()
             .for_each(|(command, purpose)| offer(command, purpose));

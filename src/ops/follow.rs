@@ -78,7 +78,7 @@ impl Followed {
                 RolloutResult::Superseded => failed("was superseded by a later rollout"),
             };
         }
-        if let Some(rollback) = status.interruption() {
+        if let Some(rollback) = status.unreleased_rollback() {
             return match (words::open_step(status), status.failed_step()) {
                 _ if rollback.id != self.id => waiting(&format!("rollback {}", rollback.id)),
                 (_, Some(step)) if !is_behind => failed(&format!("has stalled. {}", step.failure())),

@@ -68,7 +68,7 @@ pub(super) fn phase(phase: Option<Phase>) -> String {
 fn waits_for(status: &RolloutStatus, now: Timestamp) -> Option<String> {
     match (status.phase, &status.rolling, &status.pending) {
         (None, ..) => Some("awx-guard to see it".to_owned()),
-        _ if status.interruption().is_some() => Some(
+        _ if status.unreleased_rollback().is_some() => Some(
             words::open_step(status)
                 .map_or_else(|| "rollback".to_owned(), |step| format!("rollback: {}", step.name)),
         ),

@@ -136,7 +136,11 @@ impl Target {
     /// Whether a Deployment would start the newer version on a database that a rollback restores.
     pub(super) fn is_half_rolled_back(&self) -> bool {
         let policies = self.policies.clone().unwrap_or_default();
-        rollout::rollback::hold::is_half_done(&rollout::current(&self.stored, &policies, Timestamp::now()))
+        rollout::rollback::hold::could_start_the_newer(&rollout::current(
+            &self.stored,
+            &policies,
+            Timestamp::now(),
+        ))
     }
 
     pub fn key(&self) -> InstanceKey {

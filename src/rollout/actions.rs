@@ -47,7 +47,7 @@ pub fn actions(instance: &Instance) -> Vec<Action> {
     let stale = instance.stored.workloads.iter().filter(|workload| needs_refresh(instance, workload));
     let mut actions = Vec::from_iter(mirror(instance));
     actions.extend(instance.rollback().into_iter().flat_map(|rollback| for_rollback(instance, rollback)));
-    if instance.record().interruption().is_some() {
+    if instance.record().unreleased_rollback().is_some() {
         return actions;
     }
     actions.extend(stale.map(|workload| match instance.is_enforced {

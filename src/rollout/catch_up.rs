@@ -90,15 +90,15 @@ fn after_door<'a>(mut instance: Instance<'a>, pass: &DoorPass) -> Instance<'a> {
 fn change_of_course(instance: &Instance) -> Option<Event> {
     let (rollout, desired) = (instance.released()?, desired(instance)?);
     let target = &rollout.target;
-    if instance.record().interruption().is_some() {
+    if instance.record().unreleased_rollback().is_some() {
         return None;
     }
-    let is_half_done = hold::is_half_done(instance);
-    if (!rollout.has_begun() || instance.is_stalled()) && is_cancelled(instance, rollout) && !is_half_done {
+    let must_go_on = hold::could_start_the_newer(instance);
+    if (!rollout.has_begun() || instance.is_stalled()) && is_cancelled(instance, rollout) && !must_go_on {
         return Some(Event::Cancelled);
     }
     // A rollback cannot wait for another approval: until its pods start, it takes whatever the spec says.
-    if instance.rollback().is_some() && (!rollout.has_begun() || is_half_done) {
+    if instance.rollback().is_some() && (!rollout.has_begun() || must_go_on) {
         let way_back = instance.record().way_back.as_ref()?;
         return (!target.matches(&desired) && may_run_under(way_back, &desired.operator_version))
             .then(|| Event::Moved(News::Repaired(desired, instance.stored.awx.status.success_mark())));

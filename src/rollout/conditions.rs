@@ -28,7 +28,7 @@ pub(super) fn conditions(
     };
     let phase = status.phase.unwrap_or(Phase::Current);
     let message = match (&status.rolling, &status.pending) {
-        _ if let Some(rollback) = status.interruption() => {
+        _ if let Some(rollback) = status.unreleased_rollback() => {
             let failure = status.failed_step().map(|step| format!(" {}.", step.failure()));
             format!(
                 "Rollback {} to {}.{}",

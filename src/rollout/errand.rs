@@ -35,7 +35,7 @@ impl Errand {
         let record = stored::read(stored);
         let notes = record.steps().map(|steps| steps.notes.clone()).unwrap_or_default();
         let next_steps =
-            next.steps().filter(|_| turn(next) == turn(&record) && next.interruption().is_none());
+            next.steps().filter(|_| turn(next) == turn(&record) && next.unreleased_rollback().is_none());
         let go_on =
             next_steps.map(|steps| steps.notes.named(|step| step.work() != Work::None || step.has_begun()));
         // What is read meanwhile can open the door after all, so a step that has passed gets its look regardless.

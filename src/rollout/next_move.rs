@@ -9,7 +9,7 @@ use super::{
     notices::news,
     plan::{self, Survey},
     release,
-    rollback::{stages, way_back},
+    rollback::{hold, stages, way_back},
     state::{Event, State},
     status::status,
     steps::checks,
@@ -36,10 +36,13 @@ pub fn next_move(instance: Instance, waves: &Waves, findings: Vec<Finding>) -> M
     let mut notices = Vec::new();
     let (instance, mut lookups) = stages::advance(way_back::note(instance), &mut notices);
     lookups.extend(way_back::lookups(&instance));
-    let instance =
-        if instance.record().interruption().is_some() { instance } else { way_back::note(follow(instance)) };
+    let instance = if instance.record().unreleased_rollback().is_some() {
+        instance
+    } else {
+        way_back::note(follow(instance))
+    };
     // Nothing is released while a request for a rollback is being answered.
-    if instance.record().interruption().is_some()
+    if instance.record().unreleased_rollback().is_some()
         || stages::new_request(&instance).is_some() && instance.rollback().is_none()
     {
         return Move::to(instance, findings, notices, Survey::due(lookups));
@@ -63,15 +66,16 @@ pub fn next_move_unenforced(mut instance: Instance, findings: Vec<Finding>) -> M
     // A restore that has begun must end, whatever the mode.
     let mut notices = Vec::new();
     (instance, _) = stages::advance(way_back::note(instance), &mut notices);
-    if instance.record().interruption().is_some() {
+    if instance.record().unreleased_rollback().is_some() {
         return Move::to(instance, findings, notices, Survey::None);
     }
     // A run that is through the door finishes. Any other rollout needs a webhook that acts, and one that has failed
     // after its pods were rolled must not complete only because no step is taken.
-    if instance.released().is_some_and(|rollout| {
+    let is_unwanted = instance.released().is_some_and(|rollout| {
         matches!(rollout.apply.run, Run::Awaited | Run::NotNeeded)
             || rollout.is_applied() && instance.is_stalled()
-    }) {
+    });
+    if is_unwanted && !hold::could_start_the_newer(&instance) {
         instance = instance.after(Event::Cancelled).after(Event::IdSpent);
     }
     instance = follow(instance).after(Event::NothingWaits);

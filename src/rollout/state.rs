@@ -351,7 +351,7 @@ impl Record {
     }
 
     /// The rollback that has yet to be released.
-    pub fn interruption(&self) -> Option<&Rollback> {
+    pub fn unreleased_rollback(&self) -> Option<&Rollback> {
         self.rollback.as_deref().filter(|rollback| !rollback.is_released())
     }
 
@@ -374,6 +374,18 @@ impl Record {
         (rollback.stage, rollback.stalled, rollback.drain) = (RollbackStage::Applying, false, None);
         self.rolled_back = Some(RolledBack { id: rollback.id.clone(), plan: rollback.plan.clone() }.into());
         self.deployed = None;
+    }
+
+    /// Returns its request, if `rollout` is a rollback.
+    fn end_rollback(&mut self, rollout: &Released) -> Option<RollbackRequest> {
+        let rollback = self.rollback.take_if(|rollback| rollback.id == rollout.id)?;
+        if rollout.has_begun() || rollback.plan.restore.is_some() {
+            // However it has ended, the version that it left is an upgrade again.
+            (self.running, self.way_back) = (Some(rollout.target.clone()), None);
+        } else {
+            self.rolled_back = None;
+        }
+        Some(rollback.request)
     }
 
     /// The line in the history for a rollback that was never released.
@@ -443,8 +455,7 @@ impl Record {
                 }));
                 self.handed_on = rollout.steps.notes.clone().handed_on();
             }
-            let rollback = self.rollback.take_if(|rollback| rollback.id == rollout.id).map(|it| it.request);
-            self.way_back.take_if(|_| rollback.is_some());
+            let rollback = self.end_rollback(&rollout);
             self.ended.push(PastRollout { rollback, ..rollout.as_past(result, now) });
         }
         self.give_up(rollout.steps);

@@ -199,7 +199,7 @@ fn unfinished_in_0_1(status: &RolloutStatus) -> Option<Unfinished> {
 /// No stored enum gains a value, as older releases could not read it. So states share phases.
 pub fn phase(record: &Record) -> Phase {
     match record.state {
-        _ if let Some(rollback) = record.interruption() => match rollback.stage {
+        _ if let Some(rollback) = record.unreleased_rollback() => match rollback.stage {
             _ if rollback.stalled => Phase::Stalled,
             RollbackStage::Checking { .. } | RollbackStage::Draining => Phase::Draining,
             _ => Phase::Rolling,

@@ -6,7 +6,7 @@ use super::{drain, visit::Visit};
 use crate::{
     cluster::{Kind, Result},
     controller::progress::Progress,
-    model::{JobState, RestoreTask, Rollback, RollbackStage, WorkloadKind},
+    model::{InstanceKey, JobState, RestoreTask, Rollback, RollbackStage, WorkloadKind},
     rollout::{
         DrainStep,
         rollback::{
@@ -69,12 +69,19 @@ async fn look(visit: &Visit<'_>, rollback: &Rollback, state: &mut JobState) -> R
 }
 
 async fn create(visit: &Visit<'_>, rollback: &Rollback) -> Result<()> {
-    let namespace = &visit.stored.awx.metadata.namespace;
+    let InstanceKey { namespace, name } = &visit.stored.awx.key();
+    let (jobs, pods) =
+        (visit.cluster.api(JOB, Some(namespace)), visit.cluster.api(Kind::Pod, Some(namespace)));
+    // Their pods would keep the backups' volume on their nodes.
+    let selector = job::labels(name).map(|(label, value)| format!("{label}={value}")).join(",");
+    for earlier in pods.list(&selector, |pod| job::kept_running(&pod)).await? {
+        jobs.delete(&earlier).await?;
+    }
     let found = visit.cluster.api(Kind::Namespace, None).get(namespace).await?.unwrap_or_default();
     let has_range = found["metadata"]["annotations"]["openshift.io/sa.scc.uid-range"].is_string();
     let ids = if has_range { Ids::Assigned } else { Ids::Own };
     let Some(manifest) = job::manifest(rollback, &visit.settings, ids) else { return Ok(()) };
-    visit.cluster.api(JOB, Some(namespace)).create(manifest, false).await.map(drop)
+    jobs.create(manifest, false).await.map(drop)
 }
 
 /// Deletes the upgrade's migration Jobs. Returns how many pods may still use the database.

@@ -89,9 +89,12 @@ pub(super) fn databases(rollback: &Rollback) -> Vec<String> {
     };
     let (backup, dump) = (place(&restore.backup), newer_dump_folder(&rollback.id));
     let (newer, older) = match &rollback.stage {
+        RollbackStage::Restoring { attempt: 1, job: JobState::Wanted | JobState::NotStarted(_), .. } => (
+            "whole in the database. Its Job has not been seen to run, but may at any moment: AWX must not start".to_owned(),
+            format!("whole {backup}"),
+        ),
         RollbackStage::Restoring { job, .. } => {
-            let doing =
-                if matches!(job, JobState::CutOff(_)) { "may be half written" } else { "being written" };
+            let doing = if *job == JobState::Running { "being written" } else { "may be half written" };
             (
                 format!("whole, in the database (as the schema public or awx_guard_old) or else in {dump}"),
                 format!("whole {backup}, and {doing} into the database: AWX must not start"),
@@ -148,11 +151,17 @@ pub(in crate::ops) fn add_to(page: &mut Page, status: &RolloutStatus) {
 pub(in crate::ops) fn next_steps(rollback: &Rollback, key: &InstanceKey) -> Vec<(String, &'static str)> {
     let namespace = &key.namespace;
     let pods = format!("kubectl get pods -n {namespace} -l app.kubernetes.io/part-of={}", key.name);
-    let log = rollback.job(&key.name).map(|(_, job)| format!("kubectl logs job/{job} -n {namespace}"));
+    let job = rollback.job(&key.name).map(|(_, job)| match rollback.stage {
+        RollbackStage::Checking { job: JobState::NotStarted(_) }
+        | RollbackStage::Restoring { job: JobState::NotStarted(_), .. } => {
+            (format!("kubectl describe job/{job} -n {namespace}"), "see why its Job does not start")
+        }
+        _ => (format!("kubectl logs job/{job} -n {namespace}"), "see what its Job does"),
+    });
     let can_cancel = rollback.can_be_withdrawn() && rollback.stage != RollbackStage::Restarting;
     let steps = [
         rollback.stalled.then_some((pods, "find the cause")),
-        log.map(|log| (log, "see what its Job does")),
+        job,
         rollback.needs_new_request().then(|| (words::command("rollback", key, ""), "go on with the restore")),
         can_cancel.then(|| (words::command("cancel", key, ""), "give it up, and run AWX as it was")),
         (!rollback.stalled).then(|| (words::command("rollback", key, "--wait"), "follow it")),

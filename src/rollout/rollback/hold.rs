@@ -7,6 +7,14 @@ use crate::{
     rollout::instance::Instance,
 };
 
+/// With another value the operator would start AWX on something else than was restored, or would not come to the door.
+const RELIED_ON: [&str; 4] = [
+    "postgres_configuration_secret",
+    "old_postgres_configuration_secret",
+    "secret_key_secret",
+    "set_self_labels",
+];
+
 /// Whether the operator's runs are refused, whatever they would apply.
 pub fn shuts_the_door<'a>(instance: &'a Instance) -> Option<&'a Rollback> {
     instance.rollback().filter(|rollback| match rollback.stage {
@@ -32,7 +40,7 @@ pub fn bars<'a>(instance: &'a Instance, image: Option<&str>) -> Option<&'a Rollb
 }
 
 /// Whether a Deployment would still start the newer version on a database that is, or may be, the older one.
-pub fn is_half_done(instance: &Instance) -> bool {
+pub fn could_start_the_newer(instance: &Instance) -> bool {
     instance.rollback().is_some_and(|rollback| rollback.plan.restore.is_some())
         && instance
             .stored
@@ -40,14 +48,21 @@ pub fn is_half_done(instance: &Instance) -> bool {
             .any(|deployment| bars(instance, deployment.image.as_deref()).is_some())
 }
 
-/// The values that the image fields keep, whatever is written. Null stands for none. Before the restore is done they
-/// are those that are `stored`, so that a rollback which is given up leaves no older image on the newer database.
+/// Whether a person may change the database's StatefulSet under a pin. AWX is stopped, the restore needs the server, and
+/// the operator is locked out.
+pub fn leaves_the_database_to_people(instance: &Instance) -> bool {
+    instance.rollback().is_some_and(|rollback| matches!(rollback.stage, RollbackStage::Restoring { .. }))
+}
+
+/// The values that fields keep, whatever is written. Null stands for none. Before the restore is done the images are
+/// those that are `stored`, so that a rollback which is given up leaves no older image on the newer database.
 pub fn kept_fields(rollback: &Rollback, stored: &Awx) -> Object {
-    let mut fields = rollback.plan.fields.clone();
-    if !rollback.is_past_the_restore() {
-        fields
-            .iter_mut()
-            .for_each(|(name, value)| *value = stored.field(name).cloned().unwrap_or(Value::Null));
+    let as_stored = |name: &str| (name.to_owned(), stored.field(name).cloned().unwrap_or(Value::Null));
+    let mut fields = Object::from_iter(RELIED_ON.map(as_stored));
+    if rollback.is_past_the_restore() {
+        fields.extend(rollback.plan.fields.clone());
+    } else {
+        fields.extend(rollback.plan.fields.keys().map(|name| as_stored(name)));
     }
     fields
 }

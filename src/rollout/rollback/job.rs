@@ -34,11 +34,7 @@ pub enum Ids {
 pub fn manifest(rollback: &Rollback, settings: &Settings, ids: Ids) -> Option<Value> {
     let (awx, restore) = (settings.awx, rollback.plan.restore.as_ref()?);
     let (task, name) = rollback.job(&awx.metadata.name)?;
-    let labels = json!({
-        operator::MANAGED_BY_LABEL: "awx-guard",
-        operator::COMPONENT_LABEL: "rollback",
-        operator::PART_OF_LABEL: awx.metadata.name,
-    });
+    let labels = Value::from_iter(labels(&awx.metadata.name));
     let mut volumes = vec![
         json!({"name": "backups", "persistentVolumeClaim": {"claimName": restore.backup.claim}}),
         json!({"name": "tmp", "emptyDir": {}}),
@@ -68,8 +64,7 @@ pub fn manifest(rollback: &Rollback, settings: &Settings, ids: Ids) -> Option<Va
         "imagePullSecrets": overlay::database_pull_secrets(settings),
         "hostAliases": awx.field("host_aliases"),
         "securityContext": {
-            "runAsNonRoot": true, "runAsUser": id, "fsGroup": id, "fsGroupChangePolicy": "OnRootMismatch",
-            "seccompProfile": {"type": "RuntimeDefault"},
+            "runAsNonRoot": true, "runAsUser": id, "fsGroup": id, "seccompProfile": {"type": "RuntimeDefault"},
         },
         "containers": [container],
         "volumes": volumes,
@@ -82,6 +77,15 @@ pub fn manifest(rollback: &Rollback, settings: &Settings, ids: Ids) -> Option<Va
         "template": {"metadata": {"labels": labels}, "spec": pod},
     });
     Some(json!({"metadata": {"name": name, "labels": labels}, "spec": spec}))
+}
+
+/// Those of an instance's Jobs, and of their pods.
+pub fn labels(instance: &str) -> [(&'static str, &str); 3] {
+    [
+        (operator::MANAGED_BY_LABEL, "awx-guard"),
+        (operator::COMPONENT_LABEL, "rollback"),
+        (operator::PART_OF_LABEL, instance),
+    ]
 }
 
 fn environment(rollback: &Rollback, restore: &Restore, task: RestoreTask) -> Vec<Value> {
@@ -114,10 +118,21 @@ fn literal(text: &str) -> String {
     text.replace('$', "$$")
 }
 
+/// The Job of a pod that a sidecar keeps running after the script has ended.
+pub fn kept_running(pod: &Value) -> Option<String> {
+    let has_ended = script_states(pod).any(|state| state["terminated"].is_object());
+    let job = pod["metadata"]["labels"]["job-name"].as_str()?;
+    (has_ended && pod["status"]["phase"] == "Running").then(|| job.to_owned())
+}
+
+fn script_states(pod: &Value) -> impl Iterator<Item = &Value> {
+    let statuses = pod["status"]["containerStatuses"].as_array().into_iter().flatten();
+    statuses.filter(|it| it["name"] == CONTAINER).map(|it| &it["state"])
+}
+
 /// It goes by the container, as a sidecar that a mesh has added keeps the Job from ending.
 pub fn state(job: &Value, pods: &[Value]) -> JobState {
-    let statuses = pods.iter().flat_map(|pod| pod["status"]["containerStatuses"].as_array()).flatten();
-    let states = Vec::from_iter(statuses.filter(|it| it["name"] == CONTAINER).map(|it| &it["state"]));
+    let states = Vec::from_iter(pods.iter().flat_map(script_states));
     let shown =
         |text: &Value| text.as_str().filter(|it| !it.is_empty()).map(|it| format!("{:.400}", printable(it)));
     let ended = states.iter().map(|state| &state["terminated"]).find(|ended| ended.is_object());

@@ -15,8 +15,10 @@ use crate::{
     upgrade::{Database, Part, Source, Upgrade, claim_of, major_of, stateful_set_of},
 };
 
+/// Its fix is to give up the older image, which is no advice here.
+const TOO_OLD: &str = "upgrade-image-pinned";
 /// The checks of an upgrade that find what would keep the operator from starting the older AWX.
-const CHECKS: [&str; 3] = ["upgrade-image-pinned", "upgrade-restore-leftover", "upgrade-crd-outdated"];
+const CHECKS: [&str; 3] = [TOO_OLD, "upgrade-restore-leftover", "upgrade-crd-outdated"];
 
 #[derive(Debug, PartialEq)]
 pub enum Obstacle {
@@ -208,7 +210,7 @@ fn check_older_awx(
         asker.sees::<()>(Err(Unseen::Because(error.to_owned())))?;
     }
     match plan.at(Level::Deny).find(|finding| CHECKS.contains(&finding.rule.as_str())) {
-        Some(found) if found.rule == CHECKS[0] => decline(format!("{} [{}]", found.message, found.rule)),
+        Some(found) if found.rule == TOO_OLD => decline(format!("{} [{}]", found.message, found.rule)),
         Some(found) => {
             decline(format!("{} {} [{}]. Fix: {}", found.field, found.message, found.rule, found.fix))
         }

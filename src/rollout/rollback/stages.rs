@@ -2,7 +2,7 @@
 
 use super::{
     plan::{self, Asker, Obstacle},
-    way_back::later_migrations,
+    way_back::{self, later_migrations},
 };
 use crate::{
     model::{
@@ -29,12 +29,19 @@ pub const RESTORE: &str = "Restore";
 /// A Job that is cut off is tried this often before a person is asked.
 const ATTEMPTS: u32 = 3;
 const NOTHING_TO_RESTORE: &str = "no migration has started, so the database stays as it is";
+const CHANGED_MEANWHILE: &str =
+    "the database may have changed after all; ask again, to see what a restore would lose";
 
 /// Returns what has to be read before a request can be answered.
 pub fn advance<'a>(instance: Instance<'a>, notices: &mut Vec<Notice>) -> (Instance<'a>, Vec<Lookup>) {
     let event = match (instance.rollback(), new_request(&instance)) {
         (Some(rollback), _) if !rollback.is_released() => Going::new(&instance, rollback).go_on(notices),
         (None, Some(request)) => match accepted(&instance, request) {
+            // Noted, as the person may not be allowed to read what has shown it.
+            Ok(plan) if plan.restore.is_some() && request.no_restore => {
+                let event = declined(&instance, request, CHANGED_MEANWHILE);
+                return (way_back::assume_migrated(instance).after(event), Vec::new());
+            }
             Ok(plan) => start(&instance, request, plan, notices),
             Err(Obstacle::Found(why)) => declined(&instance, request, &why),
             Err(Obstacle::Unread(lookups)) => return (instance, lookups),
@@ -54,14 +61,7 @@ fn accepted(instance: &Instance, request: &RollbackRequest) -> Result<RollbackPl
     if let Some(last) = instance.record().way_back.as_ref().filter(|last| last.id != request.id) {
         return Err(Obstacle::Found(format!("the last upgrade is {}, not {}", last.id, request.id)));
     }
-    match plan::plan(instance, Asker::Guard)? {
-        plan if plan.restore.is_some() && request.no_restore => Err(Obstacle::Found(changed_meanwhile())),
-        plan => Ok(plan),
-    }
-}
-
-fn changed_meanwhile() -> String {
-    "the database may have changed after all; ask again, to see what a restore would lose".to_owned()
+    plan::plan(instance, Asker::Guard)
 }
 
 fn declined(instance: &Instance, request: &RollbackRequest, why: &str) -> Event {
@@ -128,6 +128,12 @@ impl<'a> Going<'a> {
             Stage::Restarting if self.has_restarted() => {
                 return Event::RollbackGivenUp(self.steps);
             }
+            Stage::Restarting if self.is_overdue() => {
+                self.stall(
+                    apply::NAME,
+                    "AWX has not got its replicas back; scale its Deployments up by hand",
+                );
+            }
             Stage::Restarting | Stage::Applying => {}
             _ if !is_wanted && rollback.can_be_withdrawn() => self.enter(Stage::Restarting),
             Stage::Checking { job } => self.check(job),
@@ -191,7 +197,7 @@ impl<'a> Going<'a> {
             self.enter(Stage::Stopping { pods_left: None });
             self.wait(STOP, "stops AWX");
         } else if way_back.is_none_or(|way_back| way_back.may_have_migrated) {
-            self.give_up(STOP, &changed_meanwhile());
+            self.give_up(STOP, CHANGED_MEANWHILE);
         } else {
             self.note(STOP, StepState::Skipped, "no pod has to stop");
             self.note(RESTORE, StepState::Skipped, NOTHING_TO_RESTORE);

@@ -23,10 +23,12 @@ pub(in crate::rollout) fn note(instance: Instance) -> Instance {
     let is_at_rest = record.begun().is_none() && record.unfinished.is_none();
     let noted = record.deployed.as_deref().cloned();
     let (deployed, way_back) = match (record.begun(), record.way_back.as_deref().cloned()) {
+        // People may be using the newer version, whether or not it had a migration.
         (_, way_back) if is_at_rest => {
             let over = |way_back| WayBack { is_over: true, may_have_migrated: true, ..way_back };
             (deployed(&instance), way_back.map(over))
         }
+        // Repairs and later tries belong to the upgrade that has not come to rest.
         (_, Some(open)) if !open.is_over => (None, Some(updated(open, &instance))),
         (Some(rollout), _) if is_upgrade(rollout, &instance) => {
             (None, noted.map(|before| updated(begin(rollout, before), &instance)))
@@ -38,6 +40,13 @@ pub(in crate::rollout) fn note(instance: Instance) -> Instance {
             .is_some_and(|(back, now)| !back.plan.to.has_version_of(&now.image));
     let instance = instance.after(Event::WayBackNoted(deployed.map(Box::new), way_back.map(Box::new)));
     if has_moved_on { instance.after(Event::RollbackForgotten) } else { instance }
+}
+
+/// From now on a rollback restores the database.
+pub(super) fn assume_migrated(instance: Instance) -> Instance {
+    let (deployed, mut way_back) = (instance.record().deployed.clone(), instance.record().way_back.clone());
+    way_back.iter_mut().for_each(|way_back| way_back.may_have_migrated = true);
+    instance.after(Event::WayBackNoted(deployed, way_back))
 }
 
 /// What has to be read for it.

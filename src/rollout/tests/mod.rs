@@ -2,6 +2,7 @@
 
 mod after_the_pods;
 mod at_the_door;
+mod rolling_back;
 
 use std::sync::Arc;
 

@@ -66,13 +66,17 @@ pub fn run_pod(api: &Api, pod: &Value, postgres: &Postgres) -> Output {
 
 /// Reports that its container has ended.
 pub fn end_pod(api: &Api, pod: &Value, exit_code: i32, message: &str) {
+    api.patch_status(Kind::Pod, &id_of(pod), ended_status(pod, exit_code, message)).ok();
+}
+
+pub fn ended_status(pod: &Value, exit_code: i32, message: &str) -> Value {
     let (phase, reason) = if exit_code == 0 { ("Succeeded", "Completed") } else { ("Failed", "Error") };
     let container = &pod["spec"]["containers"][0];
     let status = json!({
         "name": container["name"], "image": container["image"], "imageID": "", "ready": false, "restartCount": 0,
         "state": {"terminated": {"exitCode": exit_code, "reason": reason, "message": message}},
     });
-    api.patch_status(Kind::Pod, &id_of(pod), json!({"phase": phase, "containerStatuses": [status]})).ok();
+    json!({"phase": phase, "containerStatuses": [status]})
 }
 
 /// `$$` is `$`, and `$(NAME)` an earlier variable.

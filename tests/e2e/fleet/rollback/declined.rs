@@ -82,6 +82,22 @@ fn an_awx_that_the_installed_operator_cannot_run_is_declined() {
 }
 
 #[test]
+fn a_new_database_host_that_only_the_guard_can_see_is_noted_for_the_next_question() {
+    let plane = plane();
+    let _guard = guarded(&plane);
+    let lab = Lab::install(&plane, NEW, "off", json!({}));
+    stall_on_a_typo(&lab, || drop(lab.back_up()));
+    let moved = json!({"stringData": {"host": "elsewhere"}});
+    plane.api.patch(Kind::Secret, "awx/demo-postgres-configuration", moved).ok();
+    assert_eq!(lab.status("/wayBack/mayHaveMigrated"), false);
+    let uid = plane.api.get(Kind::AwxRollout, &lab.id)["metadata"]["uid"].take();
+    let request = json!({"id": lab.status("/wayBack/id"), "uid": uid, "noRestore": true});
+    plane.api.patch(Kind::AwxRollout, &lab.id, json!({"spec": {"rollback": request}})).ok();
+    lab.await_given_up(&["may have changed after all"]);
+    assert_eq!(lab.status("/wayBack/mayHaveMigrated"), true);
+}
+
+#[test]
 fn asking_takes_the_verb_and_is_credited_to_whoever_asks() {
     let plane = plane();
     let mut guard = guarded(&plane);

@@ -110,6 +110,109 @@ fn a_restored_awxrollout_that_holds_an_old_request_starts_nothing() {
     lab.cli("rollback", &["--dry-run"]).ok();
 }
 
+#[test]
+fn cancelled_after_it_has_stalled_on_the_older_database_it_still_holds_the_version_that_it_left() {
+    let plane = plane();
+    let _guard = guarded(&plane);
+    let lab =
+        Lab::install(&plane, NEW, "off", json!({"image": "quay.io/ansible/awx", "image_version": "24.5.0"}));
+    let upgrade = json!({"image": null, "image_version": null});
+    lab.edit(upgrade.clone()).ok();
+    lab.back_up();
+    lab.roll(NEW);
+    lab.ask();
+    lab.run_job("check").ok();
+    lab.run_job("restore").ok();
+    lab.expect("/rollback/stage/name", "Applying");
+    lab.awx.world().install_uuid = "22222222-2222-4222-8222-222222222222".into();
+    lab.operator.at(NEW).install(&lab.id);
+    await_step(&lab, "Verify", "Failed", &["install_uuid"]);
+    lab.cli("cancel", &[]).ok();
+    lab.expect("/rollback", Value::Null);
+
+    assert_says(&lab.sync(), &["would upgrade it again"]);
+    lab.run(NEW).refused_at(Step::Door);
+    assert_eq!(lab.images(), [OLD_IMAGE; 2]);
+}
+
+#[test]
+fn cancelled_before_the_operator_has_come_one_without_a_restore_can_be_asked_for_again() {
+    let plane = plane();
+    let _guard = guarded(&plane);
+    let site = Site::install_under(&plane, NEW, annotated(awx("awx/demo", json!({})), "pin", "defer"));
+    eventually("the images to be noted", || site.status("/deployed/image") == NEW_IMAGE);
+    stall_on_a_typo(&site, || {
+        site.expect("/phase", "Held");
+        site.cli("approve", &["--upgrade"]).ok();
+        site.expect("/phase", "Rolling");
+    });
+    site.cli("rollback", &["--yes"]).ok();
+    site.expect("/rollback/stage/name", "Applying");
+    site.cli("cancel", &[]).ok();
+    site.expect("/rollback", Value::Null);
+    assert_eq!(site.status("/rolledBack"), Value::Null);
+    assert_says(&site.cli("rollback", &["--dry-run"]).ok(), &["24.6.11 -> 24.6.1", "Nothing. No migration"]);
+}
+
+#[test]
+fn a_guard_that_only_warns_from_the_restore_on_keeps_the_newer_version_stopped() {
+    let plane = plane();
+    let mut guard = guarded(&plane);
+    let (lab, backup) = Lab::upgraded(&plane, "defer", json!({}));
+    lab.ask();
+    lab.run_job("check").ok();
+    lab.await_pod("restore");
+    guard.flags = vec!["--mode=warn".into()];
+    guard.restart();
+    lab.run_job("restore").ok();
+    lab.expect("/rollback/stage/name", "Applying");
+    lab.kubectl("scale deployment @-web --replicas=1").ok();
+    eventually_eq("AWX to be stopped again", || lab.replicas(), [json!(0), json!(0)]);
+
+    lab.run(NEW).completed();
+    lab.await_current(NEW);
+    assert_eq!(lab.images(), [OLD_IMAGE; 2]);
+    lab.postgres.assert_is_restored_from(&backup);
+}
+
+#[test]
+fn while_the_restore_waits_people_can_mend_its_server_but_not_point_awx_at_another() {
+    let plane = plane();
+    let _guard = guarded(&plane);
+    let (lab, backup) = Lab::upgraded(&plane, "defer", json!({}));
+    let range = json!({"metadata": {"annotations": {"openshift.io/sa.scc.uid-range": "1000650000/10000"}}});
+    plane.api.patch(Kind::Namespace, "awx", range).ok();
+    let mend = "set resources statefulset @-postgres-15 --limits=memory=8Gi";
+    lab.ask();
+    let check = lab.await_pod("check");
+    let ids = &check["spec"]["securityContext"];
+    assert_eq!([&ids["runAsUser"], &ids["fsGroup"]], [&Value::Null; 2]);
+    assert_says(&lab.kubectl(mend).failed(), &["would take its pods down"]);
+
+    // A mesh's sidecar outlives the script, and its pod would keep the volume.
+    let mut status = ended_status(&check, 0, "the dump is whole");
+    status["phase"] = "Running".into();
+    plane.api.patch_status(Kind::Pod, &id_of(&check), status).ok();
+    eventually("the restore", || {
+        lab.status("/rollback/stage/job/state") == "NotStarted" && lab.stage() == "Restoring"
+    });
+    eventually("the check's pod to go", || plane.api.find(Kind::Pod, &id_of(&check)).is_none());
+    assert_says(
+        &lab.report(),
+        &["newer: whole in the database. Its Job has not", "kubectl describe job/demo-restore-"],
+    );
+
+    lab.kubectl(mend).ok();
+    let patch = r#"{"spec":{"postgres_configuration_secret":"external","task_privileged":true}}"#;
+    assert_says(
+        &lab.kubectl(&format!("patch awx @ --type merge -p {patch}")).stderr,
+        &["overrules spec.postgres_configuration_secret", "is stored, and goes out with rollback"],
+    );
+    assert_eq!(lab.awx()["spec"]["postgres_configuration_secret"], Value::Null);
+    lab.finish();
+    lab.postgres.assert_is_restored_from(&backup);
+}
+
 /// Deletes the `AWXRollout`, and brings its spec back as a backup tool does.
 fn restore_rollout(lab: &Lab) {
     let api = &lab.plane.api;

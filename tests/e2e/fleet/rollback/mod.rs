@@ -12,7 +12,7 @@ use super::{backup::backed_up, verify::await_step, *};
 use crate::{
     fake_awx::FakeAwx,
     harness::{
-        job_pod::{end_pod, run_pod},
+        job_pod::{end_pod, ended_status, run_pod},
         postgres::{Postgres, SECRET_KEY},
     },
 };
@@ -149,4 +149,20 @@ impl<'a> Lab<'a> {
             if has_all && report.contains("untouched, and so is the backup") { Ok(()) } else { Err(report) }
         });
     }
+}
+
+/// Stalls an upgrade to an image that cannot be pulled. The operator gives up before it would migrate.
+fn stall_on_a_typo(site: &Site, prepare: impl FnOnce()) {
+    site.plane
+        .kubelet
+        .keep_unready(|pod| pod["spec"]["containers"][1]["image"] == "quay.io/ansible/awx:24.6.11");
+    site.edit(json!({"image": "quay.io/ansible/awx", "image_version": "24.6.11"})).ok();
+    prepare();
+    let _stuck = site.operator.at(NEW).run_until(&site.id, Step::Deployments);
+    site.expect("/rolling/run", "Entered");
+    eventually("the Secrets to be noted", || site.status("/wayBack/secrets").is_object());
+    let failed = json!([{"type": "Failure", "status": "True", "reason": "Failed"}]);
+    site.plane.api.patch_status(Kind::Awx, &site.id, json!({"conditions": failed})).ok();
+    site.plane.advance_time(SignedDuration::from_hours(1));
+    site.expect("/phase", "Stalled");
 }

@@ -28,11 +28,14 @@ fn a_guard_that_is_killed_after_each_write_rolls_back_against_a_sync_and_then_ho
             }
             gate.has_closed() || lab.status("/history/0/rollback").is_object()
         });
-        // With the gate closed the controller can move nothing on.
-        if lab.status("/rollback").is_object() && lab.status("/rollback/stage/name") != "Applying" {
+        // The write that has closed the gate may not be stored yet. Nothing else can move the rollback on.
+        let written = gate.writes().into_iter().rfind(|object| object["kind"] == "AWXRollout");
+        let statuses = [written.unwrap_or_default()["status"].take(), lab.status("")];
+        let is_going = statuses.iter().all(|status| status["rollback"].is_object());
+        if is_going && statuses.iter().all(|status| status["rollback"]["stage"]["name"] != "Applying") {
             lab.run(NEW).refused_at(Step::Door);
         }
-        if lab.status("/rollback").is_object() && lab.status("/steps/5/state") == "Pending" {
+        if is_going {
             lab.sync();
         }
         guard.kill();
@@ -150,7 +153,7 @@ fn an_external_database_is_restored_over_tls_in_a_restricted_pod_and_nothing_sta
     lab.run(NEW).refused_at(Step::Door);
     assert_says(&exits(1, lab.cli("cancel", &[])), &["too far"]);
     assert_says(&exits(1, plane.cli(&["uninstall", "--force"])), &["awx/demo is being rolled back"]);
-    assert_says(&lab.report(), &["AWX must not start", "logins fail", "kubectl logs job/demo-restore-"]);
+    assert_says(&lab.report(), &["AWX must not start", "logins fail", "job/demo-restore-"]);
     consistently("AWX to stay stopped", || lab.images().is_empty());
 
     // This run has read the spec with the newer image, and comes to the door once that is open.
@@ -177,21 +180,6 @@ fn an_external_database_is_restored_over_tls_in_a_restricted_pod_and_nothing_sta
     assert!(!task.contains("24.6.1"), "{task}");
 }
 
-/// Stalls an upgrade to an image that cannot be pulled. The operator gives up before it would migrate.
-fn stall_on_a_typo(site: &Site) {
-    site.plane
-        .kubelet
-        .keep_unready(|pod| pod["spec"]["containers"][1]["image"] == "quay.io/ansible/awx:24.6.11");
-    site.edit(json!({"image": "quay.io/ansible/awx", "image_version": "24.6.11"})).ok();
-    let _stuck = site.operator.at(NEW).run_until(&site.id, Step::Deployments);
-    site.expect("/rolling/run", "Entered");
-    eventually("the Secrets to be noted", || site.status("/wayBack/secrets").is_object());
-    let failed = json!([{"type": "Failure", "status": "True", "reason": "Failed"}]);
-    site.plane.api.patch_status(Kind::Awx, &site.id, json!({"conditions": failed})).ok();
-    site.plane.advance_time(SignedDuration::from_hours(1));
-    site.expect("/phase", "Stalled");
-}
-
 #[test]
 fn after_a_stall_that_never_migrated_it_just_goes_back_unless_a_job_has_come_and_gone() {
     let plane = plane();
@@ -199,7 +187,7 @@ fn after_a_stall_that_never_migrated_it_just_goes_back_unless_a_job_has_come_and
     let site = Site::install_under(&plane, NEW, awx("awx/demo", json!({})));
     eventually("the images to be noted", || site.status("/deployed/image") == NEW_IMAGE);
     let pods = site.pods();
-    stall_on_a_typo(&site);
+    stall_on_a_typo(&site, || ());
     site.await_event(&["RolloutStalled", "awx-guard rollback demo -n awx"]);
     assert_says(&site.cli("status", &[]).ok(), &["# go back to before the upgrade"]);
 
@@ -216,7 +204,7 @@ fn after_a_stall_that_never_migrated_it_just_goes_back_unless_a_job_has_come_and
     // Only the webhook sees this Job: the Lease is another's.
     let other = Site::install_under(&plane, NEW, awx("awx/other", json!({})));
     eventually("the images to be noted", || other.status("/deployed/image") == NEW_IMAGE);
-    stall_on_a_typo(&other);
+    stall_on_a_typo(&other, || ());
     guard.kill();
     let held = json!({"spec": {"holderIdentity": "another", "leaseDurationSeconds": 3600}});
     plane.api.patch(Kind::Lease, "awx-guard/awx-guard", held).ok();
