@@ -15,7 +15,7 @@ spec:
       securityContext: {runAsNonRoot: true, runAsUser: 26, fsGroup: 26, seccompProfile: {type: RuntimeDefault}}
       containers:
         - name: restore
-          # No older than the server.
+          # Of the server's major version.
           image: quay.io/sclorg/postgresql-15-c9s:latest
           command: [bash, -c, 'bash "$SCRIPT" "$0"', check]
           env:
