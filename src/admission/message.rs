@@ -31,7 +31,7 @@ pub(super) fn at_the_door(ruling: Ruling, instance: &Instance) -> Decision {
 pub(super) fn for_edit(ruling: Ruling, instance: &Instance) -> Decision {
     let decision = match ruling.verdict {
         Verdict::Pass | Verdict::RefuseStaleRun | Verdict::RefuseForRollback(_) => Decision::default(),
-        Verdict::Defer(_) if let Some(rollback) = instance.rollback().filter(|it| !it.is_released()) => {
+        Verdict::Defer(_) if let Some(rollback) = instance.rollback().filter(|it| it.awaits_release()) => {
             let warnings = vec![format!(
                 "{}: this edit is stored, and goes out with rollback {}",
                 why(instance),

@@ -221,7 +221,7 @@ impl RolloutStatus {
             Some(rollback) => rollback.stalled,
             None => self.rolling.as_ref()?.stalled,
         };
-        self.steps.iter().find(|step| is_stalled && step.state == StepState::Failed)
+        self.steps.iter().rfind(|step| is_stalled && step.state == StepState::Failed)
     }
 
     /// The step that keeps the pending rollout from the door, as it has failed.

@@ -171,6 +171,11 @@ impl Rollback {
         self.stage == RollbackStage::Applying
     }
 
+    /// Whether it is neither released nor given up.
+    pub fn awaits_release(&self) -> bool {
+        !self.is_released() && self.stage != RollbackStage::Restarting
+    }
+
     /// Whether its request still stands.
     pub fn is_wanted(&self, stored: &Stored) -> bool {
         stored.rollback_request().is_some_and(|request| request.rollout_id() == self.request.rollout_id())

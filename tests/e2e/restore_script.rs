@@ -109,7 +109,7 @@ fn an_owner_without_createdb_restores_the_backup_and_keeps_the_newer_database() 
     // The sequences are the backup's, and a run that comes late undoes nothing.
     assert_eq!(site.postgres.sql("INSERT INTO auth_user (username) VALUES ('next') RETURNING id"), "3");
     let used = site.postgres.contents();
-    site.run("restore").ok();
+    run(site.script("restore").env("BACKUP", site.backup.join("")), "").ok();
     assert!(site.postgres.contents() == used && site.has_newer_dump());
 }
 

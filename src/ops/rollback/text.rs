@@ -158,7 +158,7 @@ pub(in crate::ops) fn next_steps(rollback: &Rollback, key: &InstanceKey) -> Vec<
         }
         _ => (format!("kubectl logs job/{job} -n {namespace}"), "see what its Job does"),
     });
-    let can_cancel = rollback.can_be_withdrawn() && rollback.stage != RollbackStage::Restarting;
+    let can_cancel = rollback.can_be_withdrawn() && rollback.awaits_release();
     let steps = [
         rollback.stalled.then_some((pods, "find the cause")),
         job,

@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use crate::{
     model::{
-        JobState, MigrationState, Restore, RestoreTask, Rollback, newer_dump_folder, operator, printable,
+        JobState, MigrationState, Restore, RestoreTask, Rollback, RollbackStage, newer_dump_folder, operator,
+        printable,
     },
     overlay,
     policy::Settings,
@@ -107,6 +108,8 @@ fn environment(rollback: &Rollback, restore: &Restore, task: RestoreTask) -> Vec
         database("PGSSLMODE", "sslmode", true),
         database("PGTARGETSESSIONATTRS", "target_session_attrs", true),
     ];
+    let is_retry = matches!(rollback.stage, RollbackStage::Restoring { attempt: 2.., .. });
+    variables.extend(is_retry.then(|| text("IS_RETRY", "true")));
     variables.extend(
         (task == RestoreTask::Check).then(|| from("SECRET_KEY", &restore.key_secret, "secret_key", false)),
     );
@@ -121,13 +124,17 @@ fn literal(text: &str) -> String {
 /// The Job of a pod that a sidecar keeps running after the script has ended.
 pub fn kept_running(pod: &Value) -> Option<String> {
     let has_ended = script_states(pod).any(|state| state["terminated"].is_object());
+    let has_sidecar = containers(pod).any(|it| it["state"]["running"].is_object());
     let job = pod["metadata"]["labels"]["job-name"].as_str()?;
-    (has_ended && pod["status"]["phase"] == "Running").then(|| job.to_owned())
+    (has_ended && has_sidecar).then(|| job.to_owned())
+}
+
+fn containers(pod: &Value) -> impl Iterator<Item = &Value> {
+    pod["status"]["containerStatuses"].as_array().into_iter().flatten()
 }
 
 fn script_states(pod: &Value) -> impl Iterator<Item = &Value> {
-    let statuses = pod["status"]["containerStatuses"].as_array().into_iter().flatten();
-    statuses.filter(|it| it["name"] == CONTAINER).map(|it| &it["state"])
+    containers(pod).filter(|it| it["name"] == CONTAINER).map(|it| &it["state"])
 }
 
 /// It goes by the container, as a sidecar that a mesh has added keeps the Job from ending.

@@ -7,7 +7,8 @@
 # Exit status 0: done. 10: declined, and the database is whole and as it was. Any other: run it again before AWX starts.
 #
 # PGHOST, PGPORT, PGUSER, PGPASSWORD, PGDATABASE and PGSSLMODE say how to connect. BACKUP is the backup's folder, and
-# NEWER a folder for this one rollback. No value is pasted into a command or into SQL.
+# NEWER a folder for this one rollback. IS_RETRY is set if an earlier run may have come to any point. No value is pasted
+# into a command or into SQL.
 #
 # The newer data is at all times in the schema public, in awx_guard_old, or in a dump that has been read back:
 #
@@ -164,12 +165,13 @@ check() {
 }
 
 # Until the tables are set aside, so that the dump misses no row. Whoever writes meanwhile waits, and then fails.
+# Partitions are written through their table, and a server may have no room to lock them for both this and pg_dump.
 block_writes() {
   in_session <<'SQL'
 BEGIN;
 SET LOCAL lock_timeout = '60s';
-SELECT format('LOCK TABLE %s IN SHARE MODE', oid::regclass) FROM pg_class
- WHERE relnamespace = 'public'::regnamespace AND relkind IN ('r', 'p') \gexec
+SELECT format('LOCK TABLE ONLY %s IN SHARE MODE', oid::regclass) FROM pg_class
+ WHERE relnamespace = 'public'::regnamespace AND relkind IN ('r', 'p') AND NOT relispartition \gexec
 SQL
 }
 
@@ -213,7 +215,7 @@ fill() {
 
 # It is another for another backup, and after another upgrade.
 describe_restore() {
-  echo "$BACKUP" && sql -c "SELECT 'public'::regnamespace::oid, count(*) FROM public.django_migrations"
+  basename "$BACKUP" && sql -c "SELECT 'public'::regnamespace::oid, count(*) FROM public.django_migrations"
 }
 
 # They may have run since the backup, and would run again.
@@ -256,8 +258,12 @@ give_up() {
 }
 
 replace() {
-  # What a client has written into a half-filled schema is in no other place.
-  ! has_schema awx_guard_old || require_no_client
+  if has_schema awx_guard_old; then
+    # What a client has written into a half-filled schema is in no other place.
+    require_no_client
+  elif [[ ${IS_RETRY-} && ! -e $NEWER && ! -s $BACKUP/tower.db ]]; then
+    fail "the volume has lost the backup, and any note of whether an earlier try has restored it; put its files back"
+  fi
   put_back
   require_no_client
   check_backup

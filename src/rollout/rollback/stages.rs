@@ -126,6 +126,7 @@ impl<'a> Going<'a> {
         let is_wanted = self.instance.is_enforced && rollback.is_wanted(stored);
         match rollback.stage.clone() {
             Stage::Restarting if self.has_restarted() => {
+                self.steps.reopen(apply::NAME);
                 return Event::RollbackGivenUp(self.steps);
             }
             Stage::Restarting if self.is_overdue() => {

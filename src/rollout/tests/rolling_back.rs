@@ -133,3 +133,18 @@ fn awx_starts_only_on_a_database_of_its_own_version() {
     }
     assert_eq!(ends, BTreeSet::from([Database::Newer, Database::HalfWritten, Database::Older]));
 }
+
+#[test]
+fn one_that_is_given_up_is_stalled_for_as_long_as_awx_lacks_its_replicas() {
+    let mut world = World::new(0);
+    let rollback = world.status.rollback.as_mut().unwrap();
+    (rollback.stage, rollback.replicas) = (Stage::Restarting, [("demo-task".to_owned(), 2)].into());
+    rollback.since -= SignedDuration::from_hours(1);
+    world.replicas = 0;
+    world.status = status_of(&world.stored(), &[], &Policies::default());
+    assert!(world.status.failed_step().unwrap().message.contains("by hand"));
+
+    world.replicas = 2;
+    let status = status_of(&world.stored(), &[], &Policies::default());
+    assert!(status.rollback.is_none() && !json!(status.history).to_string().contains("by hand"));
+}

@@ -82,7 +82,13 @@ fn a_restore_that_is_cut_off_keeps_awx_stopped_and_outlasts_the_loss_of_its_awxr
     lab.run(NEW).refused_at(Step::Door);
     consistently("AWX to stay stopped", || lab.replicas() == [0, 0] && lab.waiting_pod().is_none());
 
+    // On an empty volume a later try cannot know that the database is still the newer one.
+    let aside = backup.with_extension("aside");
+    std::fs::rename(&backup, &aside).unwrap();
     assert_says(&lab.ask(), &["goes on with its restore"]);
+    let unsure = lab.run_job("restore");
+    assert!(unsure.status == 1 && unsure.stdout.contains("has lost the backup"), "{unsure:?}");
+    std::fs::rename(&aside, &backup).unwrap();
     lab.finish();
     assert_eq!(lab.images(), [OLD_IMAGE; 2]);
     lab.postgres.assert_is_restored_from(&backup);
@@ -191,6 +197,9 @@ fn while_the_restore_waits_people_can_mend_its_server_but_not_point_awx_at_anoth
 
     // A mesh's sidecar outlives the script, and its pod would keep the volume.
     let mut status = ended_status(&check, 0, "the dump is whole");
+    let mut sidecar = status["containerStatuses"][0].clone();
+    (sidecar["name"], sidecar["state"]) = ("proxy".into(), json!({"running": {}}));
+    status["containerStatuses"].as_array_mut().unwrap().push(sidecar);
     status["phase"] = "Running".into();
     plane.api.patch_status(Kind::Pod, &id_of(&check), status).ok();
     eventually("the restore", || {
