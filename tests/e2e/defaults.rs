@@ -22,8 +22,11 @@ fn kubectl_apply(plane: &ControlPlane, object: &Value) -> String {
 fn await_schema(plane: &ControlPlane, field: &str, value: Value, is_kept: bool) {
     let (path, probe) =
         (Kind::Awx.collection("awx") + "?dryRun=All", awx("awx/probe", json!({field: value})));
-    let keeps = || !plane.api.send(Method::POST, &path, &probe).ok()["spec"][field].is_null();
-    eventually_eq(&format!("whether {field} is kept"), keeps, is_kept);
+    // The guard may have the new CRD first, and then refuses a field that the API server still keeps.
+    eventually(&format!("{field} to be {}", if is_kept { "kept" } else { "dropped" }), || {
+        let reply = plane.api.send(Method::POST, &path, &probe);
+        if reply.is_ok() && reply.body["spec"][field].is_null() != is_kept { Ok(()) } else { Err(reply) }
+    });
 }
 
 /// The second apply changes nothing, and `ipv6_disabled` outlives the next write of the status.
