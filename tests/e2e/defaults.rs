@@ -18,17 +18,6 @@ fn kubectl_apply(plane: &ControlPlane, object: &Value) -> String {
     output.stderr
 }
 
-/// Waits until the API server keeps a spec field, or drops it, as it does a moment after a CRD is stored.
-fn await_schema(plane: &ControlPlane, field: &str, value: Value, is_kept: bool) {
-    let (path, probe) =
-        (Kind::Awx.collection("awx") + "?dryRun=All", awx("awx/probe", json!({field: value})));
-    // The guard may have the new CRD first, and then refuses a field that the API server still keeps.
-    eventually(&format!("{field} to be {}", if is_kept { "kept" } else { "dropped" }), || {
-        let reply = plane.api.send(Method::POST, &path, &probe);
-        if reply.is_ok() && reply.body["spec"][field].is_null() != is_kept { Ok(()) } else { Err(reply) }
-    });
-}
-
 /// The second apply changes nothing, and `ipv6_disabled` outlives the next write of the status.
 fn assert_applies_once_and_erases_nothing(plane: &ControlPlane, crd: &Value) {
     kubectl_apply(plane, crd);
@@ -47,7 +36,7 @@ fn a_write_gets_what_it_leaves_out() {
     let plane = ControlPlane::start();
     plane.api.apply(&awx("awx/earlier", json!({}))).ok();
     let _guard = Guard::running_with(&plane, &["--default-ipv6-disabled=true"]);
-    await_schema(&plane, "upgrade_drain_timeout", json!(1), true);
+    plane.await_awx_field("upgrade_drain_timeout", json!(1), json!(1));
     let ipv6 = |id: &str| spec(&plane, id)["ipv6_disabled"].take();
 
     // The flag, and a false that is written.
@@ -127,7 +116,7 @@ fn an_older_crd_erases_nothing_and_a_crd_in_use_is_not_deleted() {
             "{warnings}"
         );
     }
-    await_schema(&plane, "hostname", json!("a"), false);
+    plane.await_awx_field("hostname", json!("a"), Value::Null);
     plane.api.patch_status(Kind::Awx, DEMO, json!({"version": "24.6.1"})).ok();
     assert_eq!(spec(&plane, DEMO), before);
 

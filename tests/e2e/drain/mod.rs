@@ -33,12 +33,7 @@ fn draining(name: &str, spec: Value) -> Value {
 fn start_guard(plane: &ControlPlane) -> Guard<'_> {
     plane.set_time(Timestamp::from_second(Timestamp::now().as_second()).unwrap());
     let guard = Guard::running(plane);
-    eventually("the CRD to have the guard's fields", || {
-        let probe = draining("probe", json!({}));
-        let reply =
-            plane.api.send(reqwest::Method::POST, &(Kind::Awx.collection("awx") + "?dryRun=All"), &probe);
-        reply.body["spec"]["upgrade_drain_timeout"] == 3600
-    });
+    plane.await_awx_field("upgrade_drain_timeout", json!(3600), json!(3600));
     guard
 }
 

@@ -53,11 +53,7 @@ fn guarded(plane: &ControlPlane) -> Guard<'_> {
 }
 
 fn await_extended_crd(plane: &ControlPlane) {
-    let (path, probe) = (Kind::Awx.collection("awx"), awx("awx/probe", json!({"upgrade_drain_timeout": 1})));
-    eventually("the guard's fields in the CRD", || {
-        let reply = plane.api.send(reqwest::Method::POST, &format!("{path}?dryRun=All"), &probe);
-        reply.body["spec"]["upgrade_drain_timeout"] == 1
-    });
+    plane.await_awx_field("upgrade_drain_timeout", json!(1), json!(1));
 }
 
 fn pinned(id: &str, pin: &str) -> Value {

@@ -133,6 +133,17 @@ impl ControlPlane {
         });
     }
 
+    /// Waits until an AWX's spec field comes back as `stored`, which changes a moment after the CRD does.
+    pub fn await_awx_field(&self, field: &str, written: Value, stored: Value) {
+        let path = Kind::Awx.collection("awx") + "?dryRun=All";
+        let probe = super::awx("awx/probe", json!({field: written}));
+        // The guard may have the new CRD first, and then refuses a field that the API server still keeps.
+        eventually(&format!("spec.{field} to be stored as {stored}"), || {
+            let reply = self.api.send(reqwest::Method::POST, &path, &probe);
+            if reply.is_ok() && reply.body["spec"][field] == stored { Ok(()) } else { Err(reply) }
+        });
+    }
+
     pub fn create_namespace(&self, name: &str, labels: Value) {
         let metadata = json!({"name": name, "labels": labels});
         self.api.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})).ok();
