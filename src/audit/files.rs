@@ -10,7 +10,7 @@ use anyhow::Context;
 use super::progress;
 use crate::{
     files::{self, Document, FileError, Kind, Objects},
-    model::{Awx, InstanceKey, Secrets, operator},
+    model::{Awx, InstanceKey, Secret, Secrets, operator},
     policy::Settings,
     report::{Location, Report, Row},
     rules::{self, Input},
@@ -113,7 +113,11 @@ impl Manifests {
         let (present, past) = (self.context.secrets.get(namespace)?, before.context.secrets.get(namespace));
         let still_used = rules::secrets_wanted(awx, None);
         let keys = |name: &String| {
-            present.get(name).or_else(|| past?.get(name).filter(|_| !still_used.contains(name))).cloned()
+            present
+                .get(name)
+                .or_else(|| past?.get(name).filter(|_| !still_used.contains(name)))
+                .cloned()
+                .unwrap_or(Secret::Missing)
         };
         Some(rules::secrets_wanted(awx, old).into_iter().map(|name| (name.clone(), keys(&name))).collect())
     }

@@ -13,8 +13,8 @@ use super::{Cluster, Kind, Result};
 use crate::{
     admission::{Database, DatabaseSecret, User},
     model::{
-        Awx, AwxRollout, Digest, InstanceKey, Migration, OwnBackup, ROLLOUT_LABEL, Role, SecretKeys, Secrets,
-        Stored, StringMap, Workload, WorkloadKind, is_name, operator,
+        Awx, AwxRollout, InstanceKey, Migration, OwnBackup, ROLLOUT_LABEL, Role, Secret, Secrets, Stored,
+        StringMap, Workload, WorkloadKind, is_name, operator,
     },
     policy::{Policies, Policy},
 };
@@ -141,7 +141,7 @@ impl Cluster {
         const MOST: usize = 32;
         let lookups = names.iter().take(MOST).map(async |name| {
             let secret = self.api(Kind::Secret, Some(namespace)).get(name).await.ok()?;
-            Some((name.clone(), secret.as_ref().map(secret_keys)))
+            Some((name.clone(), secret.as_ref().map_or(Secret::Missing, Secret::stored)))
         });
         join_all(lookups).await.into_iter().flatten().collect()
     }
@@ -190,9 +190,4 @@ pub(super) fn key_of(object: &Value) -> InstanceKey {
 
 pub(super) fn labels_of(object: &Value) -> StringMap {
     StringMap::deserialize(&object["metadata"]["labels"]).unwrap_or_default()
-}
-
-fn secret_keys(secret: &Value) -> SecretKeys {
-    let entries = secret["data"].as_object().into_iter().flatten();
-    entries.map(|(key, value)| (key.clone(), Digest::of(value))).collect()
 }

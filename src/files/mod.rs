@@ -3,6 +3,7 @@
 mod document;
 mod json;
 mod objects;
+mod secrets;
 mod source;
 #[cfg(test)]
 mod tests;

@@ -2,14 +2,11 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::Value;
 
-use super::{Document, FileError, Kind};
+use super::{Document, FileError, Kind, secrets};
 use crate::{
-    model::{
-        Awx, AwxRollout, Digest, Metadata, ObjectKind, SecretKeys, StringMap, WorkloadKind, is_name, operator,
-    },
+    model::{Awx, AwxRollout, Metadata, ObjectKind, Secrets, StringMap, WorkloadKind, is_name, operator},
     policy::{Policies, Policy},
 };
 
@@ -26,7 +23,7 @@ pub struct Objects {
     /// The labels of each namespace.
     pub namespaces: BTreeMap<String, StringMap>,
     /// By namespace, then name.
-    pub secrets: BTreeMap<String, BTreeMap<String, SecretKeys>>,
+    pub secrets: BTreeMap<String, Secrets>,
     /// The AWX CRD.
     pub crd: Option<Value>,
     /// What the checks of an upgrade may ask for.
@@ -104,7 +101,7 @@ impl Objects {
                 self.namespaces.insert(name, labels);
             }
             Some(Kind::Secret) => {
-                self.secrets.entry(namespace).or_default().insert(name, secret_keys(&document.value));
+                self.secrets.entry(namespace).or_default().insert(name, secrets::written(&document.value));
             }
             Some(Kind::Crd) => self.crd = Some(document.value),
             None => document.check_spelling()?,
@@ -129,16 +126,4 @@ fn surrounding(document: &Document) -> Option<(ObjectKind, Value)> {
 #[derive(serde::Deserialize)]
 struct Named {
     metadata: Metadata,
-}
-
-/// `stringData` is encoded and wins over `data`, as in the API server.
-fn secret_keys(secret: &Value) -> SecretKeys {
-    let entries = |field: &str| secret[field].as_object().into_iter().flatten();
-    let encode = |value: &Value| {
-        BASE64_STANDARD.encode(value.as_str().map_or_else(|| value.to_string(), str::to_owned))
-    };
-    let stored = entries("data").map(|(key, value)| (key.clone(), Digest::of(value)));
-    stored
-        .chain(entries("stringData").map(|(key, value)| (key.clone(), Digest::of(&encode(value)))))
-        .collect()
 }

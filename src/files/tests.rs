@@ -87,7 +87,8 @@ fn objects_are_sorted_by_kind_and_secrets_compare_across_encodings() {
     let objects = Objects::from_documents(parse("f", text.as_bytes()).unwrap()).unwrap();
     assert_eq!(objects.awxs.iter().map(|awx| awx.key().to_string()).collect::<Vec<_>>(), ["default/awx"]);
     assert_eq!(objects.workloads[0].1["metadata"]["namespace"], "default");
-    assert_eq!(objects.secrets["default"]["s"]["a"], objects.secrets["default"]["s"]["b"]);
+    let keys = objects.secrets["default"]["s"].keys().unwrap();
+    assert_eq!(keys["a"].known().unwrap(), keys["b"].known().unwrap());
 }
 
 #[cfg(unix)]

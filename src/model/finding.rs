@@ -1,11 +1,7 @@
-//! What rules read beside the AWX, and what they report.
-
-use std::collections::BTreeMap;
+//! What rules report.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-use super::Digest;
 
 /// What a rule's finding does to a write.
 #[derive(
@@ -56,10 +52,3 @@ impl FieldError {
         Self { field: field.into(), message: message.into() }
     }
 }
-
-/// A Secret's keys, each with the digest of its value as base64 text: enough to compare, and nothing to leak.
-pub type SecretKeys = BTreeMap<String, Digest>;
-
-/// What is known of a namespace's Secrets, by name: `None` for one that does not exist.
-/// A name without an entry could not be looked up.
-pub type Secrets = BTreeMap<String, Option<SecretKeys>>;

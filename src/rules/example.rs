@@ -2,14 +2,13 @@
 
 use std::{collections::BTreeMap, fs, path::Path, sync::Arc};
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use super::*;
 use crate::{
     model::{
-        Digest, Object, StringMap, WorkloadKind, operator,
+        Object, Secret, SecretValue, StringMap, WorkloadKind, operator,
         yaml::{Dialect, Reader},
     },
     policy::{Policies, Policy},
@@ -79,15 +78,9 @@ impl Example {
     pub fn judge(&self, judge: impl Fn(&Input) -> Vec<Finding>) -> Vec<Finding> {
         let (awx, old) = (self.awx(&self.spec), self.old.as_ref().map(|spec| self.awx(spec)));
         let wanted = secrets_wanted(&awx, old.as_ref());
-        let digest =
-            |(key, value): (&String, &String)| (key.clone(), Digest::of(&BASE64_STANDARD.encode(value)));
         let secrets: Option<Secrets> = self.secrets.as_ref().map(|secrets| {
             let visible = secrets.iter().filter(|(name, _)| wanted.contains(*name));
-            visible
-                .map(|(name, keys)| {
-                    (name.clone(), keys.as_ref().map(|keys| keys.iter().map(digest).collect()))
-                })
-                .collect()
+            visible.map(|(name, keys)| (name.clone(), secret(keys.as_ref()))).collect()
         });
         let policy = Policy::read(&json!({"metadata": {"name": "fleet"}, "spec": self.policy}));
         assert_eq!(policy.error, None);
@@ -102,4 +95,14 @@ impl Example {
         let metadata = json!({"name": self.name.as_deref().unwrap_or("awx"), "labels": labels, "annotations": self.annotations});
         serde_json::from_value(json!({"metadata": metadata, "spec": spec, "status": self.status})).unwrap()
     }
+}
+
+/// A value that SOPS has encrypted is unknown.
+fn secret(keys: Option<&StringMap>) -> Secret {
+    let value = |text: &str| match text.starts_with("ENC[") {
+        true => SecretValue::Unknown,
+        false => SecretValue::Known(text.into()),
+    };
+    let visible = |keys: &StringMap| keys.iter().map(|(key, text)| (key.clone(), value(text))).collect();
+    keys.map_or(Secret::Missing, |keys| Secret::Visible(visible(keys)))
 }

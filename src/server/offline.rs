@@ -8,7 +8,9 @@ use super::{Bytes, Webhook, report::report};
 use crate::{
     admission::{self, Database, Decision, Fleet, Options, Request, Sample, Subject},
     files::Objects,
-    model::{Awx, AwxRollout, InstanceKey, Role, Route, Secrets, Stored, StringMap, Surroundings, Workload},
+    model::{
+        Awx, AwxRollout, InstanceKey, Role, Route, Secret, Secrets, Stored, StringMap, Surroundings, Workload,
+    },
     policy::{Policies, Policy},
     rules,
     schema::Schema,
@@ -46,8 +48,6 @@ impl Offline {
             let metadata = rollout.metadata.clone();
             InstanceKey::new(metadata.namespace.unwrap_or_default(), metadata.name.unwrap_or_default())
         };
-        let exist =
-            |secrets: BTreeMap<_, _>| secrets.into_iter().map(|(name, keys)| (name, Some(keys))).collect();
         let schema = objects.crd.as_ref().and_then(Schema::from_crd).map(Arc::new);
         Self {
             options,
@@ -67,11 +67,7 @@ impl Offline {
                 .into_iter()
                 .map(|(name, labels)| (name, Arc::new(labels)))
                 .collect(),
-            secrets: objects
-                .secrets
-                .into_iter()
-                .map(|(namespace, secrets)| (namespace, exist(secrets)))
-                .collect(),
+            secrets: objects.secrets,
         }
     }
 
@@ -92,7 +88,9 @@ impl Offline {
                 let stored = self.stored(write.old.as_ref().unwrap_or(&write.new));
                 fleet.secrets = self.secrets.get(&request.object.namespace).map(|known| {
                     let wanted = rules::secrets_wanted(&write.new, write.old.as_deref()).into_iter();
-                    wanted.map(|name| (name.clone(), known.get(&name).cloned().flatten())).collect()
+                    wanted
+                        .map(|name| (name.clone(), known.get(&name).cloned().unwrap_or(Secret::Missing)))
+                        .collect()
                 });
                 fleet.samples.extend(write.changed_templates().next().map(|_| self.sample(stored.clone())));
                 fleet.stored = Some(stored);

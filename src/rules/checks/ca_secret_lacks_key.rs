@@ -17,8 +17,8 @@ fn check(subject: &Subject) -> Vec<Mistake> {
     let authorities =
         subject.secret_references().filter(|(reference, _)| reference.usage == Usage::Authority);
     authorities
-        .filter_map(|(reference, keys)| {
-            let (name, key) = (quoted(&reference.name), reference.lacking(keys?)?);
+        .filter_map(|(reference, secret)| {
+            let (name, key) = (quoted(&reference.name), reference.lacking(secret.keys()?)?);
             let message =
                 format!("AWX will not trust this CA; store the certificate in the Secret {name} under {key}");
             Some(Mistake::new(reference.field, message))

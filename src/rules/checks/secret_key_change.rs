@@ -14,7 +14,7 @@ fn check(subject: &Subject) -> Vec<Mistake> {
         Some((SECRET_KEY.name(old.awx)?, old.secret_in_use(SECRET_KEY)?, SECRET_KEY.name(subject.awx)?))
     });
     let Some((written, used, new)) = names else { return Vec::new() };
-    let key = |name| subject.secret(name)?.get("secret_key");
+    let key = |name| subject.secret(name)?.get("secret_key")?.known();
     if new == written || new == used || key(&new).is_some_and(|new| Some(new) == key(&used)) {
         return Vec::new();
     }

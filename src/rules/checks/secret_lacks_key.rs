@@ -15,8 +15,8 @@ pub const RULE: Rule = Rule {
 
 fn check(subject: &Subject) -> Vec<Mistake> {
     let required = subject.secret_references().filter(|(reference, _)| reference.usage != Usage::Authority);
-    required.filter_map(|(reference, keys)| {
-  let (name, lacking) = (quoted(&reference.name), reference.lacking(keys?)?);
+    required.filter_map(|(reference, secret)| {
+  let (name, lacking) = (quoted(&reference.name), reference.lacking(secret.keys()?)?);
   let message = format!("the operator uses the Secret {name}, which lacks {lacking}, so AWX will not come up; add that to the Secret");
   Some(Mistake::new(reference.field, message))
 }).collect()

@@ -18,8 +18,8 @@ fn check(subject: &Subject) -> Vec<Mistake> {
     // Spelling out the default name that is in use changes nothing.
     let old_references = subject.old.into_iter().flat_map(Subject::secret_references);
     let adopted: Vec<_> = old_references.filter(|(old, _)| !old.is_named).map(|(old, _)| old.name).collect();
-    let missing = subject.secret_references().filter(|(reference, keys)| {
-        reference.is_named && keys.is_none() && !adopted.contains(&reference.name)
+    let missing = subject.secret_references().filter(|(reference, secret)| {
+        reference.is_named && secret.is_missing() && !adopted.contains(&reference.name)
     });
     missing.map(|(reference, _)| {
   let effect = match reference.usage {

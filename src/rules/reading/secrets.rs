@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::names::is_dns_name;
 use crate::{
-    model::{Awx, Digest, SecretKeys, is_templated},
+    model::{Awx, Secret, SecretKeys, is_templated},
     rules::Subject,
 };
 
@@ -138,32 +138,33 @@ impl Reference<'_> {
 }
 
 impl<'a> Subject<'a> {
-    /// The references that could be looked up, each with the Secret's keys if it exists.
-    pub fn secret_references(&self) -> impl Iterator<Item = (Reference<'a>, Option<&'a SecretKeys>)> {
+    /// The references that could be looked up, each with its Secret.
+    pub fn secret_references(&self) -> impl Iterator<Item = (Reference<'a>, &'a Secret)> {
         let all = self.secrets.into_iter().flat_map(|secrets| {
             references(self.awx)
-                .filter_map(|reference| secrets.get(&reference.name).map(|keys| (reference, keys.as_ref())))
+                .filter_map(|reference| secrets.get(&reference.name).map(|secret| (reference, secret)))
         });
         all.filter(|(reference, _)| !self.unused.iter().any(|unused| unused.field == reference.field))
     }
 
     /// The keys of a Secret that is visible.
     pub fn secret(&self, name: &str) -> Option<&'a SecretKeys> {
-        self.secrets?.get(name)?.as_ref()
+        self.secrets?.get(name)?.keys()
     }
 
     /// The Secret that the operator takes: the default, if the named one is known not to exist.
     pub fn secret_in_use(&self, secret: SecretField) -> Option<String> {
         let name = secret.name(self.awx)?;
-        let is_missing = self.secrets.and_then(|secrets| secrets.get(&name)) == Some(&None);
+        let is_missing = self.secrets.and_then(|secrets| secrets.get(&name)).is_some_and(Secret::is_missing);
         if is_missing { secret.default_name(self.awx) } else { Some(name) }
     }
 
     /// False if it is managed, and also if that cannot be told.
     pub fn has_external_database(&self) -> bool {
-        const MANAGED_IN_BASE64: &str = "bWFuYWdlZA==";
         let keys = self.secrets.and_then(|_| self.secret(&self.secret_in_use(DATABASE)?));
-        keys.is_some_and(|keys| keys.get("type") != Some(&Digest::of(&MANAGED_IN_BASE64)))
+        keys.is_some_and(|keys| {
+            keys.get("type").is_none_or(|kind| kind.known().is_some_and(|kind| kind != b"managed"))
+        })
     }
 
     /// The old object, if this is an update of an instance whose database is taken to be managed before and after.

@@ -1,0 +1,30 @@
+//! Secrets as they are kept in files.
+
+use serde_json::Value;
+
+use crate::model::{Secret, SecretValue, holds_variable, masked};
+
+/// `stringData` wins over `data`, as in the API server.
+pub fn written(secret: &Value) -> Secret {
+    let entries = |field: &str, read: fn(&Value) -> SecretValue| {
+        secret[field].as_object().into_iter().flatten().map(move |(key, value)| (key.clone(), read(value)))
+    };
+    Secret::Visible(entries("data", encoded).chain(entries("stringData", plain)).collect())
+}
+
+/// Neither a variable nor what SOPS writes is base64.
+fn encoded(value: &Value) -> SecretValue {
+    value.as_str().map_or(SecretValue::Unknown, SecretValue::from_base64)
+}
+
+pub fn plain(value: &Value) -> SecretValue {
+    match value {
+        Value::String(text) if text.starts_with("ENC[") || holds_variable(&masked(text)) => {
+            SecretValue::Unknown
+        }
+        Value::String(text) => SecretValue::Known(text.clone().into()),
+        Value::Bool(_) | Value::Number(_) => SecretValue::Known(value.to_string().into()),
+        Value::Null => SecretValue::Known(Vec::new()),
+        Value::Array(_) | Value::Object(_) => SecretValue::Unknown,
+    }
+}
