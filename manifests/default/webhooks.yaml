@@ -242,6 +242,18 @@ webhooks:
     <<: *common
     timeoutSeconds: 3
 
+  # Fails open: a restore is needed most when things are down.
+  - name: awxrestores.awx-guard.dev
+    rules:
+      - apiGroups: [awx.ansible.com]
+        apiVersions: [v1beta1]
+        resources: [awxrestores]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+    failurePolicy: Ignore
+    matchConditions: [*not-a-controller, *not-being-deleted]
+    <<: *common
+
   - name: awxpolicies.awx-guard.dev
     rules:
       - apiGroups: [awx-guard.dev]

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Context, Decision, message, request::AwxWrite, rollback, templates::Changed};
 use crate::{
     defaults,
-    model::{FieldError, Level, OperatorVersion, Pin, Release, RolloutId, annotation, operator},
+    model::{FieldError, OperatorVersion, Pin, Release, RolloutId, annotation, operator},
     policy::Settings,
     rollout::{self, Writer},
     rules,
@@ -83,6 +83,7 @@ pub(super) fn validate(write: &AwxWrite, context: &Context) -> Decision {
     let mut decision = message::for_edit(rollout::edit(&instance, &before, writer), &instance);
     decision.warnings.extend(checked.warnings);
     decision.untried = checked.untried;
+    decision.waived = checked.waived;
     decision.needs_samples = checked.needs_samples && writer == Writer::Other;
     decision
 }
@@ -102,19 +103,13 @@ fn mistakes(
     let (secrets, schema) = (context.fleet.secrets.as_ref(), context.fleet.schema.as_deref());
     let stored = context.fleet.stored.as_ref().filter(|_| write.is_partly_read()).map(|stored| &stored.awx);
     let old = stored.or(write.old.as_ref()).map(|old| &**old);
-    for finding in rules::evaluate(&rules::Input { settings, old, secrets, schema }) {
-        let is_unchecked = unchecked.iter().any(|path| finding.field.starts_with(path));
-        if is_unchecked
-            || errors.iter().any(|said| said.field == finding.field && said.message == finding.message)
-        {
-            continue;
-        }
-        let error = FieldError::new(finding.field, format!("{} [{}]", finding.message, finding.rule));
-        match finding.level {
-            Level::Deny => errors.push(error),
-            Level::Warn | Level::Off => decision.warnings.push(error.to_string()),
-        }
-    }
+    let mut findings = rules::evaluate(&rules::Input { settings, old, secrets, schema });
+    findings.retain(|finding| {
+        !unchecked.iter().any(|path| finding.field.starts_with(path))
+            && !errors.iter().any(|said| said.field == finding.field && said.message == finding.message)
+    });
+    decision.note_waivers(findings.iter().map(|finding| finding.rule.as_str()), settings);
+    errors.extend(decision.denials_among(findings));
     errors
 }
 
@@ -125,6 +120,7 @@ fn check_annotations(write: &AwxWrite, settings: &Settings, decision: &mut Decis
             .annotation(name)
             .filter(|new| write.old.as_ref().is_none_or(|old| old.annotation(name) != Some(new)))
     };
+    decision.note_waivers(changed(annotation::WAIVE).unwrap_or_default().split(',').map(str::trim), settings);
     let mut warn = |name: &str, text: &str| decision.warnings.push(format!("the annotation {name} {text}"));
     let overruled = "has no effect: a policy sets allowOverrides: false";
     if let Some(value) = changed(annotation::APPROVE).filter(|value| !value.is_empty()) {

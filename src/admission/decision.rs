@@ -1,9 +1,15 @@
 //! What the guard makes of one request.
 
+use std::collections::BTreeSet;
+
 use json_patch::{AddOperation, PatchOperation, RemoveOperation, jsonptr::PointerBuf};
 use serde_json::{Value, value::RawValue};
 
-use crate::model::{Digest, FieldError, Notice, Observed, printable};
+use crate::{
+    model::{Digest, FieldError, Finding, Level, Notice, Observed, printable},
+    policy::Settings,
+    rules,
+};
 
 /// The default allows a write as it is.
 #[derive(Debug, Default)]
@@ -25,6 +31,10 @@ pub struct Decision {
     /// The instance's new `status.observed`, to be stored before the answer is given.
     pub record: Option<Observed>,
     pub notices: Vec<Notice>,
+    /// For the audit log: the rules that the write waives, or that a waiver has lowered for it.
+    pub waived: BTreeSet<String>,
+    /// For the audit log: the refusal that `--mode warn` has left out.
+    pub would_refuse: Option<String>,
 }
 
 #[derive(Debug)]
@@ -76,6 +86,23 @@ impl Decision {
         let lines: Vec<_> = lines.iter().map(|line| printable(line)).collect();
         let causes = causes.into_iter().take(SHOWN).collect();
         Self { refusal: Some(Refusal { message: lines.join("\n* "), causes }), ..self }
+    }
+
+    /// Warns of the findings that only warn, and returns the others.
+    pub(super) fn denials_among(&mut self, findings: impl IntoIterator<Item = Finding>) -> Vec<FieldError> {
+        let mut denials = Vec::new();
+        for Finding { rule, level, field, message } in findings {
+            let error = FieldError::new(field, format!("{message} [{rule}]"));
+            match level {
+                Level::Deny => denials.push(error),
+                Level::Warn | Level::Off => self.warnings.push(error.to_string()),
+            }
+        }
+        denials
+    }
+
+    pub(super) fn note_waivers<'a>(&mut self, ids: impl Iterator<Item = &'a str>, settings: &Settings) {
+        self.waived.extend(ids.filter(|id| rules::is_waived(id, settings)).map(str::to_owned));
     }
 
     pub fn is_allowed(&self) -> bool {
@@ -147,6 +174,8 @@ impl Decision {
         }
         said.extend(self.warnings.iter().map(|warning| format!("would warn: {warning}")));
         let warnings = said.iter().map(|text| format!("awx-guard {text}")).collect();
-        Self { warnings, is_routine: self.is_routine, untried: self.untried, ..Self::default() }
+        let would_refuse = self.message();
+        let Self { is_routine, untried, waived, .. } = self;
+        Self { warnings, is_routine, untried, waived, would_refuse, ..Self::default() }
     }
 }

@@ -18,6 +18,7 @@ mod pods;
 mod policy;
 mod request;
 mod response;
+mod restore;
 mod rollback;
 mod size;
 mod templates;
@@ -31,6 +32,7 @@ pub use decision::{Decision, Trial};
 use jiff::Timestamp;
 pub use request::{AwxWrite, Request, Subject};
 pub use response::response;
+pub use restore::RestoreScene;
 pub use rollback::User;
 use serde_json::Value;
 pub use unchecked::{LastSeen, unchecked};
@@ -73,6 +75,10 @@ pub struct Fleet {
     pub database: Database,
     /// For a write to the CRD: every instance.
     pub awxs: Vec<Arc<Awx>>,
+    /// For a write to a policy: every instance, if they are known.
+    pub members: Option<Vec<Stored>>,
+    /// For a write to an AWXRestore, once it has been read.
+    pub restore: Option<RestoreScene>,
     /// For a change of pod templates: instances to try them on.
     pub samples: Vec<Sample>,
     /// What the API server said of each [`Decision::untried`] template, by its digest.
@@ -132,11 +138,12 @@ impl Context<'_> {
             (Subject::Crd(write), Route::Mutate) => crd::mutate(write, fleet),
             (Subject::Crd(write), Route::Validate) => crd::validate(write, fleet),
             (Subject::Policy(write), Route::Validate) => policy::validate(write, fleet),
+            (Subject::Restore(write), Route::Validate) => restore::validate(write, self),
             (Subject::BackupPod(pod), Route::Mutate) => backup_pod::mutate(pod, fleet),
             (Subject::Rollback(write), Route::Mutate) => rollback::credit(write),
             (Subject::Rollback(write), Route::Validate) => rollback::authorize(write, self),
             (Subject::ScaleUp(write), Route::Validate) => rollback::validate_scale(write, self),
-            (Subject::Policy(_) | Subject::ScaleUp(_), Route::Mutate)
+            (Subject::Policy(_) | Subject::Restore(_) | Subject::ScaleUp(_), Route::Mutate)
             | (Subject::BackupPod(_), Route::Validate)
             | (Subject::Exempt, _) => Decision::routine(),
         };

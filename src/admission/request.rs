@@ -10,6 +10,7 @@ use super::{
     crd,
     json::Json,
     limits,
+    restore::RestoreWrite,
     rollback::{RollbackWrite, ScaleUp, User},
     size::Size,
     workload::WorkloadWrite,
@@ -45,6 +46,7 @@ pub enum Operation {
 pub enum Subject<'a> {
     Awx(AwxWrite),
     Policy(Write),
+    Restore(Box<RestoreWrite>),
     Crd(Write),
     Workload(WorkloadWrite<'a>),
     BackupPod(BackupPod),
@@ -258,6 +260,11 @@ impl<'a> Wire<'a> {
         };
         Ok(match (self.kind.group.as_ref(), self.kind.kind.as_ref()) {
             (operator::GROUP, "AWX") if !is_delete => Subject::Awx(awx_write(write(new, old)?, key)?),
+            (operator::GROUP, "AWXRestore") if !is_delete => {
+                RestoreWrite::of(&write(new, old)?, &key.namespace)
+                    .map(Box::new)
+                    .map_or(Subject::Exempt, Subject::Restore)
+            }
             ("awx-guard.dev", "AWXPolicy") if !is_delete => Subject::Policy(write(new, old)?),
             ("apiextensions.k8s.io", "CustomResourceDefinition") if crd::is_guarded(&key.name, is_delete) => {
                 // The guard must find its way into the schema, so no part of that can be left unread.

@@ -8,6 +8,8 @@ use crate::model::printable;
 
 /// Past 4,096 characters in all, the API server cuts every warning to 256.
 const WARNING_BUDGET: usize = 3900;
+/// In characters. It leaves room for dozens of findings.
+const LONGEST_ANNOTATION: usize = 8192;
 
 /// The AdmissionReview that answers the request `uid`.
 pub fn response(uid: &str, decision: &Decision) -> Vec<u8> {
@@ -29,9 +31,24 @@ pub fn response(uid: &str, decision: &Decision) -> Vec<u8> {
     if !decision.warnings.is_empty() {
         response["warnings"] = within_budget(&decision.warnings).into();
     }
+    for (key, text) in audit_annotations(decision) {
+        response["auditAnnotations"][key] = text.chars().take(LONGEST_ANNOTATION).collect::<String>().into();
+    }
     let mut review = json!({"apiVersion": API_VERSION, "kind": "AdmissionReview"});
     review["response"] = response;
     serde_json::to_vec(&review).unwrap_or_default()
+}
+
+/// The API server puts the webhook's name in front of each key.
+fn audit_annotations(decision: &Decision) -> impl Iterator<Item = (&'static str, String)> {
+    let waived = Vec::from_iter(decision.waived.iter().map(String::as_str)).join(",");
+    [
+        ("refused", decision.message()),
+        ("would-refuse", decision.would_refuse.clone()),
+        ("waived", Some(waived)),
+    ]
+    .into_iter()
+    .filter_map(|(key, text)| Some((key, text.filter(|text| !text.is_empty())?)))
 }
 
 fn patch_text(decision: &Decision) -> String {

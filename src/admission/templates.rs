@@ -23,7 +23,7 @@ pub(super) struct Changed<'a> {
 }
 
 impl Changed<'_> {
-    /// Checks it alone, and then merged into each sample's workloads, as its settings would have it after the write.
+    /// Checks its size, and then merges it into each sample's workloads, as its settings would have it after the write.
     pub fn check(
         &self,
         samples: &[(&Sample, Settings)],
@@ -39,10 +39,12 @@ impl Changed<'_> {
             decision.warnings.push(self.error("is still too large, so it is not checked").to_string());
             return Vec::new();
         }
-        let unknown = overlay::unknown_fields(self.template, &self.path);
-        decision.warnings.extend(unknown.iter().map(ToString::to_string));
-        let errors = overlay::validate(self.template, &self.path);
-        if errors.is_empty() { self.try_on(samples, fleet, decision) } else { errors }
+        match overlay::validate(self.template, &self.path) {
+            errors if errors.is_empty() => self.try_on(samples, fleet, decision),
+            errors if is_oversized => errors,
+            // The rule `pod-template` reports them, and excuses those that are stored.
+            _ => Vec::new(),
+        }
     }
 
     /// Whether it could be wrong in a way that only the workloads show.

@@ -52,6 +52,7 @@ fn may_restart(cached: &Decision, known: Option<&Awx>, context: &Context) -> boo
         // Only a deletion that nobody has allowed is not routine.
         Subject::Crd(_) => !cached.is_routine,
         Subject::Policy(_)
+        | Subject::Restore(_)
         | Subject::BackupPod(_)
         | Subject::Rollback(_)
         | Subject::ScaleUp(_)

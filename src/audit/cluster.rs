@@ -1,19 +1,22 @@
-//! Audits the instances in a cluster. It only reads, and needs no running guard.
+//! Audits the instances, restores and policies in a cluster. It only reads, and needs no running guard.
 
 use std::{
     collections::{BTreeSet, HashMap},
     sync::Arc,
 };
 
+use anyhow::bail;
 use futures::{StreamExt, stream};
+use jiff::Timestamp;
+use serde_json::Value;
 
-use super::progress;
+use super::{Scope, progress};
 use crate::{
     cluster::{self, Cluster},
-    model::{Awx, InstanceKey, StringMap, Workload},
-    policy::{Policies, Settings},
-    report::{Report, Row},
-    rules::{self, Input},
+    model::{Awx, AwxRestore, InstanceKey, StringMap, Workload},
+    policy::{Policies, Policy, Settings},
+    report::{Audited, Kind, Report},
+    rules::{self, Input, Instances, PolicyInput, RestoreInput},
     schema::Schema,
 };
 
@@ -25,52 +28,127 @@ pub async fn audit_cluster(
     cluster: &Cluster,
     namespace: Option<&str>,
     schema: Option<Schema>,
-) -> cluster::Result<Report> {
-    let reading = progress("Reading", None);
-    let awxs = cluster.awxs(namespace).await?;
-    let mut report = Report { instances: awxs.len(), ..Report::default() };
-    let gaps = &mut report.gaps;
-    let schema = match schema {
-        Some(schema) => Some(schema),
-        None => permitted(cluster.awx_crd().await, gaps)?.flatten().as_ref().and_then(Schema::from_crd),
-    };
-    let policies = permitted(cluster.policies().await, gaps)?;
-    let labels = permitted(namespace_labels(cluster, &awxs, policies.as_ref()).await, gaps)?;
-    // Without the policies that select an instance, its overlays cannot be judged.
-    let (policies, labels, workloads) = match policies.zip(labels) {
-        Some((policies, labels)) => {
-            (policies, labels, permitted(workloads(cluster, namespace).await, gaps)?.unwrap_or_default())
-        }
-        None => Default::default(),
-    };
-    drop(reading);
-    let policies = policies.under(schema.as_ref());
-
-    let bar = progress("Auditing", Some(awxs.len()));
-    let with_secrets = stream::iter(&awxs).map(async |awx| {
-        let wanted = rules::secrets_wanted(awx, None);
-        (awx, cluster.secrets(&awx.metadata.namespace, &wanted).await, wanted.len())
-    });
-    let mut with_secrets = with_secrets.buffered(INSTANCES_AT_ONCE);
-    let mut unread = 0;
-    while let Some((awx, secrets, wanted)) = with_secrets.next().await {
-        unread += usize::from(secrets.len() < wanted);
-        let settings =
-            Settings::new(awx, &policies, labels.get(&awx.metadata.namespace).unwrap_or(&StringMap::new()));
-        let input =
-            Input { settings: &settings, old: None, secrets: Some(&secrets), schema: schema.as_ref() };
-        let findings = rules::audit_stored(&input, workloads.get(&awx.key()).map_or(&[], Vec::as_slice));
-        report.rows.extend(findings.into_iter().map(|finding| Row {
-            instance: awx.key(),
-            finding,
-            location: None,
-        }));
-        bar.inc(1);
+    scope: &Scope,
+) -> anyhow::Result<Report> {
+    let mut report = Report::default();
+    let fleet = Fleet::read(cluster, namespace, schema, &mut report.gaps).await?;
+    if let Err(error) = scope.check(&fleet.policies) {
+        bail!("{}", report.gaps.iter().fold(error.to_string(), |error, gap| format!("{error}; {gap}")));
     }
-    if unread > 0 {
-        report.gaps.push(format!("cannot read the Secrets of {unread} of the instances"));
+    fleet.audit_instances(cluster, scope, &mut report).await;
+    fleet.audit_restores(cluster, scope, &mut report).await?;
+    // A policy is in no namespace.
+    if namespace.is_none() || scope.policy.is_some() {
+        fleet.audit_policies(namespace.is_none(), scope, &mut report);
     }
     Ok(report)
+}
+
+struct Fleet {
+    awxs: Vec<Awx>,
+    restores: Vec<AwxRestore>,
+    schema: Option<Schema>,
+    /// As they are stored.
+    written_policies: Vec<Value>,
+    policies: Policies,
+    /// Of namespaces.
+    labels: HashMap<String, StringMap>,
+    workloads: HashMap<InstanceKey, Vec<Arc<Workload>>>,
+}
+
+impl Fleet {
+    async fn read(
+        cluster: &Cluster,
+        namespace: Option<&str>,
+        schema: Option<Schema>,
+        gaps: &mut Vec<String>,
+    ) -> cluster::Result<Self> {
+        let _reading = progress("Reading", None);
+        let awxs = cluster.awxs(namespace).await?;
+        let restores = permitted(cluster.restores(namespace).await, gaps)?.unwrap_or_default();
+        let schema = match schema {
+            Some(schema) => Some(schema),
+            None => permitted(cluster.awx_crd().await, gaps)?.flatten().as_ref().and_then(Schema::from_crd),
+        };
+        let written = permitted(cluster.api(cluster::Kind::Policy, None).list("", Some).await, gaps)?;
+        let policies: Policies = written.iter().flatten().map(Policy::read).collect();
+        let all =
+            awxs.iter().map(|awx| &awx.metadata).chain(restores.iter().map(|restore| &restore.metadata));
+        let namespaces = all.map(|metadata| metadata.namespace.as_str()).collect();
+        let labels = permitted(namespace_labels(cluster, namespaces, &policies).await, gaps)?;
+        // Without the policies that select an instance, its overlays cannot be judged.
+        let (written_policies, policies, labels, workloads) = match written.zip(labels) {
+            Some((written, labels)) => (
+                written,
+                policies,
+                labels,
+                permitted(workloads(cluster, namespace).await, gaps)?.unwrap_or_default(),
+            ),
+            None => Default::default(),
+        };
+        let policies = policies.under(schema.as_ref());
+        Ok(Self { awxs, restores, schema, written_policies, policies, labels, workloads })
+    }
+
+    fn labels_of(&self, awx: &Awx) -> &StringMap {
+        const NONE: &StringMap = &StringMap::new();
+        self.labels.get(&awx.metadata.namespace).unwrap_or(NONE)
+    }
+
+    async fn audit_instances(&self, cluster: &Cluster, scope: &Scope, report: &mut Report) {
+        let all = self.awxs.iter().map(|awx| Settings::new(awx, &self.policies, self.labels_of(awx)));
+        let chosen: Vec<_> = all.filter(|settings| scope.covers(settings)).collect();
+        let bar = progress("Auditing", Some(chosen.len()));
+        let with_secrets = stream::iter(&chosen).map(async |settings| {
+            let wanted = rules::secrets_wanted(settings.awx, None);
+            (settings, cluster.secrets(&settings.awx.metadata.namespace, &wanted).await, wanted.len())
+        });
+        let mut with_secrets = with_secrets.buffered(INSTANCES_AT_ONCE);
+        let mut unread = 0;
+        while let Some((settings, secrets, wanted)) = with_secrets.next().await {
+            unread += usize::from(secrets.len() < wanted);
+            let input = Input { settings, old: None, secrets: Some(&secrets), schema: self.schema.as_ref() };
+            let workloads = self.workloads.get(&settings.awx.key()).map_or(&[][..], Vec::as_slice);
+            report.add(
+                Audited::stored(Kind::Awx, &settings.awx.metadata),
+                rules::audit_stored(&input, workloads),
+            );
+            bar.inc(1);
+        }
+        if unread > 0 {
+            report.gaps.push(format!("cannot read the Secrets of {unread} of the instances"));
+        }
+    }
+
+    async fn audit_restores(
+        &self,
+        cluster: &Cluster,
+        scope: &Scope,
+        report: &mut Report,
+    ) -> cluster::Result<()> {
+        for restore in self.restores.iter().filter(|restore| !restore.is_complete()) {
+            let sight = &cluster.restore_sight(restore).await?;
+            let selected = sight.as_selected(restore);
+            let settings = &Settings::new(&selected, &self.policies, self.labels_of(&selected));
+            if scope.covers(settings) {
+                let findings = rules::judge_restore(&RestoreInput { restore, sight, settings, old: None });
+                report.add(Audited::stored(Kind::Restore, &restore.metadata), findings);
+            }
+        }
+        Ok(())
+    }
+
+    fn audit_policies(&self, has_every_instance: bool, scope: &Scope, report: &mut Report) {
+        let members: Vec<_> = self.awxs.iter().map(|awx| (awx, self.labels_of(awx))).collect();
+        let instances = if has_every_instance { Instances::All(&members) } else { Instances::Unseen };
+        let (policies, schema, now) = (&self.policies, self.schema.as_ref(), Timestamp::now());
+        for object in self.written_policies.iter().filter(|policy| scope.covers_policy(policy)) {
+            let metadata = serde_json::from_value(object["metadata"].clone()).unwrap_or_default();
+            let findings =
+                rules::judge_policy(&PolicyInput { object, old: None, policies, instances, schema, now });
+            report.add(Audited::stored(Kind::Policy, &metadata), findings);
+        }
+    }
 }
 
 /// What the account may not read narrows the audit, and is reported. Any other failure ends it.
@@ -87,14 +165,13 @@ fn permitted<T>(answer: cluster::Result<T>, gaps: &mut Vec<String>) -> cluster::
 /// Empty unless a policy selects by them.
 async fn namespace_labels(
     cluster: &Cluster,
-    awxs: &[Awx],
-    policies: Option<&Policies>,
+    namespaces: BTreeSet<&str>,
+    policies: &Policies,
 ) -> cluster::Result<HashMap<String, StringMap>> {
     let mut labels = HashMap::new();
-    if policies.is_some_and(|policies| policies.iter().any(|policy| policy.spec.namespace_selector.is_some()))
-    {
-        for namespace in awxs.iter().map(|awx| &awx.metadata.namespace).collect::<BTreeSet<_>>() {
-            labels.insert(namespace.clone(), cluster.namespace_labels(namespace).await?);
+    if policies.iter().any(|policy| policy.spec.namespace_selector.is_some()) {
+        for namespace in namespaces {
+            labels.insert(namespace.to_owned(), cluster.namespace_labels(namespace).await?);
         }
     }
     Ok(labels)

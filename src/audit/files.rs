@@ -1,27 +1,30 @@
 //! Audits manifests, as the cluster that they describe.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     path::{Path, PathBuf},
 };
 
 use anyhow::Context;
+use jiff::Timestamp;
+use serde_json::Value;
 
-use super::progress;
+use super::{
+    Scope,
+    pairs::{self, Write},
+    progress,
+};
 use crate::{
-    files::{self, Document, FileError, Kind, Objects},
-    model::{Awx, InstanceKey, Secret, Secrets, operator},
-    policy::Settings,
-    report::{Location, Report, Row},
-    rules::{self, Input},
+    files::{
+        Objects,
+        repository::{Manifest, Object, Origin, Repository, Unaudited},
+    },
+    model::{Awx, Finding, StringMap, operator},
+    policy::{Policies, Policy, Settings},
+    report::{Audited, Kind, Location, Report, Row},
+    rules::{self, Input, Instances, Member, PolicyInput, RestoreInput},
     schema::Schema,
 };
-
-/// The AWX resources of some paths, and what stands around them.
-struct Manifests {
-    instances: Vec<(Awx, Document)>,
-    context: Objects,
-}
 
 pub fn read_schema(path: &Path) -> anyhow::Result<Schema> {
     let crd = Objects::load(&[path.to_owned()])?.crd;
@@ -29,96 +32,158 @@ pub fn read_schema(path: &Path) -> anyhow::Result<Schema> {
     schema.with_context(|| format!("{}: holds no CRD {} with a schema", path.display(), operator::CRD_NAME))
 }
 
-/// With no `old` paths, a name that repeats in a file is an update, and its first document is what was stored.
-pub fn audit_files(paths: &[PathBuf], old: &[PathBuf], schema: Option<&Schema>) -> Report {
-    let mut report = Report::default();
-    let (before, after) =
-        (Manifests::read(old, &mut report.errors), Manifests::read(paths, &mut report.errors));
-    let writes = if old.is_empty() { after.in_sequence() } else { after.paired_with(&before) };
-    report.instances = writes.len();
-    let policies = after.context.policies.clone().under(schema);
-    for Write { awx, document, old } in progress("Auditing", Some(writes.len())).wrap_iter(writes.into_iter())
-    {
-        let settings =
-            Settings::new(awx, &policies, &after.context.namespace_labels(&awx.metadata.namespace));
-        let secrets = after.secrets(awx, old, &before);
-        let findings =
-            rules::audit_manifest(&Input { settings: &settings, old, secrets: secrets.as_ref(), schema });
-        report.rows.extend(findings.into_iter().map(|finding| Row {
-            instance: awx.key(),
-            location: Some(Location::of(document, &finding.field)),
-            finding,
-        }));
+pub fn audit_files(
+    paths: &[PathBuf],
+    old: &[PathBuf],
+    schema: Option<&Schema>,
+    scope: &Scope,
+) -> anyhow::Result<Report> {
+    let reading = progress("Reading", None);
+    let (mut before, mut after) = (Repository::read(old), Repository::read(paths));
+    before.add_counterparts(&after);
+    after.add_counterparts(&before);
+    drop(reading);
+    let policies = policies_in(&after).under(schema);
+    if after.errors.is_empty() {
+        scope.check(&policies)?;
     }
+    let writes = if old.is_empty() {
+        pairs::in_sequence(&after.manifests)
+    } else {
+        pairs::across(&before.manifests, &after.manifests)
+    };
+    let instances: Vec<_> = (after.manifests.iter().filter_map(Manifest::awx))
+        .map(|awx| (awx, after.namespace_labels(&awx.metadata.namespace)))
+        .collect();
+    let members = instances.iter().map(|(awx, labels)| (*awx, labels)).collect();
+    let judge = Judge { before: &before, after: &after, policies: &policies, members, schema, scope };
+
+    let mut rows = Rows::default();
+    for write in progress("Auditing", Some(writes.len())).wrap_iter(writes.iter()) {
+        if let Some(findings) = judge.findings(write) {
+            rows.add(write.new, findings);
+        }
+    }
+    let mut report = rows.report;
+    report.rows.extend(after.unaudited.iter().flat_map(|unaudited| not_audited(unaudited, &policies)));
     report
+        .gaps
+        .extend(after.broken_links.iter().map(|link| format!("{} is a link to nothing", link.display())));
+    report.errors = [before.errors, after.errors].concat();
+    Ok(report)
 }
 
-struct Write<'a> {
-    awx: &'a Awx,
-    document: &'a Document,
-    old: Option<&'a Awx>,
+/// Of two of one name the last counts.
+fn policies_in(repository: &Repository) -> Policies {
+    let policies = repository.manifests.iter().filter_map(Manifest::policy).map(Policy::read);
+    policies.map(|policy| (policy.name.clone(), policy)).collect::<BTreeMap<_, _>>().into_values().collect()
 }
 
-impl Manifests {
-    fn read(paths: &[PathBuf], errors: &mut Vec<FileError>) -> Self {
-        let _progress = progress("Reading", None);
-        let (mut instances, mut others) = (Vec::new(), Vec::new());
-        for document in files::read(paths) {
-            let kept = document.and_then(|document| {
-                match document.kind() {
-                    Some(Kind::Awx) => instances.push((document.awx()?, document)),
-                    Some(Kind::Policy | Kind::Namespace | Kind::Secret) => others.push(document),
-                    _ => document.check_spelling()?,
-                }
-                Ok(())
-            });
-            errors.extend(kept.err());
-        }
-        let (context, unusable) = Objects::from_usable(others);
-        errors.extend(unusable);
-        Self { instances, context }
-    }
+fn not_audited(&Unaudited { ref file, line, reason }: &Unaudited, policies: &Policies) -> Vec<Row> {
+    let unknown = Awx::default();
+    let findings = rules::not_audited(reason, &Settings::new(&unknown, policies, &StringMap::new()));
+    let row =
+        |finding| Row { object: Audited::file(), finding, location: Some(Location::of_line(file, line)) };
+    findings.into_iter().map(row).collect()
+}
 
-    fn paired_with<'a>(&'a self, before: &'a Self) -> Vec<Write<'a>> {
-        let stored: HashMap<InstanceKey, &Awx> =
-            before.instances.iter().map(|(awx, _)| (awx.key(), awx)).collect();
-        self.instances
-            .iter()
-            .map(|(awx, document)| Write { awx, document, old: stored.get(&awx.key()).copied() })
-            .collect()
-    }
+struct Judge<'a> {
+    before: &'a Repository,
+    after: &'a Repository,
+    policies: &'a Policies,
+    members: Vec<Member<'a>>,
+    schema: Option<&'a Schema>,
+    scope: &'a Scope,
+}
 
-    fn in_sequence(&self) -> Vec<Write<'_>> {
-        let mut writes = Vec::new();
-        for file in self.instances.chunk_by(|(_, a), (_, b)| a.is_beside(b)) {
-            let (mut latest, mut counts) = (HashMap::new(), HashMap::<_, usize>::new());
-            for (awx, _) in file.iter().filter(|(awx, _)| !awx.metadata.name.is_empty()) {
-                *counts.entry(awx.key()).or_default() += 1;
+impl Judge<'_> {
+    /// `None` for an object that is out of scope.
+    fn findings(&self, &Write { new, old }: &Write) -> Option<Vec<Finding>> {
+        let (schema, labels) = (self.schema, self.after.namespace_labels(new.document.namespace()));
+        match &new.object {
+            Object::Awx(awx) => {
+                let settings =
+                    &Some(Settings::new(awx, self.policies, &labels)).filter(|it| self.scope.covers(it))?;
+                let written = rules::Manifest {
+                    new: &new.document.value,
+                    old: old.map_or(&Value::Null, |old| &old.document.value),
+                };
+                let old = old.and_then(Manifest::awx);
+                let secrets = self.after.secrets_of(new, awx, old, self.before);
+                Some(rules::audit_manifest(
+                    &Input { settings, old, secrets: Some(&secrets), schema },
+                    written,
+                ))
             }
-            for (awx, document) in file {
-                let repeats = counts.get(&awx.key()) > Some(&1);
-                let old = latest.insert(awx.key(), awx).filter(|_| repeats);
-                if old.is_some() || !repeats {
-                    writes.push(Write { awx, document, old });
-                }
+            Object::Restore(restore) => {
+                let sight = &self.after.sight_of(new, restore);
+                let selected = sight.as_selected(restore);
+                let settings = &Some(Settings::new(&selected, self.policies, &labels))
+                    .filter(|it| self.scope.covers(it))?;
+                Some(rules::judge_restore(&RestoreInput {
+                    restore,
+                    sight,
+                    settings,
+                    old: old.and_then(Manifest::restore),
+                }))
             }
+            Object::Policy(object) => self.scope.covers_policy(object).then(|| {
+                let (old, instances) = (old.and_then(Manifest::policy), Instances::Written(&self.members));
+                rules::judge_policy(&PolicyInput {
+                    object,
+                    old,
+                    policies: self.policies,
+                    instances,
+                    schema,
+                    now: Timestamp::now(),
+                })
+            }),
         }
-        writes
     }
+}
 
-    /// Input that holds any Secret of a namespace is taken to hold them all. A Secret that only the old object
-    /// names may have left with it.
-    fn secrets(&self, awx: &Awx, old: Option<&Awx>, before: &Self) -> Option<Secrets> {
-        let namespace = &awx.metadata.namespace;
-        let (present, past) = (self.context.secrets.get(namespace)?, before.context.secrets.get(namespace));
-        let still_used = rules::secrets_wanted(awx, None);
-        let keys = |name: &String| {
-            present
-                .get(name)
-                .or_else(|| past?.get(name).filter(|_| !still_used.contains(name)))
-                .cloned()
-                .unwrap_or(Secret::Missing)
+/// Reports once what a base and its overlays have in common, at the highest level that any of them gives it.
+#[derive(Default)]
+struct Rows<'a> {
+    report: Report,
+    first_rows: HashMap<Sameness<'a>, usize>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct Sameness<'a> {
+    base: Option<&'a Path>,
+    object: Audited,
+    /// The file and the line, unless the field is written nowhere.
+    place: Option<(&'a str, usize)>,
+    /// The rule, the field and the message.
+    says: [String; 3],
+}
+
+impl<'a> Rows<'a> {
+    fn add(&mut self, manifest: &'a Manifest, findings: Vec<Finding>) {
+        let kind = match manifest.object {
+            Object::Awx(_) => Kind::Awx,
+            Object::Restore(_) => Kind::Restore,
+            Object::Policy(_) => Kind::Policy,
         };
-        Some(rules::secrets_wanted(awx, old).into_iter().map(|name| (name.clone(), keys(&name))).collect())
+        let (object, rows) = (Audited { kind, key: manifest.key(), uid: None }, &mut self.report.rows);
+        for finding in findings {
+            let place = manifest.document.place(&finding.field);
+            let sameness = Sameness {
+                base: manifest.base(),
+                object: object.clone(),
+                place: place.is_exact.then_some((place.file, place.line)),
+                says: [&finding.rule, &finding.field, &finding.message].map(String::clone),
+            };
+            let first = *self.first_rows.entry(sameness).or_insert(rows.len());
+            match rows.get_mut(first).filter(|_| manifest.origin != Origin::Whole) {
+                Some(row) => row.finding.level = row.finding.level.max(finding.level),
+                None => {
+                    let location = Some(Location::of(place, &finding.field));
+                    rows.push(Row { object: object.clone(), finding, location });
+                }
+            }
+        }
+        self.report.audited.push(object);
     }
 }

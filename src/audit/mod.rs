@@ -2,12 +2,15 @@
 
 mod cluster;
 mod files;
+mod pairs;
+mod scope;
 
 use std::time::Duration;
 
 pub use cluster::audit_cluster;
 pub use files::{audit_files, read_schema};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+pub use scope::Scope;
 
 /// A line on stderr, if that is a terminal, until it is dropped.
 fn progress(doing: &'static str, total: Option<usize>) -> ProgressBar {

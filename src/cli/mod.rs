@@ -25,7 +25,7 @@ use std::{
 
 use clap::{Parser, Subcommand};
 
-use crate::model::printable;
+use crate::model::{printable, printable_output};
 
 /// Safe upgrades, defaults, pod templates and audits for AWX on Kubernetes.
 #[derive(Parser)]
@@ -57,7 +57,7 @@ enum Command {
     Serve(serve::Serve),
     /// Run recorded AdmissionReviews through mutation and validation
     Review(review::Review),
-    /// Check AWX resources for mistakes, in files or in the cluster
+    /// Check AWX resources, restores and policies for mistakes, in files or in the cluster
     Audit(audit::Args),
     /// Show what pod templates do to the operator's pods, as a diff
     Preview(preview::Args),
@@ -118,7 +118,7 @@ fn print_error(error: &anyhow::Error) {
 
 /// A reader that has seen enough, such as `head`, is no error.
 fn print(text: &str) -> io::Result<()> {
-    anstream::stdout().write_all(text.as_bytes()).or_else(|error| match error.kind() {
+    anstream::stdout().write_all(printable_output(text).as_bytes()).or_else(|error| match error.kind() {
         io::ErrorKind::BrokenPipe => Ok(()),
         _ => Err(error),
     })

@@ -6,6 +6,7 @@ mod contact;
 pub mod lease;
 mod own_crds;
 mod read;
+mod restores;
 mod store;
 mod survey;
 mod write;

@@ -160,15 +160,6 @@ impl Cluster {
         }
         Ok(Database::Unread)
     }
-
-    /// Whether an `AWXRestore` has scaled the instance down and is still at work.
-    pub async fn is_being_restored(&self, key: &InstanceKey) -> Result<bool> {
-        let unfinished = |restore: Value| {
-            (restore["spec"]["deployment_name"] == key.name && restore["status"]["restoreComplete"] != true)
-                .then_some(())
-        };
-        Ok(!self.api(Kind::AwxRestore, Some(&key.namespace)).list("", unfinished).await?.is_empty())
-    }
 }
 
 pub(super) fn managed_by_operator() -> String {

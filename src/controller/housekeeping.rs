@@ -10,8 +10,9 @@ use crate::{
     admission::Mode,
     cluster::Kind,
     model::{DrainStage, PolicyStatus, Stored, operator},
+    policy::Schedule,
     policy::{Policies, Settings},
-    rollout::{Schedule, Waves, backup},
+    rollout::{Waves, backup},
     telemetry::InstanceMetrics,
 };
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{FileError, Source};
 use crate::model::{
-    Awx, WorkloadKind, operator,
+    Awx, WorkloadKind, is_templated, operator,
     yaml::{Content, Node},
 };
 
@@ -16,14 +16,17 @@ const DEFAULT_NAMESPACE: &str = "default";
 #[derive(Clone, Debug)]
 pub struct Document {
     pub value: Value,
-    source: Arc<Source>,
-    root: Node,
+    /// Its own text, and those of its patches. Spans count through them, end to end.
+    pub(super) sources: Vec<Arc<Source>>,
+    pub(super) root: Node,
 }
 
 /// The kinds that the guard reads from files.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     Awx,
+    Backup,
+    Restore,
     Policy,
     Rollout,
     Workload(WorkloadKind),
@@ -36,6 +39,7 @@ pub enum Kind {
 /// Where a field is written.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Place<'a> {
+    pub file: &'a str,
     /// From 1.
     pub line: usize,
     /// What stands on the line before the field.
@@ -63,17 +67,24 @@ impl Document {
             object.entry("apiVersion").or_insert(list.get("apiVersion").and_then(Node::as_str).into());
         }
         if !value.is_null() {
-            documents.push(Self { value, source: Arc::clone(source), root: node.clone() });
+            documents.push(Self { value, sources: vec![Arc::clone(source)], root: node.clone() });
         }
     }
 
-    pub fn file(&self) -> &str {
-        &self.source.name
+    /// Another tree over the same text.
+    pub(super) fn with_root(&self, root: Node) -> Self {
+        Self { value: root.to_value(), sources: self.sources.clone(), root }
     }
 
-    /// Whether both come from one reading of one file.
-    pub fn is_beside(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.source, &other.source)
+    /// False only if none of its texts has the word.
+    pub(super) fn may_hold_awx(&self) -> bool {
+        self.sources.iter().any(|source| source.has_awx)
+    }
+
+    /// The documents in one of its strings.
+    pub(super) fn inside(&self, string: &Node) -> Result<Vec<Self>, FileError> {
+        let (source, before) = self.source_at(string.span.start);
+        super::documents(source.inner(string.as_str().unwrap_or_default(), string.span.start - before))
     }
 
     /// `None` for a kind that the guard does not read.
@@ -81,6 +92,8 @@ impl Document {
         let group = self.value["apiVersion"].as_str()?.rsplit_once('/').map_or("", |(group, _)| group);
         Some(match (group, self.value["kind"].as_str()?) {
             (operator::GROUP, "AWX") => Kind::Awx,
+            (operator::GROUP, "AWXBackup") => Kind::Backup,
+            (operator::GROUP, "AWXRestore") => Kind::Restore,
             ("awx-guard.dev", "AWXPolicy") => Kind::Policy,
             ("awx-guard.dev", "AWXRollout") => Kind::Rollout,
             ("apps" | "batch", kind) => Kind::Workload(kind.parse().ok()?),
@@ -95,7 +108,12 @@ impl Document {
 
     /// Refuses what was meant to be an AWX, and would be skipped as another kind.
     pub fn check_spelling(&self) -> Result<(), FileError> {
-        let Some(kind) = self.value["kind"].as_str().filter(|_| self.kind().is_none()) else { return Ok(()) };
+        // With neither, it only refers to a kind.
+        let is_object = ["metadata", "spec"].iter().any(|part| self.value.get(part).is_some());
+        let kind = self.value["kind"]
+            .as_str()
+            .filter(|kind| is_object && self.kind().is_none() && !is_templated(kind));
+        let Some(kind) = kind else { return Ok(()) };
         match self.value["apiVersion"].as_str().unwrap_or_default() {
             version
                 if kind == "AWX" && (version.is_empty() || version.to_lowercase().contains("ansible")) =>
@@ -139,10 +157,8 @@ impl Document {
 
     /// An error that names the field and its line.
     pub fn error(&self, field: &str, cause: impl fmt::Display) -> FileError {
-        FileError {
-            line: Some(self.place(field).line),
-            ..FileError::new(self.file(), format!("{field}: {cause}"))
-        }
+        let Place { file, line, .. } = self.place(field);
+        FileError { line: Some(line), ..FileError::new(file, format!("{field}: {cause}")) }
     }
 
     /// Finds a path such as `spec.extra_settings[0].value`, or else as much of it as is written.
@@ -152,16 +168,35 @@ impl Document {
         while let Some(found) = step(node, rest) {
             (key, node, rest) = found;
         }
-        let line = self.source.line_number(key.start);
-        let Range { start, end } = self.source.line(line);
-        let text = |from: usize, to: usize| self.source.text().get(from..to.min(end)).unwrap_or_default();
+        Place { is_exact: rest.is_empty(), ..self.place_of(key, node) }
+    }
+
+    pub(super) fn place_of(&self, key: Range<usize>, value: &Node) -> Place<'_> {
+        let (source, before) = self.source_at(key.start);
+        let [key_start, key_end, value_end] =
+            [key.start, key.end, value.span.end].map(|at| at.saturating_sub(before));
+        let Range { start, end } = source.line_around(key_start);
+        let text = |from: usize, to: usize| source.text().get(from..to.min(end)).unwrap_or_default();
         Place {
-            line,
-            before: text(start, key.start),
-            key: text(key.start, key.end),
-            value: text(key.end, node.span.end).trim_end(),
-            is_exact: rest.is_empty(),
+            file: &source.name,
+            line: source.line_number(key_start),
+            before: text(start, key_start),
+            key: text(key_start, key_end),
+            value: text(key_end, value_end).trim_end(),
+            is_exact: true,
         }
+    }
+
+    /// The text that holds an offset, and the offset at which that starts.
+    fn source_at(&self, offset: usize) -> (&Source, usize) {
+        let (mut found, mut start) = ((&*self.sources[0], 0), 0);
+        for source in &self.sources {
+            if start <= offset {
+                found = (source, start);
+            }
+            start += source.text().len();
+        }
+        found
     }
 }
 

@@ -3,6 +3,8 @@
 mod document;
 mod json;
 mod objects;
+mod patch;
+pub mod repository;
 mod secrets;
 mod source;
 #[cfg(test)]
@@ -15,7 +17,7 @@ use serde::de::IgnoredAny;
 
 pub use document::{Document, Kind, Place};
 pub use json::json_values;
-pub use objects::Objects;
+pub use objects::{Objects, name_label};
 use source::Source;
 
 use crate::model::yaml::{self, Dialect, Node};
@@ -45,7 +47,7 @@ impl fmt::Display for FileError {
 
 /// The documents of files, folders and `-` (stdin), a file at a time. A bad file gives one error, and the next follows.
 pub fn read(paths: &[PathBuf]) -> impl Iterator<Item = Result<Document, FileError>> {
-    paths.iter().flat_map(|path| walk::files(path)).flat_map(|file| {
+    paths.iter().flat_map(|path| walk::files(path, walk::is_manifest)).flat_map(|file| {
         match file.and_then(|file| walk::contents(&file)).and_then(|(name, bytes)| parse(&name, &bytes)) {
             Ok(documents) => documents.into_iter().map(Ok).collect(),
             Err(error) => vec![Err(error)],
@@ -55,7 +57,11 @@ pub fn read(paths: &[PathBuf]) -> impl Iterator<Item = Result<Document, FileErro
 
 /// The documents of one file of YAML or JSON. Lists are flattened and empty documents dropped.
 pub fn parse(name: &str, bytes: &[u8]) -> Result<Vec<Document>, FileError> {
-    let source = Arc::new(Source::decode(name, bytes)?);
+    documents(Source::decode(name, bytes)?)
+}
+
+fn documents(source: Source) -> Result<Vec<Document>, FileError> {
+    let source = Arc::new(source);
     let mut documents = Vec::new();
     for root in roots(&source)? {
         Document::flatten(&source, &root, None, &mut documents);

@@ -6,12 +6,12 @@ use serde_json::Value;
 
 use super::{Document, FileError, Kind, secrets};
 use crate::{
-    model::{Awx, AwxRollout, Metadata, ObjectKind, Secrets, StringMap, WorkloadKind, is_name, operator},
+    model::{
+        Awx, AwxRollout, BackupSight, Metadata, ObjectKind, Secrets, StringMap, WorkloadKind, is_name,
+        operator,
+    },
     policy::{Policies, Policy},
 };
-
-/// The API server puts it on every namespace.
-const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
 /// An object without a namespace is in `default`. Of two policies, Namespaces or Secrets of one name the last counts.
 #[derive(Debug, Default)]
@@ -24,6 +24,8 @@ pub struct Objects {
     pub namespaces: BTreeMap<String, StringMap>,
     /// By namespace, then name.
     pub secrets: BTreeMap<String, Secrets>,
+    /// By namespace, then name.
+    pub backups: BTreeMap<String, BTreeMap<String, BackupSight>>,
     /// The AWX CRD.
     pub crd: Option<Value>,
     /// What the checks of an upgrade may ask for.
@@ -45,24 +47,13 @@ impl Objects {
     }
 
     pub fn from_documents(documents: impl IntoIterator<Item = Document>) -> Result<Self, FileError> {
-        let (objects, errors) = Self::from_usable(documents);
-        errors.into_iter().next().map_or(Ok(objects), Err)
-    }
-
-    /// Goes on after a document that cannot be used.
-    pub fn from_usable(documents: impl IntoIterator<Item = Document>) -> (Self, Vec<FileError>) {
         let (mut objects, mut policies) = (Self::default(), BTreeMap::new());
-        let errors =
-            documents.into_iter().filter_map(|document| objects.add(document, &mut policies).err()).collect();
-        (Self { policies: policies.into_values().collect(), ..objects }, errors)
+        documents.into_iter().try_for_each(|document| objects.add(document, &mut policies))?;
+        Ok(Self { policies: policies.into_values().collect(), ..objects })
     }
 
-    /// A namespace that no document describes has only the label that every namespace has.
     pub fn namespace_labels(&self, name: &str) -> StringMap {
-        self.namespaces
-            .get(name)
-            .cloned()
-            .unwrap_or_else(|| StringMap::from([(NAME_LABEL.to_owned(), name.to_owned())]))
+        self.namespaces.get(name).cloned().unwrap_or_else(|| name_label(name))
     }
 
     fn add(
@@ -76,7 +67,7 @@ impl Objects {
             Some(Kind::Awx) => self.awxs.push(document.awx()?),
             Some(Kind::Policy) => {
                 let policy = Policy::read(&document.value);
-                if let Some(error) = &policy.error {
+                if let Some(error) = policy.errors.first() {
                     return Err(document.error(&error.field, &error.message));
                 }
                 policies.insert(name, policy);
@@ -97,17 +88,27 @@ impl Objects {
             }
             Some(Kind::Namespace) => {
                 let mut labels = document.deserialize::<Named>()?.metadata.labels;
-                labels.insert(NAME_LABEL.to_owned(), name.clone());
+                labels.extend(name_label(&name));
                 self.namespaces.insert(name, labels);
             }
             Some(Kind::Secret) => {
                 self.secrets.entry(namespace).or_default().insert(name, secrets::written(&document.value));
             }
+            Some(Kind::Backup) => {
+                let backup = BackupSight::of(&document.value, &namespace);
+                self.backups.entry(namespace).or_default().insert(name, backup);
+            }
+            Some(Kind::Restore) => {}
             Some(Kind::Crd) => self.crd = Some(document.value),
             None => document.check_spelling()?,
         }
         Ok(())
     }
+}
+
+/// The label that the API server puts on every namespace.
+pub fn name_label(namespace: &str) -> StringMap {
+    StringMap::from([("kubernetes.io/metadata.name".to_owned(), namespace.to_owned())])
 }
 
 fn surrounding(document: &Document) -> Option<(ObjectKind, Value)> {

@@ -19,12 +19,20 @@ fn encoded(value: &Value) -> SecretValue {
 
 pub fn plain(value: &Value) -> SecretValue {
     match value {
-        Value::String(text) if text.starts_with("ENC[") || holds_variable(&masked(text)) => {
-            SecretValue::Unknown
-        }
+        Value::String(text) if holds_variable(&masked(text)) => SecretValue::Unknown,
         Value::String(text) => SecretValue::Known(text.clone().into()),
         Value::Bool(_) | Value::Number(_) => SecretValue::Known(value.to_string().into()),
         Value::Null => SecretValue::Known(Vec::new()),
         Value::Array(_) | Value::Object(_) => SecretValue::Unknown,
     }
+}
+
+/// The name of the Secret that an ExternalSecret or a SealedSecret makes.
+pub fn made_by(object: &Value) -> Option<&str> {
+    let name = match object["kind"].as_str()? {
+        "ExternalSecret" => &object["spec"]["target"]["name"],
+        "SealedSecret" => &Value::Null,
+        _ => return None,
+    };
+    name.as_str().filter(|name| !name.is_empty()).or(object["metadata"]["name"].as_str())
 }

@@ -67,7 +67,7 @@ fn a_field_is_found_or_the_nearest_around_it() {
         "base: &base {x: 1}\nspec:\n  a.b/c: é # note\n  list:\n  - k: 1\n  - {k: 2, l: 3}\n  <<: *base\n";
     let document = &parse("f", text.as_bytes()).unwrap()[0];
     let found = |field| {
-        let Place { line, before, key, value, is_exact } = document.place(field);
+        let Place { line, before, key, value, is_exact, .. } = document.place(field);
         (line, format!("{before}<{key}>{value}"), is_exact)
     };
     assert_eq!(found("spec.a.b/c"), (3, "  <a.b/c>: é".into(), true));

@@ -13,8 +13,8 @@ use super::FileError;
 pub const MAX_FILE_BYTES: u64 = 128 << 20;
 const STDIN: &str = "-";
 
-/// The path itself, or for a folder the manifests under it in the order of their names.
-pub fn files(path: &Path) -> Vec<Result<PathBuf, FileError>> {
+/// The path itself, or for a folder the wanted files under it in the order of their names.
+pub fn files(path: &Path, is_wanted: fn(&Path) -> bool) -> Vec<Result<PathBuf, FileError>> {
     if path == Path::new(STDIN) || !path.is_dir() {
         return vec![Ok(path.to_owned())];
     }
@@ -23,12 +23,15 @@ pub fn files(path: &Path) -> Vec<Result<PathBuf, FileError>> {
         .filter_entry(|entry| entry.depth() == 0 || !is_bookkeeping(entry))
         .filter_map(|entry| match entry {
             Ok(entry) => {
-                (entry.file_type().is_file() && is_manifest(entry.path())).then(|| Ok(entry.into_path()))
+                (entry.file_type().is_file() && is_wanted(entry.path())).then(|| Ok(entry.into_path()))
             }
             Err(error) => {
                 // A loop has no I/O error, and leads to nothing new. Nor does a broken link to some other file.
                 let (cause, path) = (error.io_error()?, error.path().unwrap_or(path));
-                (is_manifest(path) || !path.is_symlink()).then(|| Err(FileError::new(path.display(), cause)))
+                match path.is_symlink() {
+                    true => is_wanted(path).then(|| Ok(path.to_owned())),
+                    false => Some(Err(FileError::new(path.display(), cause))),
+                }
             }
         })
         .collect()
@@ -39,9 +42,12 @@ fn is_bookkeeping(entry: &DirEntry) -> bool {
     entry.file_name().to_str().is_some_and(|name| name == ".git" || name.starts_with(".."))
 }
 
-fn is_manifest(path: &Path) -> bool {
-    path.extension()
-        .is_some_and(|found| ["yaml", "yml", "json"].iter().any(|e| found.eq_ignore_ascii_case(e)))
+pub fn is_manifest(path: &Path) -> bool {
+    has_extension(path, &["yaml", "yml", "json"])
+}
+
+pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().is_some_and(|found| extensions.iter().any(|wanted| found.eq_ignore_ascii_case(wanted)))
 }
 
 /// A file's name for messages, and its bytes.

@@ -1,5 +1,7 @@
 //! The guard's annotations. Their names and formats are public and stored.
 
+pub const DOMAIN: &str = "awx-guard.dev";
+
 // Set by users, on an AWX.
 pub const PIN: &str = "awx-guard.dev/pin";
 pub const APPROVE: &str = "awx-guard.dev/approve";
@@ -24,6 +26,9 @@ pub const SERVING_IMAGE: &str = "awx-guard.dev/serving-image";
 pub const DATABASE: &str = "awx-guard.dev/database";
 /// On a Deployment: when and why the guard last asked the operator for a run.
 pub const WAKE: &str = "awx-guard.dev/wake";
+
+/// Those that mean something on an AWX.
+pub const ON_AWX: [&str; 6] = [PIN, APPROVE, WAIVE, API_SECRET, RUNNING, AUTO_UPGRADE_LIFTED];
 
 /// kubectl's record of the last client-side apply.
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";

@@ -43,6 +43,10 @@ pub struct AwxStatus {
     pub image: Option<String>,
     #[serde(deserialize_with = "or_default")]
     pub upgraded_postgres_version: Option<String>,
+    #[serde(deserialize_with = "or_default")]
+    pub migrated_from_secret: Option<String>,
+    #[serde(deserialize_with = "or_default")]
+    pub postgres_configuration_secret: Option<String>,
     pub admin_user: Option<String>,
     pub admin_password_secret: Option<String>,
     #[serde(deserialize_with = "or_default")]
@@ -201,7 +205,9 @@ impl AwxStatus {
 }
 
 /// A part that has the wrong shape reads as absent, so that the rest of the object stays protected.
-fn or_default<'de, D: Deserializer<'de>, T: DeserializeOwned + Default>(input: D) -> Result<T, D::Error> {
+pub(super) fn or_default<'de, D: Deserializer<'de>, T: DeserializeOwned + Default>(
+    input: D,
+) -> Result<T, D::Error> {
     Ok(serde_json::from_value(Value::deserialize(input)?).unwrap_or_default())
 }
 

@@ -10,6 +10,9 @@ use serde_json::Value;
 
 use super::{Duration, Level, Object, Role};
 
+/// The value of a policy's `approve` that approves everything but a downgrade, or the undoing of a rollback.
+pub const AUTOMATIC: &str = "automatic";
+
 /// Pins, defaults, pod templates and rule levels for a group of AWX instances.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(

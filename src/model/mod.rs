@@ -4,6 +4,7 @@ pub mod annotation;
 mod awx;
 mod awx_job;
 mod awx_policy;
+mod awx_restore;
 mod awx_rollout;
 mod backup;
 #[cfg(test)]
@@ -40,6 +41,7 @@ pub mod yaml;
 pub use awx::*;
 pub use awx_job::*;
 pub use awx_policy::*;
+pub use awx_restore::*;
 pub use awx_rollout::*;
 pub use backup::*;
 pub use digest::*;

@@ -1,4 +1,4 @@
-//! Flux's `${NAME}` in files, which stands for a value of unknown content and type.
+//! What stands in files for a value of unknown content and type: Flux's `${NAME}`, or the ciphertext of SOPS.
 //!
 //! An audit masks each one as an Ansible comment, so that every rule that leaves a template alone leaves it alone too.
 
@@ -12,6 +12,16 @@ const MASK: &str = "{#\u{ffff}";
 /// Whether a string had a variable that [`mask_variables`] has masked.
 pub fn holds_variable(text: &str) -> bool {
     text.contains(MASK)
+}
+
+/// Whether a value is, or has somewhere in it, such a string.
+pub fn has_variable(value: &Value) -> bool {
+    match value {
+        Value::String(text) => holds_variable(text),
+        Value::Array(items) => items.iter().any(has_variable),
+        Value::Object(map) => map.values().any(has_variable),
+        Value::Null | Value::Bool(_) | Value::Number(_) => false,
+    }
 }
 
 /// Masks the variables in every string. Keys stay as they are.
@@ -30,6 +40,9 @@ pub fn mask_variables(value: &mut Value) {
 
 /// Puts the mask in place of each variable's `${`. `$$` is an escaped dollar sign.
 pub fn masked(text: &str) -> Cow<'_, str> {
+    if text.starts_with("ENC[") {
+        return format!("{MASK}{text}").into();
+    }
     let last_end = text.rfind('}');
     let (mut masked, mut copied) = (String::new(), 0);
     for (at, _) in text.match_indices("${").filter(|(at, _)| Some(*at) < last_end) {
@@ -43,11 +56,6 @@ pub fn masked(text: &str) -> Cow<'_, str> {
     if masked.is_empty() { text.into() } else { (masked + &text[copied..]).into() }
 }
 
-/// The text as it is written.
-pub fn unmasked(text: &str) -> String {
-    text.replace(MASK, "${")
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -58,7 +66,7 @@ mod tests {
         for text in ["${A}", "awx.${DOMAIN}", "${SIZE:=8Gi}", "$$${a}", "$${A} ${B}"] {
             let masked = masked(text);
             assert!(holds_variable(&masked) && is_templated(&masked), "{text}");
-            assert_eq!(unmasked(&masked), text);
+            assert_eq!(masked.replace(MASK, "${"), text);
         }
         for text in ["$A", "$(A)", "$${A}", "${A", "${}", "${1}", "} ${A"] {
             assert_eq!(masked(text), text);

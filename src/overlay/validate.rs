@@ -10,7 +10,7 @@ use super::{
     shape::Shape,
     types::{self, Type},
 };
-use crate::model::{FieldError, Object, Role};
+use crate::model::{FieldError, Object, Role, holds_variable};
 
 /// Twice as deep as any field of a pod, and shallow enough for the record to be read back.
 const MAX_DEPTH: usize = 32;
@@ -59,7 +59,7 @@ impl Walk {
     }
 
     fn value(&mut self, shape: Shape, expected: &Type, value: &Value, path: &str) {
-        if removes(value) {
+        if removes(value) || value.as_str().is_some_and(holds_variable) {
             return;
         }
         if let Some(expected) = expected.mismatch(value) {
@@ -92,7 +92,9 @@ impl Walk {
             }
         }
         for (field, message) in pod::mistakes(shape, fields) {
-            self.refuse(field.map_or_else(|| path.to_owned(), |field| join(path, &field)), message);
+            if !field.as_ref().and_then(|field| fields.get(field)?.as_str()).is_some_and(holds_variable) {
+                self.refuse(field.map_or_else(|| path.to_owned(), |field| join(path, &field)), message);
+            }
         }
     }
 

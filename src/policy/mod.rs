@@ -2,6 +2,8 @@
 
 mod settings;
 mod stored;
+mod window;
 
 pub use settings::Settings;
 pub use stored::{Policies, Policy};
+pub use window::Schedule;

@@ -187,7 +187,7 @@ impl<'a> Settings<'a> {
 
     /// The level that a policy gives a rule.
     pub fn rule_level(&self, rule: &str) -> Option<Level> {
-        self.policies.iter().find_map(|policy| policy.spec.rules.as_ref()?.get(rule).copied())
+        self.policies.iter().find_map(|policy| policy.rule_level(rule))
     }
 
     /// Whether the instance has lowered a rule to a warning, and may.

@@ -6,7 +6,7 @@ use serde_json::Value;
 use serde_path_to_error::Segment;
 
 use crate::{
-    model::{Awx, FieldError, PolicySpec, PolicyStatus, Role, StringMap, Window, selects},
+    model::{Awx, FieldError, Level, PolicySpec, PolicyStatus, Role, StringMap, Window, selects},
     schema::Schema,
 };
 
@@ -15,8 +15,8 @@ pub struct Policy {
     pub name: String,
     /// Every field that could be read.
     pub spec: PolicySpec,
-    /// The first field that could not.
-    pub error: Option<FieldError>,
+    /// Those that could not.
+    pub errors: Vec<FieldError>,
     pub status: Option<PolicyStatus>,
 }
 
@@ -34,10 +34,9 @@ impl Policy {
                 Ok(parsed) => return Self { spec: parsed, ..policy },
                 Err(error) => {
                     let field = format!("spec.{}", error.path());
-                    policy.error.get_or_insert(FieldError::new(
-                        field.trim_end_matches('.'),
-                        error.inner().to_string(),
-                    ));
+                    policy
+                        .errors
+                        .push(FieldError::new(field.trim_end_matches('.'), error.inner().to_string()));
                     remove_setting(&mut spec, error.path());
                 }
             }
@@ -51,6 +50,20 @@ impl Policy {
 
     pub fn template(&self, role: Role) -> Option<&Value> {
         self.spec.pod_templates.as_ref()?.get(role)
+    }
+
+    /// Whether it has neither selector, and so is about everything.
+    pub fn is_general(&self) -> bool {
+        self.spec.selector.is_none() && self.spec.namespace_selector.is_none()
+    }
+
+    pub fn rule_level(&self, rule: &str) -> Option<Level> {
+        self.spec.rules.as_ref()?.get(rule).copied()
+    }
+
+    /// The stronger policy sorts first.
+    pub fn rank(&self) -> impl Ord + use<> {
+        (Reverse(self.spec.priority.unwrap_or(0)), self.name.clone())
     }
 
     pub fn selects(&self, awx: &Awx, namespace_labels: &StringMap) -> bool {
@@ -102,8 +115,7 @@ impl Policies {
 impl FromIterator<Policy> for Policies {
     fn from_iter<I: IntoIterator<Item = Policy>>(policies: I) -> Self {
         let mut policies: Vec<_> = policies.into_iter().collect();
-        policies
-            .sort_by_cached_key(|policy| (Reverse(policy.spec.priority.unwrap_or(0)), policy.name.clone()));
+        policies.sort_by_cached_key(Policy::rank);
         Self { sorted: policies.into(), operator_drains: false }
     }
 }

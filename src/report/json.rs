@@ -23,11 +23,11 @@ struct Entry<'a> {
 }
 
 pub fn document(report: &Report) -> Document<'_> {
-    let entries = report.rows.iter().map(|Row { instance, finding, location }| Entry {
+    let entries = report.rows.iter().map(|Row { object, finding, location }| Entry {
         rule: &finding.rule,
         level: finding.level,
-        namespace: &instance.namespace,
-        name: &instance.name,
+        namespace: &object.key.namespace,
+        name: &object.key.name,
         field: &finding.field,
         message: &finding.message,
         file: location.as_ref().map(|location| location.file.as_str()),

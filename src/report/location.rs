@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use crate::{
-    files::{Document, Place},
+    files::Place,
     model::{operator, printable},
 };
 
@@ -16,14 +16,18 @@ const MAX_BYTES: usize = 120;
 pub struct Location {
     pub file: String,
     pub line: usize,
+    /// Empty if nothing of the line is shown.
     pub(super) excerpt: String,
     /// The bytes of the excerpt that are the field.
     pub(super) underline: Range<usize>,
 }
 
 impl Location {
-    pub fn of(document: &Document, field: &str) -> Self {
-        let Place { line, before, key, value, is_exact } = document.place(field);
+    pub fn of_line(file: &str, line: usize) -> Self {
+        Self { file: file.to_owned(), line, excerpt: String::new(), underline: 0..0 }
+    }
+
+    pub fn of(Place { file, line, before, key, value, is_exact }: Place, field: &str) -> Self {
         let is_short = |text: &str| text.len() <= MAX_BYTES;
         let is_indent = is_short(before) && before.chars().all(|c| matches!(c, ' ' | '\t' | '-'));
         let mut excerpt = if is_indent { before.replace('\t', " ") } else { format!("{HIDDEN} ") };
@@ -34,7 +38,7 @@ impl Location {
         } else {
             excerpt.extend([if key.is_empty() { "" } else { ": " }, HIDDEN]);
         }
-        Self { file: document.file().to_owned(), line, underline: start..excerpt.len(), excerpt }
+        Self { file: file.to_owned(), line, underline: start..excerpt.len(), excerpt }
     }
 }
 
@@ -65,7 +69,7 @@ fn is_harmless(field: &str, value: &str) -> bool {
     match name {
         // A URL that was written for a host can hold a login or a token.
         "hostname" | "ingress_hosts" | "route_host" | "loadbalancer_ip" => !value.contains(['@', '?']),
-        "extra_settings_files" => true,
+        "extra_settings_files" | "ingress_path" => true,
         _ => operator::is_image_field(name) || ENDINGS.iter().any(|ending| name.ends_with(ending)),
     }
 }

@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use super::{Report, Row};
-use crate::{model::Level, rules::RULES};
+use crate::{model::Level, rules};
 
 pub fn log(report: &Report) -> Value {
-    let rules = RULES.iter().map(|rule| {
+    let rules = rules::catalogue().map(|rule| {
         json!({"id": rule.id, "shortDescription": {"text": rule.summary}, "defaultConfiguration": {"level": level(rule.level)}})
     });
     let errors = report.errors.iter().map(|error| {
@@ -29,10 +29,10 @@ pub fn log(report: &Report) -> Value {
     log
 }
 
-fn result(Row { instance, finding, location }: &Row) -> Value {
+fn result(Row { object, finding, location }: &Row) -> Value {
     let mut place = location.as_ref().map_or_else(|| json!({}), |at| in_file(&at.file, Some(at.line)));
     place["logicalLocations"] =
-        json!([{"fullyQualifiedName": format!("{instance}/{}", finding.field), "kind": "property"}]);
+        json!([{"fullyQualifiedName": format!("{object}/{}", finding.field), "kind": "property"}]);
     json!({
         "ruleId": finding.rule,
         "level": level(finding.level),

@@ -7,10 +7,7 @@ use super::{
     proposal::{Proposal, desired},
     released::Released,
 };
-use crate::model::{Approval, ApprovedEdits, Digest, OperatorVersion, ReleasedBy};
-
-/// The value of a policy's `approve` that approves everything but a downgrade, or the undoing of a rollback.
-pub const AUTOMATIC: &str = "automatic";
+use crate::model::{AUTOMATIC, Approval, ApprovedEdits, Digest, OperatorVersion, ReleasedBy};
 
 /// An approval that counts, and what it asks for.
 pub struct Grant {

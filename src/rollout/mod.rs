@@ -21,7 +21,6 @@ mod repair;
 mod revision;
 mod wait;
 mod waves;
-mod window;
 mod workloads;
 
 // Which events have happened.
@@ -49,7 +48,6 @@ mod status;
 mod tests;
 
 pub use actions::Action;
-pub use approval::AUTOMATIC;
 pub use auto_upgrade::{blind_upgrade_id, needs_auto_upgrade};
 pub use catch_up::{after_write, current};
 pub use conditions::{unenforced, unprotected};
@@ -65,7 +63,6 @@ pub use steps::{DrainStep, Notes, Step, backup, verify};
 pub use stored::{is_verifying, may_be_rolling_back, notes};
 pub use undo::Undo;
 pub use waves::Waves;
-pub use window::Schedule;
 pub use workloads::{Writer, takes_overlay};
 pub use writes::{
     TemplateProblem, edit, migration_created, operator_wrote, refuse_operator, tried_templates,

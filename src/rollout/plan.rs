@@ -8,8 +8,8 @@ use super::{
     proposal::Proposal,
     state::{Event, Record, State},
     steps::{Steps, checks},
-    window::Schedule,
 };
+use crate::policy::Schedule;
 use crate::{
     model::{Digest, Lookup, OperatorVersion, RolloutId, RolloutPlan, Run},
     rules::{self, UPGRADE_RULES},

@@ -1,8 +1,9 @@
 //! A step that fails before the door sends its rollout back to `Held`. Each try costs a drain, so the next one waits
 //! for a person, or for a later window.
 
-use super::{instance::Instance, steps::Checklist, wait::Wait, window::Schedule};
+use super::{instance::Instance, steps::Checklist, wait::Wait};
 use crate::model::{RolloutId, Setback, StepState, WaitReason};
+use crate::policy::Schedule;
 
 pub fn new(instance: &Instance, id: &RolloutId, step: &str, message: String) -> Setback {
     Setback {

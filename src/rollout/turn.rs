@@ -5,9 +5,10 @@ use jiff::Timestamp;
 
 use super::{
     approval::Grant, instance::Instance, proposal::Proposal, repair, state::State, wait::Wait, waves::Waves,
-    window::Schedule, workloads::rejected_templates,
+    workloads::rejected_templates,
 };
 use crate::model::{Release, ReleasedBy, WaitReason};
+use crate::policy::Schedule;
 
 /// Returns what releases it, if it is its turn. `obstacle` is what an earlier try or a check has to say.
 pub fn check_turn(

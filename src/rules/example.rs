@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use super::*;
 use crate::{
     model::{
-        Object, Secret, SecretValue, StringMap, WorkloadKind, operator,
+        AwxRestore, BackupSight, InstanceKey, Object, RestoreSight, Secret, SecretValue, StringMap,
+        WorkloadKind, mask_variables, operator,
         yaml::{Dialect, Reader},
     },
     policy::{Policies, Policy},
@@ -21,7 +22,16 @@ pub struct Example {
     pub fails: Option<String>,
     /// Why it reports nothing.
     pub passes: Option<String>,
+    /// The spec of what is judged, if that is not the AWX.
+    #[serde(rename = "AWXRestore")]
+    pub restore: Option<Object>,
+    #[serde(rename = "AWXPolicy")]
+    pub own_policy: Option<Object>,
+    pub skipped: Option<Skipped>,
     pub name: Option<String>,
+    pub labels: StringMap,
+    /// More fields beside `spec`.
+    pub beside: Object,
     pub annotations: StringMap,
     pub spec: Object,
     /// The stored spec, which makes this an update, and the stored status.
@@ -34,6 +44,10 @@ pub struct Example {
     pub policy: Object,
     /// Makes this an audit of a cluster.
     pub deployments: Vec<String>,
+    /// The fields of the CRD at hand.
+    pub crd: Option<Vec<String>>,
+    /// The instance of each AWXBackup. With them, a restore has the AWX in sight.
+    pub backups: Option<StringMap>,
 }
 
 /// A file under `src/rules`.
@@ -49,7 +63,7 @@ pub fn documents<T: DeserializeOwned>(text: &str) -> Vec<T> {
 }
 
 impl Example {
-    pub fn of(rule: &Rule) -> Vec<Self> {
+    pub fn of(rule: Rule<()>) -> Vec<Self> {
         Self::parse(&source(&format!("fixtures/{}.yaml", rule.id)))
     }
 
@@ -67,33 +81,102 @@ impl Example {
         };
         let workloads: Vec<_> =
             self.deployments.iter().map(|name| Arc::new(workload(name).unwrap())).collect();
-        self.judge(
-            |input| {
-                if workloads.is_empty() { audit_manifest(input) } else { audit_stored(input, &workloads) }
-            },
-        )
+        let manifest = Manifest { new: &Value::Object(self.beside.clone()), old: &Value::Null };
+        self.judge(|input| {
+            if workloads.is_empty() {
+                audit_manifest(input, manifest)
+            } else {
+                audit_stored(input, &workloads)
+            }
+        })
     }
 
-    /// The rules see only the Secrets that they ask for, as in the webhook.
+    /// The same, as an update that changes nothing.
+    pub fn again(self) -> Self {
+        Self {
+            old: Some(self.restore.as_ref().or(self.own_policy.as_ref()).unwrap_or(&self.spec).clone()),
+            ..self
+        }
+    }
+
+    /// `judge` is for an AWX. The rules see only the Secrets that they ask for, as in the webhook.
     pub fn judge(&self, judge: impl Fn(&Input) -> Vec<Finding>) -> Vec<Finding> {
         let (awx, old) = (self.awx(&self.spec), self.old.as_ref().map(|spec| self.awx(spec)));
-        let wanted = secrets_wanted(&awx, old.as_ref());
-        let secrets: Option<Secrets> = self.secrets.as_ref().map(|secrets| {
-            let visible = secrets.iter().filter(|(name, _)| wanted.contains(*name));
-            visible.map(|(name, keys)| (name.clone(), secret(keys.as_ref()))).collect()
-        });
         let policy = Policy::read(&json!({"metadata": {"name": "fleet"}, "spec": self.policy}));
-        assert_eq!(policy.error, None);
+        assert_eq!(policy.errors, []);
         let policies = Policies::from_iter([policy]);
-        let settings = Settings::new(&awx, &policies, &StringMap::new());
-        judge(&Input { settings: &settings, old: old.as_ref(), secrets: secrets.as_ref(), schema: None })
+        let settings = &Settings::new(&awx, &policies, &StringMap::new());
+        if let Some(spec) = &self.restore {
+            self.judge_restore(spec, settings)
+        } else if let Some(spec) = &self.own_policy {
+            self.judge_policy(spec, &awx, &policies)
+        } else if let Some(reason) = self.skipped {
+            not_audited(reason, settings)
+        } else {
+            let (secrets, schema) = (self.secrets(&awx, old.as_ref()), self.schema());
+            judge(&Input { settings, old: old.as_ref(), secrets: secrets.as_ref(), schema: schema.as_ref() })
+        }
+    }
+
+    fn judge_restore(&self, spec: &Object, settings: &Settings) -> Vec<Finding> {
+        let read = |spec| {
+            let annotations = if self.backups.is_some() { &StringMap::new() } else { &self.annotations };
+            let object =
+                json!({"metadata": {"annotations": annotations}, "spec": spec, "status": self.status});
+            AwxRestore::deserialize(object).unwrap()
+        };
+        let (restore, old) = (&read(spec), self.old.as_ref().map(read));
+        let backup =
+            self.backups.as_ref().zip(restore.backup()).map_or(BackupSight::Unseen, |(backups, key)| {
+                backups
+                    .get(&key.name)
+                    .map_or(BackupSight::Missing, |name| BackupSight::Of(InstanceKey::new("", name)))
+            });
+        let find = |key: &InstanceKey| {
+            (self.backups.is_some() && *key == settings.awx.key()).then(|| Arc::new(settings.awx.clone()))
+        };
+        let (source, target) = (backup.source().and_then(find), restore.target().as_ref().and_then(find));
+        let mut sight = RestoreSight { backup, source, target, secrets: None };
+        sight.secrets = self.secrets(&sight.restored(restore), None);
+        judge_restore(&RestoreInput { restore, sight: &sight, settings, old: old.as_ref() })
+    }
+
+    fn judge_policy(&self, spec: &Object, awx: &Awx, policies: &Policies) -> Vec<Finding> {
+        let written =
+            |spec| json!({"metadata": {"name": "example", "annotations": self.annotations}, "spec": spec});
+        let (object, old) = (&written(spec), self.old.as_ref().map(written));
+        let members = &[(awx, &StringMap::new())];
+        let instances =
+            if self.deployments.is_empty() { Instances::Written(members) } else { Instances::All(members) };
+        judge_policy(&PolicyInput {
+            object,
+            old: old.as_ref(),
+            policies,
+            instances,
+            schema: None,
+            now: Default::default(),
+        })
+    }
+
+    fn secrets(&self, awx: &Awx, old: Option<&Awx>) -> Option<Secrets> {
+        let wanted = secrets_wanted(awx, old);
+        let visible = self.secrets.as_ref()?.iter().filter(|(name, _)| wanted.contains(*name));
+        Some(visible.map(|(name, keys)| (name.clone(), secret(keys.as_ref()))).collect())
+    }
+
+    fn schema(&self) -> Option<Schema> {
+        let fields: Object = self.crd.as_ref()?.iter().map(|name| (name.clone(), json!({}))).collect();
+        let schema = json!({"openAPIV3Schema": {"properties": {"spec": {"properties": fields}}}});
+        Schema::from_crd(&json!({"spec": {"versions": [{"name": operator::API_VERSION, "schema": schema}]}}))
     }
 
     fn awx(&self, spec: &Object) -> Awx {
-        let labels: Value =
-            self.operator.iter().map(|version| (operator::VERSION_LABEL, version.as_str())).collect();
+        let mut labels = self.labels.clone();
+        labels.extend(self.operator.clone().map(|version| (operator::VERSION_LABEL.to_owned(), version)));
         let metadata = json!({"name": self.name.as_deref().unwrap_or("awx"), "labels": labels, "annotations": self.annotations});
-        serde_json::from_value(json!({"metadata": metadata, "spec": spec, "status": self.status})).unwrap()
+        let mut object = json!({"metadata": metadata, "spec": spec, "status": self.status});
+        mask_variables(&mut object);
+        serde_json::from_value(object).unwrap()
     }
 }
 

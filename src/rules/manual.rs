@@ -3,7 +3,7 @@
 use std::{env, fmt::Write, fs, path::Path};
 
 use super::{
-    RULES, Rule, UPGRADE_RULES,
+    Rule, UPGRADE_RULES, catalogue,
     example::{Example, source},
     upgrade_example::UpgradeExample,
 };
@@ -13,14 +13,15 @@ const INTRODUCTION: &str = "\
 
 <!-- Generated from src/rules. To update: UPDATE_DOCS=1 cargo test --lib rules::manual -->
 
-Each rule finds a mistake that the AWX CRD accepts. The webhook applies them to every write, [`audit`](audit.md) to
-files or a cluster, and the controller lists each instance's findings in its `AWXRollout`. The reference is
-awx-operator 2.19.1. The [checks of an upgrade](checks.md) have a page of their own.
+Each rule finds a mistake in an AWX, an AWXRestore or an AWXPolicy that its CRD accepts. The webhook applies them to every
+write, [`audit`](audit.md) to files or a cluster, and the controller lists each instance's findings in its `AWXRollout`. The
+reference is awx-operator 2.19.1. The [checks of an upgrade](checks.md) have a page of their own.
 
 - **deny** refuses the write: it would certainly fail, or put data at risk. **warn** lets it through with a warning.
 - On an update, a finding that the stored object has too only warns.
 - A string that holds `{{`, `{%` or `{#` is an Ansible template. It counts as set, and its content is not judged.
 - The database counts as external only if its Secret can be read and lacks `type: managed`.
+- The operator's own writes are never refused, and a restore that is complete is not judged.
 
 A policy sets a rule's level, and an annotation lowers rules to warnings for one instance, unless the policy has
 `allowOverrides: false`:
@@ -36,7 +37,11 @@ metadata:
     awx-guard.dev/waive: awx-downgrade,secret-key-change
 ```
 
-In the examples, `old` is the stored spec and `secrets` are those of the namespace.
+A restore takes its levels from the policies that select its instance, and has its own `waive` annotation. A policy takes
+them from its own `rules`, else from the policies without a selector.
+
+In the examples, `spec` is an AWX's, `old` is the stored spec, `secrets` are those of the namespace and `policy` is another
+policy. `backups` gives the instance of each AWXBackup.
 
 | Rule | Level | Finds |
 |---|---|---|
@@ -79,8 +84,8 @@ fn page<Check>(introduction: &str, rules: &[Rule<Check>], says: impl Fn(&Rule<Ch
 
 #[test]
 fn the_manual_is_current() {
-    let rules = page(INTRODUCTION, RULES, |rule| {
-        let finding = &Example::of(rule)[0].audit()[0];
+    let rules = page(INTRODUCTION, &Vec::from_iter(catalogue()), |rule| {
+        let finding = &Example::of(rule.with(()))[0].audit()[0];
         format!("`{}`: {}", finding.field, finding.message)
     });
     let checks = page(UPGRADE_INTRODUCTION, UPGRADE_RULES, |rule| {

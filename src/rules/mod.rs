@@ -1,4 +1,4 @@
-//! Mistakes that the AWX CRD lets through. One engine serves admission, audits and the controller.
+//! Mistakes that the CRDs let through. One engine serves admission, audits and the controller.
 //!
 //! A rule is a file in `checks/` with examples in `fixtures/`. It says what is wrong; the level is settled here.
 //! A false denial is worse than a miss, so a rule that is unsure says nothing.
@@ -8,7 +8,9 @@ mod checks;
 mod example;
 #[cfg(test)]
 mod manual;
+mod policies;
 mod reading;
+mod restores;
 mod subject;
 #[cfg(test)]
 mod tests;
@@ -16,15 +18,27 @@ mod tests;
 mod upgrade_example;
 mod upgrades;
 
-use std::{cell::LazyCell, cmp::Reverse, collections::HashMap, sync::Arc};
+use std::{
+    cell::LazyCell,
+    cmp::Reverse,
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
-pub use checks::{RULES, UNCHECKED, UPGRADE_RULES};
-pub use reading::secrets::secrets_wanted;
+use checks::{FIXED, POLICY_RULES, RESTORE_RULES, RULES};
+pub use checks::{
+    UNCHECKED, UPGRADE_RULES,
+    not_audited::{Skipped, not_audited},
+};
+pub use policies::{Instances, Member, PolicyInput, judge_policy};
+pub use reading::secrets::{secrets_used, secrets_wanted};
+pub use restores::{RestoreInput, judge_restore};
+pub use subject::Manifest;
 use subject::{Occasion, Subject};
 pub use upgrades::plan;
 
 use crate::{
-    model::{Awx, Finding, Level, Secrets, Workload, printable},
+    model::{Awx, FieldError, Finding, Level, Secrets, Workload, printable},
     policy::Settings,
     schema::Schema,
 };
@@ -67,8 +81,8 @@ pub fn evaluate(input: &Input) -> Vec<Finding> {
 }
 
 /// Judges a manifest: as a write, and for what a write is not told.
-pub fn audit_manifest(input: &Input) -> Vec<Finding> {
-    run(input, Occasion::Manifest)
+pub fn audit_manifest(input: &Input, manifest: Manifest) -> Vec<Finding> {
+    run(input, Occasion::Manifest(manifest))
 }
 
 /// Judges an instance that is in a cluster, with its workloads.
@@ -76,8 +90,23 @@ pub fn audit_stored(input: &Input, workloads: &[Arc<Workload>]) -> Vec<Finding> 
     run(input, Occasion::Stored(workloads))
 }
 
+/// Every rule but the checks of an upgrade, once each.
+pub fn catalogue() -> impl Iterator<Item = Rule<()>> {
+    let all = (RULES.iter().map(|rule| rule.with(())))
+        .chain(RESTORE_RULES.iter().map(|rule| rule.with(())))
+        .chain(POLICY_RULES.iter().map(|rule| rule.with(())))
+        .chain([checks::not_audited::RULE.with(())]);
+    let mut seen = HashSet::new();
+    all.filter(move |rule| seen.insert(rule.id))
+}
+
 pub fn is_rule(id: &str) -> bool {
-    RULES.iter().any(|rule| rule.id == id) || is_upgrade_rule(id)
+    catalogue().any(|rule| rule.id == id) || is_upgrade_rule(id)
+}
+
+/// Whether the instance has lowered a rule to a warning, and that counts.
+pub fn is_waived(id: &str, settings: &Settings) -> bool {
+    settings.waives(id) && is_rule(id) && !FIXED.contains(&id)
 }
 
 pub fn is_upgrade_rule(id: &str) -> bool {
@@ -86,39 +115,58 @@ pub fn is_upgrade_rule(id: &str) -> bool {
 
 fn run(input: &Input, occasion: Occasion) -> Vec<Finding> {
     let old_settings = input.old.map(|old| input.settings.before(old));
-    let old =
-        old_settings.as_ref().map(|settings| Subject::new(&Input { settings, ..*input }, None, occasion));
+    let old = (old_settings.as_ref())
+        .map(|settings| Subject::new(&Input { settings, ..*input }, None, occasion.of_old_object()));
     let subject = Subject::new(input, old.as_ref(), occasion);
     RULES.iter().flat_map(|rule| rule.apply(&subject)).collect()
 }
 
-impl Rule {
-    fn apply(&self, subject: &Subject) -> Vec<Finding> {
-        let policy_level = subject.settings.rule_level(self.id);
+/// An object that rules judge.
+trait Judged {
+    /// The stored object, if this is an update.
+    fn old(&self) -> Option<&Self>;
+    /// The level that a policy gives a rule.
+    fn level_of(&self, rule: &str) -> Option<Level>;
+    fn waives(&self, rule: &str) -> bool;
+}
+
+impl<Check> Rule<Check> {
+    /// The same rule, for another kind of object.
+    const fn with<Other>(&self, check: Other) -> Rule<Other> {
+        Rule { id: self.id, level: self.level, summary: self.summary, check }
+    }
+
+    fn apply<S: Judged>(&self, subject: &S) -> Vec<Finding>
+    where
+        Check: Fn(&S) -> Vec<Mistake>,
+    {
+        let may_be_lowered = !FIXED.contains(&self.id);
+        let policy_level = subject.level_of(self.id).filter(|level| may_be_lowered || *level == Level::Deny);
         if policy_level == Some(Level::Off) {
             return Vec::new();
         }
         // The old object is judged only once there is something to deny.
-        let mut old_mistakes = LazyCell::new(|| self.count(subject.old));
+        let mut old_mistakes = LazyCell::new(|| count(subject.old().map(&self.check).unwrap_or_default()));
         let mut findings = Vec::new();
         for mistake in (self.check)(subject) {
             let level = policy_level.unwrap_or(if mistake.is_mild { Level::Warn } else { self.level });
             let is_excused = level == Level::Deny
-                && (subject.settings.waives(self.id) || take(&mut old_mistakes, &mistake.identity()));
+                && (may_be_lowered && subject.waives(self.id)
+                    || take(&mut old_mistakes, &mistake.identity()));
             findings.push(mistake.into_finding(self.id, if is_excused { Level::Warn } else { level }));
         }
         findings.sort_by_key(|finding| Reverse(finding.level));
         findings.truncate(MAX_FINDINGS_PER_RULE);
         findings
     }
+}
 
-    fn count(&self, subject: Option<&Subject>) -> HashMap<String, usize> {
-        let mut counts = HashMap::new();
-        for mistake in subject.map(self.check).unwrap_or_default() {
-            *counts.entry(mistake.identity()).or_default() += 1;
-        }
-        counts
+fn count(mistakes: Vec<Mistake>) -> HashMap<String, usize> {
+    let mut counts = HashMap::new();
+    for mistake in mistakes {
+        *counts.entry(mistake.identity()).or_default() += 1;
     }
+    counts
 }
 
 fn take(counts: &mut HashMap<String, usize>, identity: &str) -> bool {
@@ -157,6 +205,12 @@ impl Mistake {
             field: printable(&shortened(&self.field, 200)).into_owned(),
             message: line + &printable(&self.message),
         }
+    }
+}
+
+impl From<FieldError> for Mistake {
+    fn from(error: FieldError) -> Self {
+        Self::at(error.field, error.message)
     }
 }
 

@@ -5,7 +5,7 @@ use std::{borrow::Cow, cell::OnceCell, sync::Arc};
 use serde_json::Value;
 
 use super::{
-    Input,
+    Input, Judged,
     reading::{
         pasted::{self, Pasted},
         settings::{self, Setting},
@@ -13,16 +13,34 @@ use super::{
     },
 };
 use crate::{
-    model::{Awx, Secrets, Workload, is_templated},
+    model::{Awx, AwxStatus, Level, OperatorVersion, Secrets, Workload, is_templated},
     policy::Settings,
     schema::Schema,
 };
 
+pub const TERMINATION: &str = "route_tls_termination_mechanism";
+
 #[derive(Clone, Copy)]
 pub enum Occasion<'a> {
     Write,
-    Manifest,
+    Manifest(Manifest<'a>),
     Stored(&'a [Arc<Workload>]),
+}
+
+/// The whole object as it is written, and as it was. Null stands for none.
+#[derive(Clone, Copy)]
+pub struct Manifest<'a> {
+    pub new: &'a Value,
+    pub old: &'a Value,
+}
+
+impl Occasion<'_> {
+    pub fn of_old_object(self) -> Self {
+        match self {
+            Self::Manifest(Manifest { old, .. }) => Self::Manifest(Manifest { new: old, old: &Value::Null }),
+            other => other,
+        }
+    }
 }
 
 pub struct Subject<'a> {
@@ -86,6 +104,19 @@ impl<'a> Subject<'a> {
         self.get(field) == Some(&Value::Bool(true))
     }
 
+    /// Whether a field is a template or a variable, and so may come to anything.
+    pub fn is_unknown(&self, field: &str) -> bool {
+        self.get(field).is_some_and(is_unknown)
+    }
+
+    pub fn may_be(&self, field: &str, choice: &str) -> bool {
+        self.is(field, choice) || self.is_unknown(field)
+    }
+
+    pub fn may_be_true(&self, field: &str) -> bool {
+        self.is_true(field) || self.is_unknown(field)
+    }
+
     pub fn items(&self, field: &str) -> &'a [Value] {
         self.get(field).and_then(Value::as_array).map_or(&[], Vec::as_slice)
     }
@@ -99,12 +130,12 @@ impl<'a> Subject<'a> {
         self.extra_settings.get_or_init(|| settings::read(self.items("extra_settings")))
     }
 
-    pub fn is_passthrough(&self) -> bool {
-        self.is("route_tls_termination_mechanism", "passthrough")
+    pub fn is_passthrough_route(&self) -> bool {
+        self.is(TERMINATION, "passthrough") && self.is("ingress_type", "route")
     }
 
-    pub fn is_passthrough_route(&self) -> bool {
-        self.is_passthrough() && self.is("ingress_type", "route")
+    pub fn may_be_passthrough_route(&self) -> bool {
+        self.may_be(TERMINATION, "passthrough") && self.may_be("ingress_type", "route")
     }
 
     /// Whether the operator makes the claim for projects itself.
@@ -112,11 +143,52 @@ impl<'a> Subject<'a> {
         self.is_true("projects_persistence") && !self.is_set("projects_existing_claim")
     }
 
+    /// The version of the operator that last ran.
+    pub fn operator_version(&self) -> Option<OperatorVersion> {
+        self.awx.operator_version().or_else(|| self.old?.awx.operator_version())
+    }
+
     /// Whether its last run was by an operator before 2.13.0, which has another database and other volumes.
     pub fn has_early_operator(&self) -> bool {
-        let version = self.awx.operator_version().or_else(|| self.old?.awx.operator_version());
-        version.and_then(|version| version.semver()).is_some_and(|v| (v.major, v.minor) < (2, 13))
+        self.operator_version()
+            .and_then(|version| version.semver())
+            .is_some_and(|v| (v.major, v.minor) < (2, 13))
     }
+
+    /// A field of the operator's status. A manifest has none, so the stored object's counts too.
+    pub fn status(&self, field: fn(&AwxStatus) -> &Option<String>) -> Option<&'a str> {
+        let of = |subject: &Self| field(&subject.awx.status).as_deref().filter(|text| !text.is_empty());
+        self.old.and_then(of).or_else(|| of(self))
+    }
+
+    /// How to mend a change that puts data at risk. An instance that has never come up has none to keep.
+    pub fn advice(&self, with_data: &str, first_install: &str) -> String {
+        match (self.status(|status| &status.version), self.occasion) {
+            (Some(_), _) => format!("keep the old value, and {with_data}"),
+            (None, Occasion::Manifest(_)) => {
+                format!("on a first install, {first_install}; otherwise undo this, and {with_data}")
+            }
+            (None, _) => format!("no run has finished yet, so if this is a first install, {first_install}"),
+        }
+    }
+}
+
+impl Judged for Subject<'_> {
+    fn old(&self) -> Option<&Self> {
+        self.old
+    }
+
+    fn level_of(&self, rule: &str) -> Option<Level> {
+        self.settings.rule_level(rule)
+    }
+
+    fn waives(&self, rule: &str) -> bool {
+        self.settings.waives(rule)
+    }
+}
+
+pub fn is_unknown(value: &Value) -> bool {
+    value.as_str().is_some_and(is_templated)
 }
 
 pub fn is_set(value: &Value) -> bool {

@@ -27,8 +27,8 @@ fn setting(value: &str) -> Value {
 #[test]
 fn every_rule_fails_and_passes_its_fixtures() {
     let mut wrong = Vec::new();
-    for rule in RULES {
-        let examples = Example::of(rule);
+    for rule in catalogue() {
+        let examples = Example::of(rule.with(()));
         assert!(examples[0].fails.is_some(), "{} needs a failing example, first", rule.id);
         assert!(
             examples.iter().any(|example| example.passes.is_some()),
@@ -89,13 +89,12 @@ fn a_check_has_a_policys_level_and_only_an_approval_waives_it_against_that_polic
 
 #[test]
 fn every_file_of_a_rule_is_registered() {
-    let ids: BTreeSet<_> = RULES
-        .iter()
+    let ids: BTreeSet<_> = catalogue()
         .map(|rule| rule.id)
         .chain(UPGRADE_RULES.iter().map(|rule| rule.id))
         .map(str::to_owned)
         .collect();
-    assert_eq!(ids.len(), RULES.len() + UPGRADE_RULES.len());
+    assert_eq!(ids.len(), catalogue().count() + UPGRADE_RULES.len());
     for folder in ["checks", "fixtures"] {
         let files =
             fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("src/rules").join(folder)).unwrap();
@@ -107,9 +106,8 @@ fn every_file_of_a_rule_is_registered() {
 
 #[test]
 fn what_is_stored_is_never_denied_when_it_is_written_again() {
-    for example in RULES.iter().flat_map(Example::of) {
-        let again = Example { old: Some(example.spec.clone()), ..example };
-        let findings = again.judge(evaluate);
+    for example in catalogue().flat_map(Example::of) {
+        let findings = example.again().judge(evaluate);
         assert!(findings.iter().all(|finding| finding.level == Level::Warn), "{findings:?}");
     }
 }
@@ -149,6 +147,88 @@ fn policies_set_levels_and_a_waiver_lowers_them_where_it_may() {
         judged(&format!("{spec}\n{waiver}\npolicy: {{{levels}, allowOverrides: false}}")),
         found("deny")
     );
+}
+
+#[test]
+fn nothing_lowers_a_broken_pod_template_or_policy() {
+    let template = "spec: {web_pod_template: {spec: {hostNetwork: 1}}}";
+    for lowered in
+        ["annotations: {awx-guard.dev/waive: pod-template}", "policy: {rules: {pod-template: 'off'}}"]
+    {
+        let found = judged(&format!("{template}\n{lowered}"));
+        assert_eq!(found, ["deny pod-template spec.web_pod_template.spec.hostNetwork"]);
+    }
+    assert_eq!(
+        judged("AWXPolicy: {rules: {policy-invalid: warn, a: warn}}"),
+        ["deny policy-invalid spec.rules.a"]
+    );
+}
+
+#[test]
+fn a_stored_mistake_of_a_policy_hides_no_new_one() {
+    let [stored, new] = ["a", "b"].map(|schedule| format!("{{schedule: {schedule}, duration: 1h}}"));
+    let found = judged(&format!(
+        "old: {{priority: high, rollout: {{windows: [{stored}]}}}}\n\
+         AWXPolicy: {{priority: high, rollout: {{windows: [{stored}, {new}], pin: always}}}}"
+    ));
+    let denied: Vec<_> =
+        found.iter().filter_map(|finding| finding.strip_prefix("deny policy-invalid ")).collect();
+    assert_eq!((found.len(), denied), (4, vec!["spec.rollout.pin", "spec.rollout.windows[1].schedule"]));
+}
+
+#[test]
+fn a_setting_that_leaves_its_block_is_still_read_as_python() {
+    let rules: Vec<_> =
+        findings_in(setting("{\n  'a': false\n}")).into_iter().map(|finding| finding.rule).collect();
+    assert_eq!(rules, ["settings-python", "settings-multiline"]);
+}
+
+#[test]
+fn only_an_instance_that_has_run_is_told_to_keep_its_storage() {
+    for change in ["postgres_storage_class", "projects_storage_class"] {
+        let specs = format!(
+            "old: {{projects_persistence: true, {change}: a}}\nspec: {{projects_persistence: true, {change}: b}}"
+        );
+        let message =
+            |status: &str| Example::parse(&format!("{specs}\n{status}"))[0].judge(evaluate).remove(0).message;
+        let (first, later) = (message(""), message("status: {version: 24.6.1}"));
+        assert!(first.contains("create it again") && !first.contains("keep"), "{first}");
+        assert!(later.contains("keep the old value") && !later.contains("delete"), "{later}");
+    }
+}
+
+/// Every value of every example, at any depth, and the name.
+#[test]
+fn a_variable_in_place_of_any_value_brings_no_new_finding() {
+    fn pointers(value: &Value, at: &str) -> Vec<String> {
+        let fields =
+            value.as_object().into_iter().flatten().map(|(key, value)| (key.replace('/', "~1"), value));
+        let items =
+            value.as_array().into_iter().flatten().enumerate().map(|(index, item)| (index.to_string(), item));
+        let below = fields.chain(items).flat_map(|(step, value)| pointers(value, &format!("{at}/{step}")));
+        // What is empty counts as unset, and a variable as set.
+        below.chain((!at.is_empty() && subject::is_set(value)).then(|| at.to_owned())).collect()
+    }
+    let mut wrong = Vec::new();
+    for mut example in catalogue().flat_map(Example::of).filter(|example| example.restore.is_none()) {
+        let rules =
+            |example: &Example| BTreeSet::from_iter(example.audit().into_iter().map(|finding| finding.rule));
+        let (before, spec) = (rules(&example), Value::Object(example.spec.clone()));
+        for pointer in pointers(&spec, "").into_iter().map(Some).chain([None]) {
+            let mut changed = spec.clone();
+            match &pointer {
+                Some(pointer) => *changed.pointer_mut(pointer).unwrap() = "${VALUE}".into(),
+                None => example.name = Some("${NAME}".to_owned()),
+            }
+            example.spec = serde_json::from_value(changed).unwrap();
+            // To a variable is an edit like any other.
+            let new = rules(&example)
+                .into_iter()
+                .filter(|rule| !before.contains(rule) && rule != "auto-upgrade-off");
+            wrong.extend(new.map(|rule| format!("{rule} with {pointer:?} of {spec}")));
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 
 #[test]
@@ -213,7 +293,7 @@ const YAML: &str = r#"(- |: |\n|\r|  |\t|---|&a |\*a|<<: |name|\|\n|[\[\]{},#'"Ã
 
 /// The fields and values of every fixture, to be mixed up.
 fn fixture_parts() -> (Vec<String>, Vec<Value>) {
-    RULES.iter().flat_map(Example::of).flat_map(|example| example.spec).unzip()
+    catalogue().flat_map(Example::of).flat_map(|example| example.spec).unzip()
 }
 
 fn any_spec() -> impl Strategy<Value = crate::model::Object> {
@@ -230,8 +310,7 @@ proptest! {
     fn any_update_is_judged_and_is_not_denied_once_it_is_stored(old in any_spec(), spec in any_spec(), name in "\\PC{0,45}") {
         let update = Example { name: Some(name), old: Some(old), spec, ..Example::default() };
         prop_assert!(update.audit().iter().all(|finding| !finding.message.contains(char::is_control)));
-        let again = Example { old: Some(update.spec.clone()), ..update };
-        prop_assert!(again.judge(evaluate).iter().all(|finding| finding.level == Level::Warn));
+        prop_assert!(update.again().judge(evaluate).iter().all(|finding| finding.level == Level::Warn));
     }
 
     #[test]

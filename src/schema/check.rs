@@ -1,13 +1,15 @@
 //! Unknown fields and wrong types.
 
+use std::sync::LazyLock;
+
+use kube::CustomResourceExt;
 use serde_json::Value;
 
-use super::{Schema, shape::Shape, stock::STOCK};
-use crate::model::{FieldError, Object};
+use super::{Schema, hint::hint, shape::Shape, stock::STOCK};
+use crate::model::{AwxPolicy, FieldError, Object, holds_variable};
 
 /// Finding the nearest name is the costly part, so hostile input gets only so many.
 const MAX_ERRORS: usize = 100;
-const MAX_NAME_CHARS: usize = 64;
 
 /// Checks an AWX's spec against a CRD, or else against the fields of awx-operator 2.19.1.
 pub fn check_spec(spec: &Object, schema: Option<&Schema>) -> Vec<FieldError> {
@@ -19,22 +21,43 @@ pub fn check_defaults(defaults: &Object, schema: Option<&Schema>) -> Vec<FieldEr
     check(defaults, "spec.defaults", schema)
 }
 
-fn check(spec: &Object, path: &str, schema: Option<&Schema>) -> Vec<FieldError> {
-    let authority = if schema.is_some() { "the AWX CRD" } else { "awx-operator 2.19.1" };
-    let mut walk = Walk { authority, path: path.to_owned(), errors: Vec::new() };
-    walk.map(spec, &schema.unwrap_or_else(|| &STOCK).spec);
-    walk.errors
+/// Checks a policy's spec against the guard's own CRD.
+pub fn check_policy(spec: &Object) -> Vec<FieldError> {
+    static POLICY: LazyLock<Shape> = LazyLock::new(|| {
+        let crd = serde_json::to_value(AwxPolicy::crd()).unwrap_or_default();
+        Shape::read(&crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"])
+    });
+    Walk::over(spec, "spec", &POLICY, "an AWXPolicy")
 }
 
-struct Walk {
+/// Whether an AWX's spec has a field of this name.
+pub fn is_field(name: &str, schema: Option<&Schema>) -> bool {
+    schema.unwrap_or_else(|| &STOCK).spec.has_field(name)
+}
+
+fn check(spec: &Object, path: &str, schema: Option<&Schema>) -> Vec<FieldError> {
+    let authority = if schema.is_some() { "the AWX CRD" } else { "awx-operator 2.19.1" };
+    Walk::over(spec, path, &schema.unwrap_or_else(|| &STOCK).spec, authority)
+}
+
+struct Walk<'a> {
     authority: &'static str,
     path: String,
+    /// The maps around the one at hand.
+    outer: Vec<&'a Shape>,
     errors: Vec<FieldError>,
 }
 
-impl Walk {
-    fn value(&mut self, value: &Value, shape: &Shape) {
+impl<'a> Walk<'a> {
+    fn over(spec: &Object, path: &str, shape: &'a Shape, authority: &'static str) -> Vec<FieldError> {
+        let mut walk = Self { authority, path: path.to_owned(), outer: Vec::new(), errors: Vec::new() };
+        walk.map(spec, shape);
+        walk.errors
+    }
+
+    fn value(&mut self, value: &Value, shape: &'a Shape) {
         match (shape, value) {
+            (_, Value::String(text)) if holds_variable(text) => {}
             // A null is dropped before the object is validated.
             (Shape::Any, _)
             | (_, Value::Null)
@@ -57,13 +80,17 @@ impl Walk {
         }
     }
 
-    fn map(&mut self, map: &Object, shape: &Shape) {
+    fn map(&mut self, map: &Object, shape: &'a Shape) {
         let Shape::Map { fields, others } = shape else { return };
         for (name, value) in map {
             self.inside([".", name], |walk| match fields.get(name).or(others.as_deref()) {
-                Some(shape) => walk.value(value, shape),
+                Some(inner) => {
+                    walk.outer.push(shape);
+                    walk.value(value, inner);
+                    walk.outer.pop();
+                }
                 None => {
-                    let hint = nearest(name, fields.keys()).map(|name| format!("; the nearest is {name}"));
+                    let hint = hint(name, map, fields, &walk.outer).map(|hint| format!("; {hint}"));
                     walk.report(format!(
                         "{} has no such field, so it is refused or dropped{}",
                         walk.authority,
@@ -100,20 +127,4 @@ fn wanted(shape: &Shape, found: &Value) -> String {
         (Shape::Map { .. } | Shape::Any, _) => "a map",
     }
     .to_owned()
-}
-
-/// Edit distance finds typos; shared letter pairs find names with a word more, or their words in another order.
-fn nearest<'a>(name: &str, candidates: impl Iterator<Item = &'a String>) -> Option<&'a String> {
-    let letters = |name: &str| -> String {
-        name.chars()
-            .filter(|c| c.is_alphanumeric())
-            .take(MAX_NAME_CHARS)
-            .map(|c| c.to_ascii_lowercase())
-            .collect()
-    };
-    let name = letters(name);
-    let likeness =
-        |other: &str| strsim::normalized_levenshtein(&name, other) + strsim::sorensen_dice(&name, other);
-    let scored = candidates.map(|candidate| (likeness(&letters(candidate)), candidate));
-    scored.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
 }

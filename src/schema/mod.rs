@@ -1,14 +1,13 @@
 //! The AWX CRD: what it allows in a spec, and what the guard adds to it.
 
 mod check;
+mod extend;
+mod hint;
 mod shape;
 mod stock;
 #[cfg(test)]
 mod tests;
 
-pub use check::{check_defaults, check_spec};
-pub use shape::Schema;
-
-mod extend;
-
+pub use check::{check_defaults, check_policy, check_spec, is_field};
 pub use extend::extend;
+pub use shape::Schema;

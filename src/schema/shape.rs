@@ -59,7 +59,16 @@ impl Shape {
         Self::Map { fields: BTreeMap::new(), others: Some(Box::new(Self::Any)) }
     }
 
-    fn read(schema: &Value) -> Self {
+    /// Whether it is a map, or a list of maps, that names this field.
+    pub fn has_field(&self, name: &str) -> bool {
+        match self {
+            Self::Map { fields, .. } => fields.contains_key(name),
+            Self::List(item) => item.has_field(name),
+            _ => false,
+        }
+    }
+
+    pub fn read(schema: &Value) -> Self {
         let is_map = schema.get("type").is_none() && schema.get("properties").is_some();
         match if is_map { Some("object") } else { schema["type"].as_str() } {
             Some("string") => serde_json::from_value(schema["enum"].clone()).map_or(Self::Text, Self::OneOf),

@@ -56,3 +56,29 @@ fn a_crd_that_keeps_unknown_fields_allows_them() {
     assert_eq!(errors(json!({"anything": 1}), Some(&schema)), [""; 0]);
     assert_eq!(Schema::from_crd(&json!({"spec": 1})), None);
 }
+
+#[test]
+fn a_field_at_the_wrong_level_is_told_so_and_a_strange_one_gets_no_hint() {
+    let hint = |spec| errors(spec, None).remove(0).split_once("dropped").unwrap().1.to_owned();
+    let shallow = "; it is one level too shallow: indent it under";
+    assert_eq!(
+        hint(json!({"web_resource_requirements": null, "ee_resource_requirements": {}, "limits": {}})),
+        format!("{shallow} web_resource_requirements")
+    );
+    assert_eq!(
+        hint(json!({"extra_settings": [{"setting": "A"}], "value": 1})),
+        format!("{shallow} extra_settings")
+    );
+    for deep in [
+        json!({"postgres_storage_requirements": {"postgres_storage_class": "fast"}}),
+        json!({"task_resource_requirements": {"requests": {"limits": {}}}}),
+        json!({"ingress_hosts": [{"hostname": "a", "ingress_class_name": "b"}]}),
+        json!({"spec": {}}),
+    ] {
+        assert_eq!(hint(deep), "; it is indented too deep: move it out");
+    }
+    for strange in ["requests", "resources", "timezone", "postgres_host", "ldap"] {
+        assert_eq!(hint(json!({strange: 1})), "", "{strange}");
+    }
+    assert_eq!(hint(json!({"imgae": 1})), "; the nearest is image");
+}

@@ -6,10 +6,11 @@ use serde_json::Value;
 
 use super::{Bytes, Webhook, report::report};
 use crate::{
-    admission::{self, Database, Decision, Fleet, Options, Request, Sample, Subject},
-    files::Objects,
+    admission::{self, Database, Decision, Fleet, Options, Request, RestoreScene, Sample, Subject},
+    files::{self, Objects},
     model::{
-        Awx, AwxRollout, InstanceKey, Role, Route, Secret, Secrets, Stored, StringMap, Surroundings, Workload,
+        Awx, AwxRestore, AwxRollout, BackupSight, InstanceKey, RestoreSight, Role, Route, Secret, Secrets,
+        Stored, StringMap, Surroundings, Workload,
     },
     policy::{Policies, Policy},
     rules,
@@ -27,6 +28,7 @@ pub struct Offline {
     workloads: BTreeMap<InstanceKey, BTreeMap<String, (Arc<Workload>, Value)>>,
     namespaces: BTreeMap<String, Arc<StringMap>>,
     secrets: BTreeMap<String, Secrets>,
+    backups: BTreeMap<String, BTreeMap<String, BackupSight>>,
     surroundings: Surroundings,
 }
 
@@ -68,6 +70,7 @@ impl Offline {
                 .map(|(name, labels)| (name, Arc::new(labels)))
                 .collect(),
             secrets: objects.secrets,
+            backups: objects.backups,
         }
     }
 
@@ -86,12 +89,7 @@ impl Offline {
         match &request.subject {
             Subject::Awx(write) => {
                 let stored = self.stored(write.old.as_ref().unwrap_or(&write.new));
-                fleet.secrets = self.secrets.get(&request.object.namespace).map(|known| {
-                    let wanted = rules::secrets_wanted(&write.new, write.old.as_deref()).into_iter();
-                    wanted
-                        .map(|name| (name.clone(), known.get(&name).cloned().unwrap_or(Secret::Missing)))
-                        .collect()
-                });
+                fleet.secrets = self.secrets_of(&write.new, write.old.as_deref());
                 fleet.samples.extend(write.changed_templates().next().map(|_| self.sample(stored.clone())));
                 fleet.stored = Some(stored);
             }
@@ -106,9 +104,11 @@ impl Offline {
             }
             Subject::Policy(write) => {
                 let policy = Policy::read(&write.new);
-                let all = self.awxs.values().map(|awx| self.stored(awx));
+                let all = fleet.members.insert(self.awxs.values().map(|awx| self.stored(awx)).collect());
+                let all = all.iter().cloned();
                 fleet.samples = Sample::choose(&policy, all).map(|stored| self.sample(stored)).collect();
             }
+            Subject::Restore(write) => fleet.restore = Some(self.scene(&write.new)),
             Subject::Crd(_) => fleet.awxs = self.awxs.values().cloned().collect(),
             Subject::BackupPod(pod) => {
                 fleet.stored = pod.instance(self.instances_in(&request.object.namespace))
@@ -123,21 +123,47 @@ impl Offline {
         fleet
     }
 
+    /// Files that hold any Secret of a namespace are taken to hold them all.
+    fn secrets_of(&self, awx: &Awx, old: Option<&Awx>) -> Option<Secrets> {
+        let known = self.secrets.get(&awx.metadata.namespace)?;
+        let wanted = rules::secrets_wanted(awx, old).into_iter();
+        Some(
+            wanted.map(|name| (name.clone(), known.get(&name).cloned().unwrap_or(Secret::Missing))).collect(),
+        )
+    }
+
+    fn scene(&self, restore: &AwxRestore) -> RestoreScene {
+        let backup = restore.backup().and_then(|key| {
+            Some(self.backups.get(&key.namespace)?.get(&key.name).cloned().unwrap_or(BackupSight::Missing))
+        });
+        let backup = backup.unwrap_or_default();
+        let source = backup.source().and_then(|key| self.awxs.get(key)).cloned();
+        let target = restore.target().and_then(|key| self.awxs.get(&key)).cloned();
+        let mut sight = RestoreSight { backup, source, target, secrets: None };
+        sight.secrets = self.secrets_of(&sight.restored(restore), None);
+        RestoreScene {
+            sight,
+            namespace_labels: StringMap::clone(&self.labels_of(&restore.metadata.namespace)),
+        }
+    }
+
+    fn labels_of(&self, namespace: &str) -> Arc<StringMap> {
+        self.namespaces.get(namespace).cloned().unwrap_or_else(|| Arc::new(files::name_label(namespace)))
+    }
+
     fn instances_in(&self, namespace: &str) -> impl Iterator<Item = Stored> {
         self.awxs.values().filter(move |awx| awx.metadata.namespace == namespace).map(|awx| self.stored(awx))
     }
 
     fn stored(&self, awx: &Arc<Awx>) -> Stored {
         let key = awx.key();
-        let unlisted =
-            || Arc::new(StringMap::from([("kubernetes.io/metadata.name".to_owned(), key.namespace.clone())]));
         Stored {
             awx: awx.clone(),
             rollout: self.rollouts.get(&key).cloned(),
             workloads: self.workloads_of(&key).map(|(workload, _)| workload.clone()).collect(),
             migrations: Vec::new(),
             surroundings: self.surroundings.clone(),
-            namespace_labels: self.namespaces.get(&key.namespace).cloned().unwrap_or_else(unlisted),
+            namespace_labels: self.labels_of(&key.namespace),
         }
     }
 

@@ -10,7 +10,8 @@ use futures::future::{join_all, try_join_all};
 use super::{Bytes, Webhook, report::report};
 use crate::{
     admission::{
-        self, AwxWrite, DatabaseSecret, Decision, Fleet, LastSeen, Options, Request, Sample, Subject, Trial,
+        self, AwxWrite, DatabaseSecret, Decision, Fleet, LastSeen, Options, Request, RestoreScene, Sample,
+        Subject, Trial,
     },
     cluster::{self, Cache, Cluster, Contact},
     controller::Clock,
@@ -142,7 +143,11 @@ impl Online {
             }
             Subject::BackupPod(pod) => pod.instance(self.cache.instances_in(&request.object.namespace)),
             Subject::ScaleUp(write) => write.instance(self.cache.instances_in(&request.object.namespace)),
-            Subject::Policy(_) | Subject::Crd(_) | Subject::Rollback(_) | Subject::Exempt => None,
+            Subject::Policy(_)
+            | Subject::Restore(_)
+            | Subject::Crd(_)
+            | Subject::Rollback(_)
+            | Subject::Exempt => None,
         };
         Fleet {
             now: self.clock.now(),
@@ -179,9 +184,19 @@ impl Online {
                 if policy.spec.defaults.is_some() {
                     self.renew_schema(&mut fleet).await?;
                 }
-                let all = self.cache.instances();
-                let chosen: Vec<_> = Sample::choose(&policy, all).collect();
+                // Policies that name each other are often applied together.
+                fleet.policies = cluster.policies().await?;
+                let all = fleet.members.insert(self.cache.instances().collect());
+                let chosen: Vec<_> = Sample::choose(&policy, all.iter().cloned()).collect();
                 fleet.samples = try_join_all(chosen.into_iter().map(|stored| self.sample(stored))).await?;
+            }
+            Subject::Restore(write) => {
+                let (sight, namespace_labels, policies) = futures::try_join!(
+                    cluster.restore_sight(&write.new),
+                    cluster.namespace_labels(&request.object.namespace),
+                    cluster.policies(),
+                )?;
+                (fleet.restore, fleet.policies) = (Some(RestoreScene { sight, namespace_labels }), policies);
             }
             Subject::Crd(_) => {
                 let lists =

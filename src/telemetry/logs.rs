@@ -1,11 +1,16 @@
 //! One line per event, on stderr.
 
-use std::{io::stderr, panic::PanicHookInfo};
+use std::{
+    io::{self, Write, stderr},
+    panic::PanicHookInfo,
+};
 
 use anstream::{AutoStream, ColorChoice};
 use clap::{Args, ValueEnum};
 use tracing::Level;
 use tracing_subscriber::{filter::Targets, fmt, prelude::*};
+
+use crate::model::printable_output;
 
 #[derive(Args)]
 pub struct LogArgs {
@@ -42,7 +47,8 @@ impl LogArgs {
         };
         // Libraries stay silent: the Kubernetes client logs whole objects, Secrets too, when one does not parse.
         let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
-        let lines = fmt::layer().with_writer(stderr).with_target(false).log_internal_errors(false);
+        let lines =
+            fmt::layer().with_writer(|| PrintableStderr).with_target(false).log_internal_errors(false);
         let lines = match self.log_format {
             LogFormat::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),
             LogFormat::Text => lines.with_ansi(AutoStream::choice(&stderr()) != ColorChoice::Never).boxed(),
@@ -50,6 +56,19 @@ impl LogArgs {
         if tracing_subscriber::registry().with(lines).with(ours).try_init().is_ok() {
             std::panic::set_hook(Box::new(log_panic));
         }
+    }
+}
+
+/// An error from another program can quote a user's text. Each write is one whole event.
+struct PrintableStderr;
+
+impl Write for PrintableStderr {
+    fn write(&mut self, event: &[u8]) -> io::Result<usize> {
+        stderr().write_all(printable_output(&String::from_utf8_lossy(event)).as_bytes()).map(|()| event.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        stderr().flush()
     }
 }
 

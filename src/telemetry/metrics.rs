@@ -26,6 +26,8 @@ pub enum RequestKind {
     Awx,
     #[strum(serialize = "AWXPolicy")]
     AwxPolicy,
+    #[strum(serialize = "AWXRestore")]
+    AwxRestore,
     CustomResourceDefinition,
     Deployment,
     StatefulSet,

@@ -1,81 +1,10 @@
 //! `audit` over files and stdin.
 
-use std::{
-    collections::BTreeSet,
-    env, fs,
-    io::Write,
-    process::{Command, Stdio},
-};
+use std::{collections::BTreeSet, env, fs, io::Write};
 
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
-/// A folder to run in.
-struct Folder(TempDir);
-
-struct Run {
-    status: i32,
-    stdout: String,
-    stderr: String,
-}
-
-impl Folder {
-    fn with(files: &[(&str, &str)]) -> Self {
-        let folder = TempDir::new().unwrap();
-        for (name, text) in files {
-            let path = folder.path().join(name);
-            fs::create_dir_all(path.parent().unwrap()).unwrap();
-            fs::write(path, text).unwrap();
-        }
-        Self(folder)
-    }
-
-    fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_awx-guard"));
-        command.arg("audit").args(args).current_dir(&self.0).env_remove("CLICOLOR_FORCE");
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        command
-    }
-
-    fn audit(&self, args: &[&str]) -> Run {
-        self.pipe(args, "")
-    }
-
-    fn pipe(&self, args: &[&str], stdin: &str) -> Run {
-        let mut child = self.command(args).spawn().unwrap();
-        child.stdin.take().unwrap().write_all(stdin.as_bytes()).unwrap();
-        let output = child.wait_with_output().unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        Run {
-            status: output.status.code().unwrap(),
-            stdout: text(output.stdout),
-            stderr: text(output.stderr),
-        }
-    }
-}
-
-impl Run {
-    fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("{}{}", self.stdout, self.stderr))
-    }
-
-    /// Each finding of `-o json` as `level rule`.
-    fn findings(&self) -> Vec<String> {
-        let summary = |finding: &Value| format!("{} {}", finding["level"], finding["rule"]).replace('"', "");
-        self.json()["findings"].as_array().unwrap().iter().map(summary).collect()
-    }
-}
-
-/// Its spec starts on line 5.
-fn awx(spec: &str) -> String {
-    format!(
-        "apiVersion: awx.ansible.com/v1beta1\nkind: AWX\nmetadata: {{name: demo}}\nspec:\n  {spec}\n---\n"
-    )
-}
-
-fn secret(name: &str, data: &str) -> String {
-    format!("{{apiVersion: v1, kind: Secret, metadata: {{name: {name}}}, stringData: {{{data}}}}}\n---\n")
-}
+use crate::folder::{Folder, Run, awx, secret};
 
 #[test]
 fn the_table_underlines_the_field() {
@@ -104,7 +33,7 @@ fn json_has_its_public_keys_and_a_warning_is_no_failure() {
 
 #[test]
 fn a_bad_file_is_named_and_the_others_are_audited() {
-    let folder = Folder::with(&[("a.yaml", "a: 1\nb: c: d\n"), ("my apps/b.yml", &awx("image: awx"))]);
+    let folder = Folder::with(&[("a.yaml", "kind: AWX\nb: c: d\n"), ("my apps/b.yml", &awx("image: awx"))]);
     let run = folder.audit(&[".", "gone.yaml", "-o", "sarif"]);
     assert_eq!(run.status, 2);
     let errors: Vec<_> = run.stderr.lines().collect();
@@ -155,7 +84,7 @@ fn policies_namespaces_and_secrets_count_from_any_file() {
         ("a", awx("ldap_password_secret: ldap")),
         ("p", policy.into()),
         ("n", namespace.into()),
-        ("s", secret("other", "")),
+        ("s", secret("demo-admin-password", "password: a")),
     ];
     let folder = Folder::with(&files.each_ref().map(|(name, text)| (*name, text.as_str())));
     assert_eq!(folder.audit(&["-ojson", "a", "p"]).findings(), [""; 0]);
@@ -185,16 +114,74 @@ fn no_output_holds_a_secret_or_a_control_character() {
         "admin_password": "hunter2", "admin_password_secret": "hunter2", "image": "awx", "\u{1b}[2J": 1,
         "ingress_type": "ingress", "hostname": "https://admin:hunter2@awx.example.com",
     });
-    let object = json!({"apiVersion": "awx.ansible.com/v1beta1", "kind": "AWX", "metadata": {"name": "\u{1b}[2J"}, "spec": spec});
+    let object = json!({"apiVersion": "awx.ansible.com/v1beta1", "kind": "AWX", "metadata": {"name": "\u{1b}[2J\u{202e}\u{9b}"}, "spec": spec});
     let folder = Folder::with(&[
         ("a.json", &object.to_string()),
-        ("b.json", &format!("{object:#}")),
+        ("b\u{202e}.json", &format!("{object:#}")),
         ("s.yaml", &secret("s", "a: hunter2")),
     ]);
-    for format in ["table", "json", "sarif"] {
+    for format in ["table", "json", "sarif", "openreports"] {
         let Run { status, stdout, .. } = folder.audit(&[".", "-o", format]);
-        assert!(status == 1 && !stdout.contains("hunter2") && !stdout.contains('\u{1b}'), "{stdout}");
+        assert!(
+            status == 1 && !stdout.contains("hunter2") && !stdout.contains(['\u{1b}', '\u{202e}', '\u{9b}']),
+            "{stdout}"
+        );
     }
+    assert_eq!(folder.audit(&[".", "-ojson"]).json()["findings"][0]["name"], object["metadata"]["name"]);
+}
+
+fn policy(name: &str, spec: &str) -> String {
+    format!(
+        "apiVersion: awx-guard.dev/v1alpha1\nkind: AWXPolicy\nmetadata: {{name: {name}}}\nspec: {spec}\n---\n"
+    )
+}
+
+#[test]
+fn flags_choose_what_is_reported_and_what_fails() {
+    let labelled =
+        |tier, spec| awx(spec).replace("name: demo", &format!("name: {tier}, labels: {{tier: {tier}}}"));
+    let folder = Folder::with(&[
+        ("prod", &labelled("prod", "nodeport_port: 1")),
+        ("dev", &labelled("dev", "image: awx")),
+        ("policy", &policy("prod", "{selector: {matchLabels: {tier: prod}}, rollout: {after: [canary]}}")),
+    ]);
+    let run = |flags: &[&str]| {
+        let run = folder.audit(&[&["-ojson", "-f", "prod,dev", "-f", "policy"], flags].concat());
+        (run.status, run.findings().join(", "))
+    };
+    assert_eq!(run(&[]), (1, "warn ignored-field, deny image-without-version, warn after-unknown".into()));
+    assert_eq!(run(&["-l", "tier in (prod)"]), (0, "warn ignored-field".into()));
+    assert_eq!(run(&["--policy", "prod"]), (0, "warn ignored-field, warn after-unknown".into()));
+    assert_eq!(run(&["--policy", "prod", "--strict"]).0, 1);
+    assert_eq!(run(&["-l", "tier=none", "--strict"]), (0, String::new()));
+}
+
+#[test]
+fn an_invalid_policy_is_a_finding_and_its_other_settings_count() {
+    let files =
+        awx("nodeport_port: 1") + &policy("p", "{rules: {ignored-field: 'off'}, rollout: {pin: always}}");
+    let run = Folder::with(&[("a", &files)]).audit(&["a"]);
+    assert_eq!((run.status, run.stderr.as_str()), (1, ""));
+    let expected = [
+        "--> a:10:",
+        "spec.rollout.pin of AWXPolicy p",
+        "1 AWX resource, 1 AWXPolicy resource: 1 denial, 0 warnings",
+    ];
+    assert!(expected.iter().all(|part| run.stdout.contains(part)), "{}", run.stdout);
+}
+
+#[test]
+fn every_instance_has_one_report() {
+    let named = |name, spec| awx(spec).replace("demo", name);
+    let files =
+        named("clean", "{}") + &named("'${NAME}'", "{image: awx, nodeport_port: 1}") + &policy("fine", "{}");
+    let list = Folder::with(&[("a", &files)]).audit(&["a", "-o", "openreports"]).json();
+    let [broken, clean] = list["items"].as_array().unwrap().as_slice() else { panic!("{list:#}") };
+    assert_eq!(clean["metadata"]["name"], "awx-guard-awx-clean");
+    assert_eq!((&clean["summary"]["pass"], &clean["results"][0]["result"]), (&json!(1), &json!("pass")));
+    assert_eq!(broken["summary"], json!({"pass": 0, "fail": 1, "warn": 1, "error": 0, "skip": 0}));
+    assert_eq!(broken["results"][0]["properties"], json!({"field": "spec.image", "file": "a", "line": "11"}));
+    assert!(!broken["metadata"]["name"].as_str().unwrap().contains('$'));
 }
 
 #[test]
@@ -212,7 +199,10 @@ fn flags_that_contradict_each_other_are_refused() {
     for (args, cause) in [
         (&["-", "--old", "-"][..], "only once"),
         (&["-", "-n", "awx"], "cannot be used with"),
+        (&["-f", "a", "-A"], "cannot be used with"),
         (&["--old", "a"], "required"),
+        (&["-", "-l", "a b"], "is not like tier=prod"),
+        (&["-", "--policy", "typo"], "found no AWXPolicy named typo"),
     ] {
         let run = Folder::with(&[]).audit(args);
         assert!(run.status == 2 && run.stderr.contains(cause), "{}", run.stderr);
@@ -236,6 +226,32 @@ fn the_shared_cases_and_real_resources_give_their_expected_results() {
             header("# rule: ").map(|rule| format!("{level} {rule}")).into_iter().collect();
         let run = folder.audit(&["-ojson", file.to_str().unwrap()]);
         assert_eq!(BTreeSet::from_iter(run.findings()), expected, "{}", file.display());
+        assert_eq!(run.status, i32::from(level == "deny"), "{}", file.display());
+    }
+}
+
+#[test]
+#[cfg_attr(not(shared), ignore = "needs ../shared")]
+fn in_each_further_case_just_the_named_objects_get_the_rule() {
+    let (cases, folder) = (crate::shared::shared("data/more-cases"), Folder::with(&[]));
+    let files = fs::read_dir(&cases).unwrap().map(|file| file.unwrap().path());
+    let files: Vec<_> = files.filter(|path| path.extension().unwrap() == "yaml").collect();
+    assert!(!files.is_empty());
+    for file in files {
+        let text = fs::read_to_string(&file).unwrap();
+        let header = |name| text.lines().find_map(|line| line.strip_prefix(name)).unwrap_or_default();
+        let (level, rule) = (header("# expect: "), header("# rule: "));
+        let expected: BTreeSet<_> =
+            header("# fails: ").split(", ").map(|name| format!("{name} {level} {rule}")).collect();
+        let mut command = folder.command(&["-ojson", file.to_str().unwrap()]);
+        let run = Run::of(
+            command.args(header("# args: ").split_whitespace()).current_dir(&cases).output().unwrap(),
+        );
+        let names =
+            run.json()["findings"].as_array().unwrap().clone().into_iter().map(|it| it["name"].clone());
+        let found =
+            names.zip(run.findings()).map(|(name, finding)| format!("{} {finding}", name.as_str().unwrap()));
+        assert_eq!(BTreeSet::from_iter(found), expected, "{}", file.display());
         assert_eq!(run.status, i32::from(level == "deny"), "{}", file.display());
     }
 }

@@ -9,9 +9,11 @@ mod audit;
 mod bad_input;
 mod demo;
 mod fleet;
+mod folder;
 mod fuzzed;
 mod plan;
 mod preview;
+mod repositories;
 mod review;
 #[path = "../support/shared.rs"]
 mod shared;

@@ -77,7 +77,10 @@ fn without_match_conditions_no_crd_depends_on_the_guard() {
     let old_cluster = objects(&template(&json!({}), &["--kube-version=v1.27.16-eks-1"]).ok());
     for rendered in [old_cluster, chart(json!({"matchConditions": false}))] {
         assert!(webhooks(&rendered).all(|hook| hook["matchConditions"].is_null()));
-        assert_eq!(failing_open(&rendered), ["crd", "statefulsets", "pods", "crd", "statefulsets"]);
+        assert_eq!(
+            failing_open(&rendered),
+            ["crd", "statefulsets", "pods", "crd", "statefulsets", "awxrestores"]
+        );
     }
 }
 

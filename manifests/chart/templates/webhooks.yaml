@@ -33,6 +33,12 @@ StatefulSets fail open because the operator scales AWX and its database to zero 
       "without" "app.kubernetes.io/version" "open" true "timeout" 3) }}
 {{- end }}
 
+{{- /* A restore is needed most when things are down, so it does not wait for the guard. */}}
+{{- if eq $path "validate" }}
+{{- $hooks = append $hooks (dict "name" "awxrestores" "group" "awx.ansible.com" "version" "v1beta1" "operations" $writes
+      "open" true) }}
+{{- end }}
+
 {{- /* The release's own policies are written before its pods are up, so their webhook fails open. */}}
 {{- if eq $path "validate" }}
 {{- $policies := dict "name" "awxpolicies" "resource" "awxpolicies" "group" "awx-guard.dev" "version" "v1alpha1"

@@ -74,7 +74,7 @@ impl PolicySet {
             if *name != "wide" {
                 object["spec"]["namespaceSelector"] = json!({"matchLabels": {"tier": name}});
             }
-            Some(Policy::read(&object)).filter(|policy| policy.error.is_none()).unwrap()
+            Some(Policy::read(&object)).filter(|policy| policy.errors.is_empty()).unwrap()
         };
         self.parsed = existing.map(read).collect();
         format!("the policy {} is now {}", NAMES[index], self.specs[index])

@@ -13,6 +13,7 @@ use crate::{
         },
         subject::is_set,
     },
+    schema,
 };
 
 pub const RULE: Rule = Rule {
@@ -22,9 +23,20 @@ pub const RULE: Rule = Rule {
     check,
 };
 
-const POD_CONTEXT: &str = "security_context_settings";
-const CONTAINER_KEYS: [&str; 4] =
-    ["allowPrivilegeEscalation", "capabilities", "privileged", "readOnlyRootFilesystem"];
+/// Each field with a security context, and the keys that belong to the other kind of context.
+const CONTEXTS: [(&str, [&str; 4], &str); 2] = [
+    (
+        "security_context_settings",
+        ["allowPrivilegeEscalation", "capabilities", "privileged", "readOnlyRootFilesystem"],
+        "this is the pod's security context, which has no such key; set it on the containers with a pod template",
+    ),
+    (
+        "postgres_security_context_settings",
+        ["fsGroup", "fsGroupChangePolicy", "supplementalGroups", "sysctls"],
+        "this is the container's security context, which has no such key; set it on the pod with postgres_pod_template",
+    ),
+];
+const TOO_DEEP: &str = "this field of the spec is indented too deep, and is dropped; move it out";
 
 fn check(subject: &Subject) -> Vec<Mistake> {
     let is_chosen = |field: &str| {
@@ -35,17 +47,21 @@ fn check(subject: &Subject) -> Vec<Mistake> {
             Mistake::new(&unused.field, format!("the operator ignores this: {}", unused.reason))
         });
 
-    let context = subject.get(POD_CONTEXT).unwrap_or(&Value::Null);
-    let container_keys = CONTAINER_KEYS.iter().filter(|key| is_set(&context[key])).map(|key| {
-  let message = "this is the pod's security context, which has no such key; set it on the containers with a pod template";
-  Mistake::new(format!("{POD_CONTEXT}.{key}"), message)
-});
+    let contexts = CONTEXTS.iter().flat_map(|(field, foreign_keys, reason)| {
+        let entries = subject.get(field).and_then(Value::as_object).into_iter().flatten();
+        entries.filter(|(_, value)| is_set(value)).filter_map(move |(key, _)| {
+            let is_too_deep = schema::is_field(key, subject.schema);
+            let reason = if is_too_deep { TOO_DEEP } else { reason };
+            (is_too_deep || foreign_keys.contains(&key.as_str()))
+                .then(|| Mistake::new(format!("{field}.{key}"), reason))
+        })
+    });
 
     let files =
         settings_files(subject).filter(|file| file.key().is_some_and(|key| !key.ends_with(".py"))).map(
             |file| Mistake::new(file.field + ".key", "AWX loads only files that end in .py; rename the key"),
         );
-    fields.chain(container_keys).chain(files).collect()
+    fields.chain(contexts).chain(files).collect()
 }
 
 /// The CRD's default, or the operator's own.

@@ -14,7 +14,7 @@ pub const RULE: Rule = Rule {
 
 fn check(subject: &Subject) -> Vec<Mistake> {
     let is_reenabled =
-        subject.old.is_some_and(|old| old.is_true(IPV6_DISABLED)) && !subject.is_true(IPV6_DISABLED);
+        subject.old.is_some_and(|old| old.is_true(IPV6_DISABLED)) && !subject.may_be_true(IPV6_DISABLED);
     let message = "nginx will listen on IPv6 again, and die on nodes without it; keep `ipv6_disabled: true` unless they all have it";
     Vec::from_iter(is_reenabled.then(|| Mistake::new(IPV6_DISABLED, message)))
 }

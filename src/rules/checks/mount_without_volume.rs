@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use crate::{
-    model::{Level, Role, yaml::Content},
+    model::{Level, Role, holds_variable, yaml::Content},
     rules::{
         Mistake, Rule, Subject, quoted,
         reading::{pasted::Holds, volumes},
@@ -29,7 +29,9 @@ fn check(subject: &Subject) -> Vec<Mistake> {
             .filter_map(|pod| Some((*pod, volumes_of(subject, *pod)?)))
             .collect();
         for (name, mount) in mounts.named() {
-            if let Some((pod, _)) = pods.iter().find(|(_, volumes)| !volumes.contains(name)) {
+            if let Some((pod, _)) =
+                pods.iter().find(|(_, volumes)| !volumes::may_have(subject, volumes, name))
+            {
                 let (name, field) = (quoted(name), volumes::extra_field(*pod));
                 let message = format!(
                     "the {pod} pod has no volume {name}, so Kubernetes will refuse it; add the volume to {field}"
@@ -53,7 +55,10 @@ fn pods(subject: &Subject, field: &str) -> &'static [Role] {
 
 /// `None` unless every name is known.
 fn volumes_of(subject: &Subject, pod: Role) -> Option<HashSet<String>> {
-    if volumes::settings_files(subject).any(|file| file.key().is_none()) {
+    if volumes::settings_files(subject).any(|file| file.key().is_none())
+        || subject.is_unknown("extra_settings_files")
+        || subject.is_unknown(pod.template_field())
+    {
         return None;
     }
     let mut names = volumes::own(subject, pod);
@@ -73,6 +78,11 @@ fn volumes_of(subject: &Subject, pod: Role) -> Option<HashSet<String>> {
         .map(|template| template.value)
         .chain(subject.get(pod.template_field()));
     let added = templates.filter_map(|template| template["spec"]["volumes"].as_array()).flatten();
-    names.extend(added.filter_map(|volume| volume["name"].as_str()).map(str::to_owned));
+    for name in added.filter_map(|volume| volume["name"].as_str()) {
+        if holds_variable(name) {
+            return None;
+        }
+        names.insert(name.to_owned());
+    }
     Some(names)
 }

@@ -3,7 +3,7 @@
 //! gets a warning.
 
 use crate::{
-    model::Level,
+    model::{Level, operator::AUTO_UPGRADE},
     rules::{Mistake, Rule, Subject, subject::Occasion},
 };
 
@@ -18,5 +18,5 @@ fn check(subject: &Subject) -> Vec<Mistake> {
     let is_stored = matches!(subject.occasion, Occasion::Stored(_));
     let message = "this leaves the instance unprotected, as its pin, drain or backup cannot hold the operator; remove it, or set `auto_upgrade: false`";
     let mistake = || Mistake::new("set_self_labels", message).mild_if(is_stored);
-    Vec::from_iter(subject.settings.is_unprotected().then(mistake))
+    Vec::from_iter((subject.settings.is_unprotected() && !subject.is_unknown(AUTO_UPGRADE)).then(mistake))
 }

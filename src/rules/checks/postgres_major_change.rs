@@ -26,9 +26,11 @@ fn check(subject: &Subject) -> Vec<Mistake> {
         return Vec::new();
     };
     let is_in_name = POSTGRES.image_in(subject).is_none_or(|image| postgres_major_in_name(&image).is_some());
-    let message = format!(
-        "Postgres {to} will not start on the data of Postgres {from}; stay on {from}, or move with a backup and a restore"
+    let fix = subject.advice(
+        "move the data with a backup and a restore",
+        "delete the AWX and its database's claim, and create it again",
     );
+    let message = format!("Postgres {to} will not start on the data of Postgres {from}; {fix}");
     vec![Mistake::new(if is_in_name { POSTGRES.image } else { POSTGRES.version }, message)]
 }
 

@@ -28,9 +28,14 @@ fn check(subject: &Subject) -> Vec<Mistake> {
         (SIZE, differ(size(old), size(subject)), "resize the PersistentVolumeClaim itself"),
     ];
     let changed = changes.into_iter().filter(|(_, is_changed, _)| *is_changed);
-    changed.map(|(field, _, fix)| {
-  Mistake::new(field, format!("this change takes AWX down and leaves the database's claim as it is; keep the old value, and {fix}"))
-}).collect()
+    let mistake = |(field, _, fix)| {
+        let fix = subject.advice(fix, "delete the AWX and its database's claim, and create it again");
+        Mistake::new(
+            field,
+            format!("this change takes AWX down and leaves the database's claim as it is; {fix}"),
+        )
+    };
+    changed.map(mistake).collect()
 }
 
 /// Only what is known on both sides can differ.

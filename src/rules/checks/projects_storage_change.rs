@@ -35,7 +35,10 @@ fn check(subject: &Subject) -> Vec<Mistake> {
             "change its class",
         ),
     ];
-    let fix = "keep the old value, or name a new claim in projects_existing_claim";
+    let fix = subject.advice(
+        "name a new claim in projects_existing_claim",
+        "delete the AWX and its projects claim, and create it again",
+    );
     changes
         .into_iter()
         .filter(|(_, is_changed, _)| *is_changed)

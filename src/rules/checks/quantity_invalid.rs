@@ -9,7 +9,7 @@ use crate::{
     rules::{
         Mistake, Rule, Subject,
         reading::quantity::{self, RESOURCES, container_requirements},
-        subject::{is_set, known_text},
+        subject::{is_set, is_unknown, known_text},
     },
 };
 
@@ -47,7 +47,7 @@ fn check(subject: &Subject) -> Vec<Mistake> {
                 (&requirements[bound]["storage"], format_args!("{DATABASE}.{bound}.storage"));
             if is_set(amount) {
                 mistakes.extend(invalid(amount, field));
-            } else if bound == "requests" {
+            } else if bound == "requests" && !is_unknown(&requirements[bound]) {
                 let message = "Kubernetes will refuse the database's claim, which requests no storage; set requests.storage";
                 mistakes.push(Mistake::new(field.to_string(), message));
             }

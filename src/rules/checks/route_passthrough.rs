@@ -3,7 +3,7 @@
 
 use crate::{
     model::Level,
-    rules::{Mistake, Rule, Subject},
+    rules::{Mistake, Rule, Subject, subject::TERMINATION},
 };
 
 pub const RULE: Rule = Rule {
@@ -14,9 +14,9 @@ pub const RULE: Rule = Rule {
 };
 
 fn check(subject: &Subject) -> Vec<Mistake> {
-    let fix = if !subject.is_passthrough() {
+    let fix = if !subject.is(TERMINATION, "passthrough") {
         return Vec::new();
-    } else if !subject.is_passthrough_route() {
+    } else if !subject.may_be_passthrough_route() {
         "set `ingress_type: route` and route_tls_secret"
     } else if !subject.is_set("route_tls_secret") {
         "set route_tls_secret"
@@ -24,5 +24,5 @@ fn check(subject: &Subject) -> Vec<Mistake> {
         return Vec::new();
     };
     let message = format!("nginx will have no certificate, and not start; {fix}, or use Edge");
-    vec![Mistake::new("route_tls_termination_mechanism", message)]
+    vec![Mistake::new(TERMINATION, message)]
 }

@@ -14,10 +14,11 @@ fn check(subject: &Subject) -> Vec<Mistake> {
         Some((SECRET_KEY.name(old.awx)?, old.secret_in_use(SECRET_KEY)?, SECRET_KEY.name(subject.awx)?))
     });
     let Some((written, used, new)) = names else { return Vec::new() };
-    let key = |name| subject.secret(name)?.get("secret_key")?.known();
+    let key = |name| subject.secret_value(name, "secret_key");
     if new == written || new == used || key(&new).is_some_and(|new| Some(new) == key(&used)) {
         return Vec::new();
     }
-    let message = "AWX cannot read its stored credentials with another key; keep the old Secret, or first copy its key to the new one";
+    let fix = subject.advice("first copy its key to the new Secret", "waive this rule");
+    let message = format!("AWX cannot read its stored credentials with another key; {fix}");
     vec![Mistake::new(SECRET_KEY.field, message)]
 }

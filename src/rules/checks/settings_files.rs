@@ -5,7 +5,7 @@
 use std::collections::HashSet;
 
 use crate::{
-    model::Level,
+    model::{Level, is_templated},
     rules::{
         Mistake, Rule, Subject, quoted,
         reading::{names::MAX_LABEL_LENGTH, volumes::settings_files},
@@ -24,6 +24,7 @@ const OPERATORS_FILES: [&str; 3] = ["credentials.py", "ldap.py", "execution_envi
 
 fn check(subject: &Subject) -> Vec<Mistake> {
     let (mut mistakes, mut keys, mut volumes) = (Vec::new(), HashSet::new(), HashSet::new());
+    let name_length = if is_templated(subject.name()) { 1 } else { subject.name().len() };
     for file in settings_files(subject).filter(|file| file.item.is_object()) {
         let mut report = |key: &str, problem: String| {
             mistakes.push(Mistake::new(
@@ -37,7 +38,7 @@ fn check(subject: &Subject) -> Vec<Mistake> {
         let (Some(key), Some(volume)) = (file.key(), file.volume_suffix()) else { continue };
         let problem = if OPERATORS_FILES.contains(&&*key) {
             "is one of the operator's own files"
-        } else if subject.name().len() + 1 + volume.len() > MAX_LABEL_LENGTH {
+        } else if name_length + 1 + volume.len() > MAX_LABEL_LENGTH {
             "gives a volume name of over 63 characters"
         } else if !keys.insert(key.clone()) {
             "is mounted twice"

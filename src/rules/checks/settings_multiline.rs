@@ -3,7 +3,7 @@
 
 use crate::{
     model::Level,
-    rules::{Mistake, Rule, Subject, reading::settings::Line},
+    rules::{Mistake, Rule, Subject},
 };
 
 pub const RULE: Rule = Rule {
@@ -14,7 +14,7 @@ pub const RULE: Rule = Rule {
 };
 
 fn check(subject: &Subject) -> Vec<Mistake> {
-    let broken = subject.extra_settings().iter().filter(|setting| matches!(setting.line, Line::LeavesBlock));
+    let broken = subject.extra_settings().iter().filter(|setting| setting.leaves_block);
     broken
         .map(|setting| {
             let fix = "write it on one line, or indent every later line by four more spaces than the first";

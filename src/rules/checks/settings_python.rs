@@ -52,7 +52,6 @@ fn check(subject: &Subject) -> Vec<Mistake> {
                 mistakes.push(setting.mistake("value", over_limit(*refusal)));
                 continue;
             }
-            Line::LeavesBlock => continue,
             Line::Unknown => {
                 anything_is_bound = true;
                 continue;

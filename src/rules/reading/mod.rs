@@ -1,6 +1,7 @@
 //! What the operator and Kubernetes make of a spec, where more than one rule needs to know.
 
 pub mod images;
+pub mod mounts;
 pub mod names;
 pub mod pasted;
 pub mod python;

@@ -34,17 +34,24 @@ pub const SECRET_KEY: SecretField =
     field("secret_key_secret", &["secret_key"], Usage::OrDefault("secret-key"));
 pub const DATABASE: SecretField =
     field("postgres_configuration_secret", DATABASE_KEYS, Usage::OrDefault("postgres-configuration"));
+pub const OLD_DATABASE: SecretField =
+    field("old_postgres_configuration_secret", DATABASE_KEYS, Usage::OrDefault("old-postgres-configuration"));
+pub const WEBSOCKET: SecretField =
+    field("broadcast_websocket_secret", &["secret"], Usage::OrDefault("broadcast-websocket"));
+pub const LDAP_PASSWORD: SecretField = field("ldap_password_secret", &["ldap-password"], Usage::Plain);
+pub const BUNDLE_CA: SecretField = field("bundle_cacert_secret", &["bundle-ca.crt"], Usage::Authority);
+pub const LDAP_CA: SecretField = field("ldap_cacert_secret", &["ldap-ca.crt"], Usage::Authority);
 const FIELDS: [SecretField; 12] = [
     SECRET_KEY,
     DATABASE,
-    field("old_postgres_configuration_secret", DATABASE_KEYS, Usage::OrDefault("old-postgres-configuration")),
+    OLD_DATABASE,
     field("admin_password_secret", &["password"], Usage::OrDefault("admin-password")),
-    field("broadcast_websocket_secret", &["secret"], Usage::OrDefault("broadcast-websocket")),
-    field("ldap_password_secret", &["ldap-password"], Usage::Plain),
+    WEBSOCKET,
+    LDAP_PASSWORD,
     field("route_tls_secret", &["tls.crt", "tls.key"], Usage::Plain),
     field("ee_pull_credentials_secret", &["url", "username", "password"], Usage::Plain),
-    field("bundle_cacert_secret", &["bundle-ca.crt"], Usage::Authority),
-    field("ldap_cacert_secret", &["ldap-ca.crt"], Usage::Authority),
+    BUNDLE_CA,
+    LDAP_CA,
     field("image_pull_secret", &[], Usage::Plain),
     field("metrics_utility_secret", &[], Usage::Plain),
 ];
@@ -65,11 +72,16 @@ pub struct Reference<'a> {
 
 /// The Secrets that the rules would look at.
 pub fn secrets_wanted(awx: &Awx, old: Option<&Awx>) -> BTreeSet<String> {
-    let compared = [SECRET_KEY, DATABASE].into_iter().flat_map(|secret| {
+    let compared = [SECRET_KEY, DATABASE, OLD_DATABASE, WEBSOCKET].into_iter().flat_map(|secret| {
         [secret.default_name(awx), old.and_then(|old| secret.name(old))].into_iter().flatten()
     });
     let names = compared.chain(references(awx).map(|reference| reference.name));
     names.filter(|name| is_dns_name(name)).take(MAX_WANTED).collect()
+}
+
+/// The Secrets that a spec names or would adopt.
+pub fn secrets_used(awx: &Awx) -> impl Iterator<Item = String> {
+    references(awx).map(|reference| reference.name)
 }
 
 fn references(awx: &Awx) -> impl Iterator<Item = Reference<'_>> {
@@ -120,7 +132,7 @@ impl SecretField {
 
     fn default_name(self, awx: &Awx) -> Option<String> {
         let Usage::OrDefault(suffix) = self.usage else { return None };
-        Some(format!("{}-{suffix}", awx.metadata.name))
+        Some(format!("{}-{suffix}", awx.metadata.name)).filter(|name| !is_templated(name))
     }
 }
 
@@ -159,6 +171,16 @@ impl<'a> Subject<'a> {
         if is_missing { secret.default_name(self.awx) } else { Some(name) }
     }
 
+    /// The value of a key, if it is known.
+    pub fn secret_value(&self, name: &str, key: &str) -> Option<&'a [u8]> {
+        self.secret(name)?.get(key)?.known()
+    }
+
+    /// Whether the database's Secret is known to say `type: managed`.
+    pub fn says_managed(&self) -> bool {
+        self.secret_in_use(DATABASE).is_some_and(|name| self.secret_value(&name, "type") == Some(b"managed"))
+    }
+
     /// False if it is managed, and also if that cannot be told.
     pub fn has_external_database(&self) -> bool {
         let keys = self.secrets.and_then(|_| self.secret(&self.secret_in_use(DATABASE)?));
@@ -170,7 +192,7 @@ impl<'a> Subject<'a> {
     /// The old object, if this is an update of an instance whose database is taken to be managed before and after.
     pub fn old_with_managed_database(&self) -> Option<&'a Subject<'a>> {
         let is_managed =
-            |subject: &Subject| DATABASE.name(subject.awx).is_some() && !subject.has_external_database();
+            |subject: &Subject| !subject.is_unknown(DATABASE.field) && !subject.has_external_database();
         self.old.filter(|old| is_managed(old) && is_managed(self))
     }
 }

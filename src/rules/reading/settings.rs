@@ -19,14 +19,14 @@ pub struct Setting {
     pub text: Option<String>,
     /// Whether the value is a template, which may read anything.
     pub is_templated: bool,
+    /// Whether a later line is indented too little to stay in the block.
+    pub leaves_block: bool,
     pub line: Line,
 }
 
 pub enum Line {
     /// The entry lacks this key.
     Lacks(&'static str),
-    /// A later line is indented too little to stay in the block.
-    LeavesBlock,
     /// The setting's name is a template, or has the wrong type.
     Unknown,
     Refused(Refusal),
@@ -42,18 +42,23 @@ impl Setting {
         let known = |key: &str| entry[key].as_str().filter(|text| !is_templated(text));
         let (target, text) = (known("setting"), known("value"));
         let lacking = ["setting", "value"].into_iter().find(|key| entry[key].is_null() || entry[key] == "");
+        let in_block = text.map(inside_block);
         let line = match (lacking, target) {
             _ if !entry.is_object() => Line::Unknown,
             (Some(key), _) => Line::Lacks(key),
             (None, None) => Line::Unknown,
-            // Anything but a string is written as a Python literal.
-            (None, Some(target)) => Line::new(target, text.unwrap_or("0")),
+            // A value that leaves the block is read as it will be once it is indented. Anything but a string is
+            // written as a Python literal.
+            (None, Some(target)) => {
+                Line::new(target, in_block.as_ref().and_then(Option::as_deref).or(text).unwrap_or("0"))
+            }
         };
         Self {
             index,
             target: target.map(str::trim).filter(|target| !target.is_empty()).map(str::to_owned),
             text: text.map(str::to_owned),
             is_templated: text.is_none() && entry["value"].is_string(),
+            leaves_block: in_block == Some(None),
             line,
         }
     }
@@ -79,16 +84,17 @@ impl Setting {
 
 impl Line {
     fn new(target: &str, value: &str) -> Self {
-        let pasted = format!("{INDENT}{target} = {value}");
-        let mut code = String::with_capacity(pasted.len());
-        for line in pasted.lines() {
-            match line.strip_prefix(INDENT) {
-                Some(line) => code.push_str(line),
-                None if line.trim().is_empty() || line.trim_start().starts_with('#') => {}
-                None => return Self::LeavesBlock,
-            }
-            code.push('\n');
-        }
-        python::names(&code, target.len()).map_or_else(Self::Refused, Self::Parsed)
+        python::names(&format!("{target} = {value}\n"), target.len()).map_or_else(Self::Refused, Self::Parsed)
     }
+}
+
+/// What is left of a value once YAML has taken the block's indentation off its later lines. `None` if one lacks it.
+fn inside_block(value: &str) -> Option<String> {
+    let mut lines = value.lines();
+    let first = lines.next();
+    let later = lines.map(|line| {
+        line.strip_prefix(INDENT)
+            .or((line.trim().is_empty() || line.trim_start().starts_with('#')).then_some(""))
+    });
+    Some(first.map(Some).into_iter().chain(later).collect::<Option<Vec<_>>>()?.join("\n"))
 }

@@ -16,14 +16,16 @@ pub fn find(subject: &Subject) -> Vec<Unused> {
 }
 
 fn reason(subject: &Subject, field: &str, is_external: bool) -> Option<&'static str> {
-    let is_service = |kind| subject.is("service_type", kind);
-    let is_ingress = |kind| subject.is("ingress_type", kind);
+    let may_be_service = |kind| subject.may_be("service_type", kind);
+    let may_be_ingress = |kind| subject.may_be("ingress_type", kind);
     Some(match field {
-        "nodeport_port" if !is_service("NodePort") => "it needs `service_type: NodePort`",
-        "loadbalancer_port" | "loadbalancer_class" if !is_service("LoadBalancer") => {
+        "nodeport_port" if !may_be_service("NodePort") => "it needs `service_type: NodePort`",
+        "loadbalancer_port" | "loadbalancer_class" if !may_be_service("LoadBalancer") => {
             "it needs `service_type: LoadBalancer`"
         }
-        "loadbalancer_protocol" if is_service("NodePort") => "it needs `service_type: LoadBalancer`",
+        "loadbalancer_protocol" if subject.is("service_type", "NodePort") => {
+            "it needs `service_type: LoadBalancer`"
+        }
         "loadbalancer_ip" => {
             "its template misspells the Service's field; put your load balancer's own annotation in service_annotations"
         }
@@ -32,19 +34,19 @@ fn reason(subject: &Subject, field: &str, is_external: bool) -> Option<&'static 
         | "ingress_hosts"
         | "ingress_controller"
         | "ingress_tls_secret"
-            if !is_ingress("ingress") =>
+            if !may_be_ingress("ingress") =>
         {
             "it needs `ingress_type: ingress`"
         }
         "ingress_tls_secret" if subject.is_set("ingress_hosts") => {
             "ingress_hosts is set; give each host its tls_secret"
         }
-        "route_host" | "route_tls_secret" if !is_ingress("route") => "it needs `ingress_type: route`",
+        "route_host" | "route_tls_secret" if !may_be_ingress("route") => "it needs `ingress_type: route`",
         "projects_existing_claim"
         | "projects_storage_class"
         | "projects_storage_size"
         | "projects_storage_access_mode"
-            if !subject.is_true("projects_persistence") =>
+            if !subject.may_be_true("projects_persistence") =>
         {
             "it needs `projects_persistence: true`"
         }
@@ -59,7 +61,7 @@ fn reason(subject: &Subject, field: &str, is_external: bool) -> Option<&'static 
         _ if is_external && is_for_managed_database(field) => {
             "the database is external, as its Secret lacks `type: managed`; remove the field"
         }
-        "postgres_init_container_commands" if !subject.is_true("postgres_data_volume_init") => {
+        "postgres_init_container_commands" if !subject.may_be_true("postgres_data_volume_init") => {
             "it needs `postgres_data_volume_init: true`"
         }
         "annotations" | "node_selector" | "tolerations" | "topology_spread_constraints" | "affinity"

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::secrets::SECRET_KEY;
 use crate::{
-    model::Role,
+    model::{Role, is_templated},
     rules::{Subject, subject::known_text},
 };
 
@@ -61,18 +61,17 @@ pub fn own(subject: &Subject, pod: Role) -> HashSet<String> {
         (true, &["-receptor-config", "-receptor-ca", "-receptor-work-signing"]),
         (subject.is_set("bundle_cacert_secret"), &["-bundle-cacert", "ca-trust-extracted"]),
         (subject.is_set("ldap_cacert_secret"), &["-ldap-cacert"]),
-        (subject.is_passthrough_route(), &["-nginx-certs"]),
-        (subject.is_true("development_mode"), &["awx-devel"]),
+        (subject.may_be_passthrough_route(), &["-nginx-certs"]),
+        (subject.may_be_true("development_mode"), &["awx-devel"]),
         (is_task, &["-receptor-tls", "-default-receptor-config"]),
         (
             is_task && subject.is_set("termination_grace_period_seconds"),
             &["pre-stop-data", "pre-stop-scripts"],
         ),
-        (is_task || subject.is_true("projects_persistence"), &["-projects"]),
+        (is_task || subject.may_be_true("projects_persistence"), &["-projects"]),
         (!is_task, &["-uwsgi-config"]),
     ];
-    // No volume's name is longer, and a file can hold any name.
-    let instance = crate::rules::shortened(subject.name(), super::names::MAX_LABEL_LENGTH);
+    let instance = instance_prefix(subject);
     let fixed = groups.into_iter().filter(|(is_on, _)| *is_on).flat_map(|(_, names)| names);
     fixed
         .map(|name| if name.starts_with('-') { format!("{instance}{name}") } else { (*name).to_owned() })
@@ -81,4 +80,18 @@ pub fn own(subject: &Subject, pod: Role) -> HashSet<String> {
         )
         .chain(SECRET_KEY.name(subject.awx))
         .collect()
+}
+
+/// Whether a name is among `volumes`, or would be under some name of an instance whose own is unknown.
+pub fn may_have(subject: &Subject, volumes: &HashSet<String>, name: &str) -> bool {
+    let instance = instance_prefix(subject);
+    let mut suffixes = volumes.iter().filter_map(|volume| volume.strip_prefix(&instance));
+    volumes.contains(name)
+        || is_templated(subject.name())
+            && (name.ends_with("-secret-key") || suffixes.any(|it| name.ends_with(it)))
+}
+
+/// No volume's name is longer, and a file can hold any name.
+fn instance_prefix(subject: &Subject) -> String {
+    crate::rules::shortened(subject.name(), super::names::MAX_LABEL_LENGTH)
 }

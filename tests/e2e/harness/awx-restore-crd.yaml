@@ -21,6 +21,10 @@ spec:
               properties:
                 deployment_name: {type: string}
                 backup_name: {type: string}
+                backup_pvc: {type: string}
+                backup_dir: {type: string}
+                force_drop_db: {type: boolean}
+                spec_overrides: {type: object, x-kubernetes-preserve-unknown-fields: true}
             status:
               type: object
               properties:

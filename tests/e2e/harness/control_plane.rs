@@ -69,6 +69,9 @@ impl ControlPlane {
         let etcd = Process::spawn(&mut etcd, &file("etcd.log"), 3);
 
         let api = write_credentials(folder.path(), address);
+        let rule = json!({"level": "Metadata", "verbs": ["create", "patch"], "resources": [{"group": "awx.ansible.com", "resources": ["awxs", "awxrestores"]}]});
+        let policy = json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [rule]});
+        fs::write(file("audit-policy.json"), policy.to_string()).unwrap();
         api_server.current_dir(&folder).env("GOGC", "300").args([
             &format!("--etcd-servers=http://{store}"),
             &format!("--bind-address={}", address.ip()),
@@ -87,6 +90,8 @@ impl ControlPlane {
             "--endpoint-reconciler-type=none",
             "--enable-priority-and-fairness=false",
             "--profiling=false",
+            "--audit-policy-file=audit-policy.json",
+            "--audit-log-path=audit.log",
         ]);
         let process = start_api_server(&mut api_server, folder.path(), &api);
 

@@ -66,6 +66,12 @@ pub fn awx_backup(id: &str, instance: &str) -> Value {
     backup
 }
 
+pub fn awx_restore(id: &str, spec: Value) -> Value {
+    let mut restore = awx(id, spec);
+    restore["kind"] = "AWXRestore".into();
+    restore
+}
+
 pub fn claim(id: &str, volume: &str, size: &str) -> Value {
     let (namespace, name) = split(id);
     let spec = json!({"volumeName": volume, "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}});

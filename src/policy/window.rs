@@ -6,18 +6,27 @@ use croner::{
 };
 use jiff::{Timestamp, tz::TimeZone};
 
-use crate::{
-    model::{Duration, FieldError, Window},
-    policy::Policy,
-};
+use super::Policy;
+use crate::model::{Duration, FieldError, Window};
 
 /// A policy's windows, parsed.
-pub struct Schedule(Vec<(Cron, TimeZone, Duration)>);
+pub struct Schedule(Vec<Opening>);
+
+type Opening = (Cron, TimeZone, Duration);
 
 impl Schedule {
     pub fn parse(windows: &[Window], now: Timestamp) -> Result<Self, FieldError> {
+        Self::parse_each(windows, now).collect::<Result<_, _>>().map(Self)
+    }
+
+    /// One for each window that cannot be used.
+    pub fn errors(windows: &[Window], now: Timestamp) -> impl Iterator<Item = FieldError> {
+        Self::parse_each(windows, now).filter_map(Result::err)
+    }
+
+    fn parse_each(windows: &[Window], now: Timestamp) -> impl Iterator<Item = Result<Opening, FieldError>> {
         let parser = CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed).build();
-        let parse = |(index, window): (usize, &Window)| {
+        let parse = move |(index, window): (usize, &Window)| {
             let error = |field, message: String| {
                 FieldError::new(format!("spec.rollout.windows[{index}].{field}"), message)
             };
@@ -36,12 +45,12 @@ impl Schedule {
                 None => Err(error("schedule", "this date never comes".to_owned())),
             }
         };
-        windows.iter().enumerate().map(parse).collect::<Result<_, _>>().map(Self)
+        windows.iter().enumerate().map(parse)
     }
 
     /// Why a stored policy cannot be used, be it for a window or for a field that does not parse.
     pub fn error_in(policy: &Policy, now: Timestamp) -> Option<FieldError> {
-        policy.error.clone().or_else(|| Self::parse(policy.windows(), now).err())
+        policy.errors.first().cloned().or_else(|| Self::parse(policy.windows(), now).err())
     }
 
     pub fn first_start_after(&self, time: Timestamp) -> Option<Timestamp> {

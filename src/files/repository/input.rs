@@ -1,0 +1,144 @@
+//! Reads the files, and sorts out those that have nothing to do with AWX.
+
+use std::{
+    collections::HashSet,
+    fs,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use super::{
+    Spot, helm,
+    kustomization::{self, Kustomization},
+    mentions::{self, Unaudited},
+};
+use crate::{
+    files::{Document, FileError, Kind, parse, secrets, walk},
+    rules::Skipped,
+};
+
+const TEMPLATES: [&str; 7] = ["j2", "jinja", "jinja2", "tpl", "tmpl", "template", "gotmpl"];
+
+#[derive(Default)]
+pub struct Input {
+    pub files: Vec<File>,
+    pub kustomizations: Vec<Kustomization>,
+    pub unaudited: Vec<Unaudited>,
+    pub errors: Vec<FileError>,
+    pub broken_links: Vec<PathBuf>,
+}
+
+pub struct File {
+    pub spot: Spot,
+    /// Those that can matter.
+    pub documents: Vec<Arc<Document>>,
+    pub names_awx: bool,
+    /// Whether a kustomization lists it as a patch.
+    pub is_patch: bool,
+    /// Set if it is meant to be rendered: what to report, in place of an error, if it cannot be used.
+    pub as_template: Option<Unaudited>,
+}
+
+struct Found {
+    path: PathBuf,
+    spot: Spot,
+    is_walked: bool,
+}
+
+impl Input {
+    pub fn read(paths: &[PathBuf]) -> Self {
+        let mut input = Self::default();
+        let found = input.find(paths);
+        // They come first, as they tell which of the others are patches.
+        let (kustomizations, others): (Vec<_>, Vec<_>) =
+            found.into_iter().partition(|found| kustomization::is_named_so(&found.path));
+        for found in kustomizations {
+            let Some(mut file) = input.open(found) else { continue };
+            match file.documents.iter().position(|document| kustomization::is_one(document)) {
+                Some(index) => {
+                    input.kustomizations.push(Kustomization::read(&file.documents.remove(index), &file.spot))
+                }
+                None => input.files.push(file),
+            }
+        }
+        let patches: HashSet<_> = input.kustomizations.iter().flat_map(Kustomization::patch_files).collect();
+        for found in others {
+            let Some(mut file) = input.open(found) else { continue };
+            file.is_patch = patches.contains(&file.spot.path);
+            file.documents.retain(|document| file.names_awx || file.is_patch || can_matter(document));
+            input.files.push(file);
+        }
+        input
+    }
+
+    fn find(&mut self, paths: &[PathBuf]) -> Vec<Found> {
+        let is_wanted =
+            |path: &Path| walk::is_manifest(path) || is_template(path) || kustomization::is_named_so(path);
+        let mut all = Vec::new();
+        for (root, given) in paths.iter().enumerate() {
+            for path in walk::files(given, is_wanted) {
+                let Ok(path) = path.map_err(|error| self.errors.push(error)) else { continue };
+                let (is_walked, real) = (path != *given, fs::canonicalize(&path));
+                if is_walked && real.is_err() && path.is_symlink() {
+                    self.broken_links.push(path);
+                    continue;
+                }
+                let name = Path::new(path.file_name().unwrap_or_default());
+                let relative = path.strip_prefix(given).ok().filter(|_| is_walked).unwrap_or(name).into();
+                let spot = Spot { root, relative, path: real.unwrap_or_else(|_| path.clone()).into() };
+                all.push(Found { path, spot, is_walked });
+            }
+        }
+        all
+    }
+
+    fn open(&mut self, Found { path, spot, is_walked }: Found) -> Option<File> {
+        let (name, bytes) = walk::contents(&path).map_err(|error| self.errors.push(error)).ok()?;
+        let text = mentions::Text::of(&bytes);
+        let has_template_name = is_walked && is_template(&path);
+        let is_template = has_template_name
+            || is_walked && text.names_awx && (text.has_template_line || is_in_chart(&spot.path));
+        let as_template = (text.definition.filter(|_| is_template)).map(|line| Unaudited {
+            file: name.clone(),
+            line,
+            reason: Skipped::Template,
+        });
+        match (!has_template_name).then(|| parse(&name, &bytes)) {
+            Some(Ok(documents)) => {
+                let documents = documents.into_iter().map(Arc::new).collect();
+                return Some(File {
+                    spot,
+                    documents,
+                    names_awx: text.names_awx,
+                    is_patch: false,
+                    as_template,
+                });
+            }
+            Some(Err(error)) if !is_template => {
+                self.errors.extend((text.names_awx || !is_walked).then_some(error))
+            }
+            _ => self.unaudited.extend(as_template),
+        }
+        None
+    }
+}
+
+/// A template of a page is no more a manifest than the page.
+fn is_template(path: &Path) -> bool {
+    walk::has_extension(path, &TEMPLATES) && !walk::has_extension(&path.with_extension(""), &["md"])
+}
+
+fn is_in_chart(path: &Path) -> bool {
+    path.ancestors()
+        .any(|folder| folder.ends_with("templates") && folder.with_file_name("Chart.yaml").is_file())
+}
+
+/// In a file that names no AWX. A patch can add one to any release.
+fn can_matter(document: &Document) -> bool {
+    matches!(
+        document.kind(),
+        Some(Kind::Awx | Kind::Backup | Kind::Restore | Kind::Policy | Kind::Namespace | Kind::Secret)
+    ) || secrets::made_by(&document.value).is_some()
+        || helm::may_hold_values(document)
+        || document.check_spelling().is_err()
+}

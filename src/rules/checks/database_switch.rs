@@ -1,0 +1,44 @@
+//! Updates only. AWX moves to another database, or to a generated, empty one, and the operator's run succeeds. It passes
+//! if both Secrets can be seen and have the same `host`, `port` and `database`, if the operator is told to copy the data
+//! with `old_postgres_configuration_secret`, or if the new Secret is the one that still runs.
+
+use crate::{
+    model::Level,
+    rules::{
+        Mistake, Rule, Subject,
+        reading::secrets::{DATABASE, OLD_DATABASE},
+    },
+};
+
+pub const RULE: Rule = Rule {
+    id: "database-switch",
+    level: Level::Deny,
+    summary: "The database's Secret changes to another one.",
+    check,
+};
+
+fn check(subject: &Subject) -> Vec<Mistake> {
+    let names = subject.old.and_then(|old| {
+        Some((DATABASE.name(old.awx)?, old.secret_in_use(DATABASE)?, DATABASE.name(subject.awx)?))
+    });
+    let Some((written, used, new)) = names else { return Vec::new() };
+    let is_previous = |name: &String| *name == written || *name == used;
+    let is_equal = |key| {
+        subject.secret_value(&new, key).is_some_and(|new| Some(new) == subject.secret_value(&used, key))
+    };
+    let is_copied = subject.is_set(OLD_DATABASE.field)
+        && OLD_DATABASE.name(subject.awx).is_none_or(|old| is_previous(&old))
+        && subject.status(|status| &status.migrated_from_secret).is_none();
+    if is_previous(&new)
+        || ["host", "port", "database"].into_iter().all(is_equal)
+        || is_copied
+        || subject.status(|status| &status.postgres_configuration_secret) == Some(&new)
+    {
+        return Vec::new();
+    }
+    let fix = subject.advice("waive this rule once the data is in the new database", "waive this rule");
+    vec![Mistake::new(
+        DATABASE.field,
+        format!("AWX will move to another database, or to an empty one; {fix}"),
+    )]
+}

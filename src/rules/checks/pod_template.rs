@@ -1,0 +1,45 @@
+//! What is wrong with a [pod template](pod-templates.md) whatever it is merged into: a wrong type, an invalid name or port,
+//! or a change of a label that the operator needs. A field that Kubernetes lacks only warns, as a newer one may have it. A
+//! policy's templates are reported on the policy. No policy or annotation lowers this rule.
+
+use serde_json::Value;
+
+use crate::{
+    model::{Level, Role},
+    overlay::{self, Conflict},
+    rules::{
+        Mistake, Rule, Subject,
+        policies::{PolicyRule, PolicySubject},
+    },
+};
+
+pub const RULE: Rule =
+    Rule { id: "pod-template", level: Level::Deny, summary: "A pod template cannot be merged.", check };
+pub const ON_POLICY: PolicyRule = RULE.with(check_policy);
+
+fn check(subject: &Subject) -> Vec<Mistake> {
+    let fields = Role::ALL.map(Role::template_field).into_iter();
+    fields
+        .filter_map(|field| Some(in_template(subject.present(field)?, &format!("spec.{field}"))))
+        .flatten()
+        .collect()
+}
+
+fn check_policy(subject: &PolicySubject) -> Vec<Mistake> {
+    let mut mistakes = Vec::new();
+    for template in subject.templates() {
+        mistakes.extend(in_template(template.value, &template.path));
+        // On an AWX these are `postgres-template-conflict`.
+        if template.role == Role::Postgres {
+            let conflicts = Conflict::in_stock_postgres([template.value], &[], None);
+            mistakes.extend(conflicts.iter().map(|conflict| Mistake::at(&template.path, conflict.explain())));
+        }
+    }
+    mistakes
+}
+
+fn in_template(template: &Value, path: &str) -> Vec<Mistake> {
+    let errors = overlay::validate(template, path).into_iter().map(Mistake::from);
+    let unknown = overlay::unknown_fields(template, path).into_iter().map(Mistake::from);
+    errors.chain(unknown.map(|mistake| mistake.mild_if(true))).collect()
+}
