@@ -1,8 +1,9 @@
 - id: awx-guard-audit
   name: awx-guard audit
-  description: Check AWX resources for mistakes that their CRD accepts. Builds awx-guard with Cargo.
-  entry: awx-guard audit
-  language: rust
+  description: Check AWX resources for mistakes that their CRD accepts. Builds awx-guard with `cargo build --locked`.
+  # `language: rust` would ignore Cargo.lock.
+  entry: .ci/pre-commit-hook
+  language: script
   types_or: [yaml, json]
   # One process, so that an AWX is judged with the policies and Secrets beside it.
   require_serial: true

@@ -1,10 +1,12 @@
-//! What the guard costs: beside OPA, and in a fleet on a real API server. docs/performance.md has the method.
+//! What the guard costs: beside OPA, in a fleet on a real API server, and to audit files. docs/performance.md has the
+//! method.
 //!
-//! `cargo bench` runs both parts; `cargo bench -- peer` or `cargo bench -- fleet` runs one.
+//! `cargo bench` runs every part; `cargo bench -- peer`, `fleet` or `audit` runs one.
 
 // A step that fails ends the run.
 #![allow(clippy::unwrap_used)]
 
+mod audit;
 mod fleet;
 #[expect(unused, reason = "the benchmark needs only part of it")]
 #[path = "../../tests/e2e/harness/mod.rs"]
@@ -21,13 +23,20 @@ fn main() {
     if !arguments.iter().any(|argument| argument == "--bench") {
         return;
     }
-    let skips = |other: &str| arguments.iter().any(|argument| argument == other);
-    let sample = sample::Sample::load();
-    println!("{}\n{}", measure::machine(), sample.describe());
-    if !skips("fleet") {
-        peer::run(&sample);
+    let is_named = |part: &str| arguments.iter().any(|argument| argument == part);
+    let runs = |part| is_named(part) || !["peer", "fleet", "audit"].into_iter().any(is_named);
+    println!("{}", measure::machine());
+    if runs("peer") || runs("fleet") {
+        let sample = sample::Sample::load();
+        println!("{}", sample.describe());
+        if runs("peer") {
+            peer::run(&sample);
+        }
+        if runs("fleet") {
+            fleet::run(&sample);
+        }
     }
-    if !skips("peer") {
-        fleet::run(&sample);
+    if runs("audit") {
+        audit::run();
     }
 }

@@ -7,6 +7,8 @@ on: pull_request
 
 permissions:
   contents: read
+  # In a private repository, the upload needs this to read its own run.
+  actions: read
   security-events: write
 
 env:

@@ -29,6 +29,7 @@ pub(super) fn validate(write: &Write, fleet: &Fleet) -> Decision {
         old: Some(&write.old).filter(|old| !old.is_null()),
         policies: &fleet.policies,
         instances: match &fleet.members {
+            // Without one, the fleet is made of files.
             Some(_) if fleet.has_controller => Instances::All(&members),
             Some(_) => Instances::Written(&members),
             None => Instances::Unseen,

@@ -83,8 +83,12 @@ impl Document {
 
     /// The documents in one of its strings.
     pub(super) fn inside(&self, string: &Node) -> Result<Vec<Self>, FileError> {
+        super::documents(self.text_of(string))
+    }
+
+    pub(super) fn text_of(&self, string: &Node) -> Source {
         let (source, before) = self.source_at(string.span.start);
-        super::documents(source.inner(string.as_str().unwrap_or_default(), string.span.start - before))
+        source.inner(string.as_str().unwrap_or_default(), string.span.start - before)
     }
 
     /// `None` for a kind that the guard does not read.

@@ -41,6 +41,10 @@ impl Document {
         Some(self.patched(root, operation))
     }
 
+    pub(super) fn without(&self, fields: &[&str]) -> Self {
+        self.with_root(without(&self.root, fields))
+    }
+
     fn patched(&self, root: Node, patch: &Self) -> Self {
         let mut patched = self.with_root(root);
         patched.sources.extend(patch.sources.iter().cloned());

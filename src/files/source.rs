@@ -71,8 +71,13 @@ impl Source {
 
     /// The number of the file's line that holds a byte, from 1.
     pub fn line_number(&self, offset: usize) -> usize {
+        self.in_file(self.line_index(offset) + 1)
+    }
+
+    /// The number that a line of this text has in the file.
+    pub fn in_file(&self, line: usize) -> usize {
         match self.lines {
-            Lines::After(above) => above + self.line_index(offset) + 1,
+            Lines::After(above) => above + line,
             Lines::At(line) => line,
         }
     }

@@ -81,7 +81,7 @@ impl Walk {
         for (name, value) in fields {
             let path = join(path, name);
             if name == DIRECTIVE {
-                if value != "replace" && value != "merge" {
+                if value != "replace" && value != "merge" && !value.as_str().is_some_and(holds_variable) {
                     self.refuse(path, "must be delete or replace");
                 }
             } else if name.starts_with('$') {

@@ -199,7 +199,7 @@ fn only_an_instance_that_has_run_is_told_to_keep_its_storage() {
 
 /// Every value of every example, at any depth, and the name.
 #[test]
-fn a_variable_in_place_of_any_value_brings_no_new_finding() {
+fn a_variable_in_place_of_any_value_brings_no_new_denial() {
     fn pointers(value: &Value, at: &str) -> Vec<String> {
         let fields =
             value.as_object().into_iter().flatten().map(|(key, value)| (key.replace('/', "~1"), value));
@@ -210,9 +210,15 @@ fn a_variable_in_place_of_any_value_brings_no_new_finding() {
         below.chain((!at.is_empty() && subject::is_set(value)).then(|| at.to_owned())).collect()
     }
     let mut wrong = Vec::new();
-    for mut example in catalogue().flat_map(Example::of).filter(|example| example.restore.is_none()) {
-        let rules =
-            |example: &Example| BTreeSet::from_iter(example.audit().into_iter().map(|finding| finding.rule));
+    // A variable hides which Secret or instance is meant, and what a setting imports for those after it.
+    let is_self_contained = |example: &Example| {
+        example.secrets.is_none() && example.restore.is_none() && !example.spec.contains_key("extra_settings")
+    };
+    for mut example in catalogue().flat_map(Example::of).filter(is_self_contained) {
+        let rules = |example: &Example| {
+            let denials = example.audit().into_iter().filter(|finding| finding.level == Level::Deny);
+            BTreeSet::from_iter(denials.map(|finding| finding.rule))
+        };
         let (before, spec) = (rules(&example), Value::Object(example.spec.clone()));
         for pointer in pointers(&spec, "").into_iter().map(Some).chain([None]) {
             let mut changed = spec.clone();
@@ -221,11 +227,8 @@ fn a_variable_in_place_of_any_value_brings_no_new_finding() {
                 None => example.name = Some("${NAME}".to_owned()),
             }
             example.spec = serde_json::from_value(changed).unwrap();
-            // To a variable is an edit like any other.
-            let new = rules(&example)
-                .into_iter()
-                .filter(|rule| !before.contains(rule) && rule != "auto-upgrade-off");
-            wrong.extend(new.map(|rule| format!("{rule} with {pointer:?} of {spec}")));
+            let new = &rules(&example) - &before;
+            wrong.extend(new.iter().map(|rule| format!("{rule} with {pointer:?} of {spec}")));
         }
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));

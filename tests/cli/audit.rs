@@ -115,9 +115,11 @@ fn no_output_holds_a_secret_or_a_control_character() {
         "ingress_type": "ingress", "hostname": "https://admin:hunter2@awx.example.com",
     });
     let object = json!({"apiVersion": "awx.ansible.com/v1beta1", "kind": "AWX", "metadata": {"name": "\u{1b}[2J\u{202e}\u{9b}"}, "spec": spec});
+    // No YAML has this character raw.
+    let escaped = |json: String| json.replace('\u{9b}', "\\u009b");
     let folder = Folder::with(&[
-        ("a.json", &object.to_string()),
-        ("b\u{202e}.json", &format!("{object:#}")),
+        ("a.json", &escaped(object.to_string())),
+        ("b\u{202e}.json", &escaped(format!("{object:#}"))),
         ("s.yaml", &secret("s", "a: hunter2")),
     ]);
     for format in ["table", "json", "sarif", "openreports"] {

@@ -88,7 +88,7 @@ fn a_broken_file_is_an_error_only_if_it_names_an_awx_or_is_named_itself() {
 
 #[test]
 fn helm_values_are_audited_wherever_they_are_kept() {
-    let files: [(_, &str); 8] = [
+    let files: [(_, &str); 9] = [
         ("r/a.yaml", VALUES),
         ("r/b.yaml", &format!("# a\nawx-operator:\n{}", indented(VALUES, 2))),
         ("r/c.yaml", &release(VALUES)),
@@ -100,8 +100,10 @@ fn helm_values_are_audited_wherever_they_are_kept() {
             "common: &common\n  image_pull_policy: always\nAWX: {enabled: yes, spec: {<<: *common}}\n",
         ),
         ("r/h.yaml", &VALUES.replace("true", "false")),
+        ("r/kustomization.yaml", &format!("helmCharts:\n- valuesInline:\n{}", indented(VALUES, 4))),
     ];
-    let expected = [("a", 4), ("b", 6), ("c", 10), ("d", 15), ("e", 9), ("f", 14), ("g", 2)];
+    let expected =
+        [("a", 4), ("b", 6), ("c", 10), ("d", 15), ("e", 9), ("f", 14), ("g", 2), ("kustomization", 6)];
     assert_eq!(
         audit(&files, &[]),
         expected.map(|(name, line)| format!("r/{name}.yaml:{line} deny pull-policy-case"))
@@ -140,8 +142,8 @@ fn variables_and_encrypted_values_are_of_unknown_content_and_type() {
         NONE
     );
     assert_eq!(
-        audit(&[("r/a.yaml", &awx("image_pull_policy: $${A}"))], &[]),
-        ["r/a.yaml:5 deny pull-policy-case"]
+        audit(&[("r/a.yaml", &awx("{projects_persistence: true, projects_storage_size: '$${A}'}"))], &[]),
+        ["r/a.yaml:5 deny quantity-invalid"]
     );
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use super::mentions::Text;
+use super::text::Text;
 use crate::{
     files::{Document, FileError, secrets},
     model::{
@@ -46,20 +46,35 @@ pub fn is_enabled(map: &Node) -> Option<bool> {
     Some(enabled != false && enabled != "" && enabled != 0)
 }
 
-/// The nodes that hold values: maps, or strings of YAML.
-pub fn values_in(document: &Document) -> Vec<&Node> {
-    let spec = document.root.get("spec");
+/// Where a document has values.
+pub struct Values<'a> {
+    /// A map, or a string of YAML.
+    pub node: &'a Node,
+    namespace: Option<&'a str>,
+}
+
+pub fn values_in(document: &Document) -> Vec<Values<'_>> {
+    let (root, spec) = (&document.root, &document.value["spec"]);
+    let in_spec = |name| root.get("spec").and_then(|spec| spec.get(name));
+    let inflated = root.get("helmCharts").into_iter().flat_map(Node::items).filter_map(|chart| {
+        let namespace = root.get("namespace").or(chart.get("namespace")).and_then(Node::as_str);
+        Some(Values { node: chart.get("valuesInline")?, namespace })
+    });
     match document.value["kind"].as_str() {
-        None => vec![&document.root],
-        Some("HelmRelease") => Vec::from_iter(spec.and_then(|spec| spec.get("values"))),
+        None => inflated.chain([Values { node: root, namespace: None }]).collect(),
+        Some("Kustomization" | "Component") => inflated.collect(),
+        Some("HelmRelease") => {
+            let namespace = spec["targetNamespace"].as_str().or(Some(document.namespace()));
+            Vec::from_iter(in_spec("values").map(|node| Values { node, namespace }))
+        }
         Some("Application") => {
-            let field = |name| spec.and_then(|spec| spec.get(name));
             let sources =
-                field("source").into_iter().chain(field("sources").into_iter().flat_map(Node::items));
-            let helms = sources.filter_map(|source| source.get("helm"));
-            helms
-                .filter_map(|helm| helm.get("valuesObject").filter(|it| it.is_map()).or(helm.get("values")))
-                .collect()
+                in_spec("source").into_iter().chain(in_spec("sources").into_iter().flat_map(Node::items));
+            let nodes = sources.filter_map(|source| {
+                let helm = source.get("helm")?;
+                helm.get("valuesObject").filter(|object| object.is_map()).or(helm.get("values"))
+            });
+            nodes.map(|node| Values { node, namespace: spec["destination"]["namespace"].as_str() }).collect()
         }
         Some(_) => Vec::new(),
     }
@@ -72,24 +87,16 @@ pub fn charts_in(values: &Node) -> impl Iterator<Item = &Node> {
 }
 
 pub fn releases(document: &Document) -> Vec<Result<Release, FileError>> {
-    let spec = &document.value["spec"];
-    let namespace = match document.value["kind"].as_str() {
-        Some("HelmRelease") => spec["targetNamespace"].as_str().or(Some(document.namespace())),
-        Some(_) => spec["destination"]["namespace"].as_str(),
-        None => None,
-    };
-    let made_from = |document: &Document, values: &Node| -> Vec<_> {
-        charts_in(values).filter_map(|chart| release(document, chart, namespace)).map(Ok).collect()
-    };
     let mut releases = Vec::new();
-    for values in values_in(document) {
-        match values
-            .as_str()
-            .filter(|text| Text::of(text.as_bytes()).names_awx)
-            .map(|_| document.inside(values))
+    for Values { node, namespace } in values_in(document) {
+        let mut add = |document: &Document, values: &Node| {
+            releases
+                .extend(charts_in(values).filter_map(|chart| release(document, chart, namespace)).map(Ok));
+        };
+        match node.as_str().filter(|text| Text::of(text.as_bytes()).names_awx).map(|_| document.inside(node))
         {
-            None => releases.extend(made_from(document, values)),
-            Some(Ok(texts)) => texts.iter().for_each(|text| releases.extend(made_from(text, &text.root))),
+            None => add(document, node),
+            Some(Ok(texts)) => texts.iter().for_each(|text| add(text, &text.root)),
             Some(Err(error)) => releases.push(Err(error)),
         }
     }

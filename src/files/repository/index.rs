@@ -69,10 +69,7 @@ impl<T> Index<T> {
     }
 
     pub fn nearest(&self, home: &Home, name: &str) -> Option<&T> {
-        let versions = self
-            .namespaces(home)
-            .chain(self.by_namespace.get(ANY_NAMESPACE))
-            .filter_map(|it| it.by_name.get(name));
+        let versions = self.namespaces(home).filter_map(|it| it.by_name.get(name));
         // In sorted order, the path that shares most with another is next to it.
         let neighbours = versions.flat_map(|versions| {
             home.paths.iter().flat_map(move |from| {
@@ -92,11 +89,13 @@ impl<T> Index<T> {
 
     /// Whether the very file holds an object of that namespace.
     pub fn has_beside(&self, home: &Home) -> bool {
-        self.namespaces(home).any(|namespace| home.paths.iter().any(|path| namespace.files.contains(path)))
+        self.namespaces(home)
+            .any(|namespace| home.paths.last().is_some_and(|path| namespace.files.contains(path)))
     }
 
     fn namespaces(&self, home: &Home) -> impl Iterator<Item = &Namespace<T>> {
-        home.namespaces.iter().filter_map(|name| self.by_namespace.get(name))
+        let names = home.namespaces.iter().map(String::as_str).chain([ANY_NAMESPACE]);
+        names.filter_map(|name| self.by_namespace.get(name))
     }
 }
 

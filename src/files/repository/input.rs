@@ -10,7 +10,8 @@ use std::{
 use super::{
     Spot, helm,
     kustomization::{self, Kustomization},
-    mentions::{self, Unaudited},
+    mentions::Unaudited,
+    text::Text,
 };
 use crate::{
     files::{Document, FileError, Kind, parse, secrets, walk},
@@ -54,12 +55,13 @@ impl Input {
             found.into_iter().partition(|found| kustomization::is_named_so(&found.path));
         for found in kustomizations {
             let Some(mut file) = input.open(found) else { continue };
-            match file.documents.iter().position(|document| kustomization::is_one(document)) {
-                Some(index) => {
-                    input.kustomizations.push(Kustomization::read(&file.documents.remove(index), &file.spot))
-                }
-                None => input.files.push(file),
+            if let Some(document) = file.documents.iter_mut().find(|document| kustomization::is_one(document))
+            {
+                input.kustomizations.push(Kustomization::read(document, &file.spot, &mut input.errors));
+                // The rest of it can hold a chart's values.
+                *document = Arc::new(document.without(&kustomization::PATCH_FIELDS));
             }
+            input.files.push(file);
         }
         let patches: HashSet<_> = input.kustomizations.iter().flat_map(Kustomization::patch_files).collect();
         for found in others {
@@ -94,7 +96,7 @@ impl Input {
 
     fn open(&mut self, Found { path, spot, is_walked }: Found) -> Option<File> {
         let (name, bytes) = walk::contents(&path).map_err(|error| self.errors.push(error)).ok()?;
-        let text = mentions::Text::of(&bytes);
+        let text = Text::of(&bytes);
         let has_template_name = is_walked && is_template(&path);
         let is_template = has_template_name
             || is_walked && text.names_awx && (text.has_template_line || is_in_chart(&spot.path));

@@ -6,13 +6,14 @@ use kube::core::SelectorExt;
 use regex_lite::Regex;
 use serde_json::Value;
 
-use super::Spot;
+use super::{Spot, text::Text};
 use crate::{
-    files::Document,
+    files::{Document, FileError},
     model::{StringMap, parse_selector, yaml::Node},
 };
 
 const NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+pub const PATCH_FIELDS: [&str; 3] = ["patchesStrategicMerge", "patches", "patchesJson6902"];
 
 pub struct Kustomization {
     /// For messages.
@@ -60,22 +61,20 @@ pub fn is_one(document: &Document) -> bool {
 
 impl Kustomization {
     /// What is remote or does not exist is left out.
-    pub fn read(document: &Document, spot: &Spot) -> Self {
+    pub fn read(document: &Document, spot: &Spot, errors: &mut Vec<FileError>) -> Self {
         let list = |field| document.root.get(field).map_or(&[][..], |list| list.items());
         let file = |name: &str| resolve(&spot.path.with_file_name(name));
         let files = |field| list(field).iter().filter_map(|name| file(name.as_str()?));
-        let inline =
-            |text: &Node| Some(Body::Inline(document.inside(text).ok()?.into_iter().map(Arc::new).collect()));
-
-        let strategic = list("patchesStrategicMerge").iter().filter_map(|item| {
-            let text = item.as_str()?;
-            let body = if text.contains('\n') { inline(item)? } else { Body::File(file(text)?) };
-            Some(Patch { body, target: None })
-        });
-        let targeted = list("patches").iter().chain(list("patchesJson6902")).filter_map(|item| {
-            let body = match item.get("path").unwrap_or(item).as_str() {
+        let mut inline = |text: &Node| {
+            let names_awx = Text::of(text.as_str()?.as_bytes()).names_awx;
+            let documents =
+                document.inside(text).map_err(|error| errors.extend(names_awx.then_some(error))).ok()?;
+            Some(Body::Inline(documents.into_iter().map(Arc::new).collect()))
+        };
+        let patches = PATCH_FIELDS.into_iter().flat_map(list).filter_map(|item| {
+            let body = match item.get("path").unwrap_or(item).as_str().filter(|name| !name.contains('\n')) {
                 Some(name) => Body::File(file(name)?),
-                None => inline(item.get("patch")?)?,
+                None => inline(item.get("patch").unwrap_or(item))?,
             };
             Some(Patch { body, target: item.get("target").map(|target| Target::new(target.to_value())) })
         });
@@ -87,7 +86,7 @@ impl Kustomization {
             namespace: text(&document.value["namespace"]),
             resources: files("resources").chain(files("bases")).collect(),
             components: files("components").collect(),
-            patches: strategic.chain(targeted).collect(),
+            patches: patches.collect(),
             generated_secrets: generators
                 .filter_map(|it| Some((text(&it["name"])?, text(&it["namespace"]))))
                 .collect(),

@@ -1,10 +1,8 @@
 //! Finds an AWX where it cannot be audited, so that none is skipped in silence.
 
-use std::{ptr, sync::LazyLock};
+use std::ptr;
 
-use regex_lite::Regex;
-
-use super::helm;
+use super::{helm, text::Text};
 use crate::{
     files::{Document, Kind, Place},
     model::{
@@ -15,9 +13,6 @@ use crate::{
 };
 
 const KINDS: [&str; 3] = ["AWX", "AWXRestore", "AWXPolicy"];
-/// Under these keys a kind is only referred to.
-const REFERENCES: [&str; 6] =
-    ["names", "ownerReferences", "target", "targets", "ignoreDifferences", "sourceRef"];
 
 #[derive(Clone, Debug)]
 pub struct Unaudited {
@@ -32,61 +27,13 @@ impl Unaudited {
     }
 }
 
-/// What a text shows without being parsed.
-#[derive(Debug, Default, PartialEq)]
-pub struct Text {
-    pub names_awx: bool,
-    /// The first line that names one, and is more than a reference.
-    pub definition: Option<usize>,
-    pub has_template_line: bool,
-}
-
-impl Text {
-    pub fn of(bytes: &[u8]) -> Self {
-        static NAMING: LazyLock<Option<Regex>> = LazyLock::new(|| {
-            Regex::new(
-                r#"(^|[^\w-])kind["']?\s*:\s*["']?AWX(Restore|Policy)?($|[^\w-])|^\s*["']?AWX["']?\s*:|\bAWX\.enabled["']?\s*$"#,
-            )
-            .ok()
-        });
-        // The nulls are those of UTF-16 without a byte order mark.
-        let text = encoding_rs::UTF_8.decode(bytes).0.replace('\0', "");
-        let mut found = Self::default();
-        if !text.contains("AWX") {
-            return found;
-        }
-        // The keys above the line at hand, each with its column.
-        let mut parents: Vec<(usize, &str)> = Vec::new();
-        for (index, line) in text.lines().enumerate() {
-            let line = line.split(" #").next().unwrap_or_default();
-            let content = line.trim_start_matches([' ', '\t', '-', '\u{feff}']);
-            let is_template = content.starts_with("{{") || content.starts_with("{%");
-            found.has_template_line |= is_template && line.trim_start() == content;
-            if content.starts_with('#') || content.trim().is_empty() {
-                continue;
-            }
-            if !is_template {
-                let column = line.len() - content.len();
-                parents.truncate(parents.partition_point(|(outer, _)| *outer < column));
-                parents
-                    .push((column, content.split(':').next().unwrap_or_default().trim_matches(['"', '\''])));
-            }
-            if line.contains("AWX") && NAMING.as_ref().is_some_and(|naming| naming.is_match(line)) {
-                found.names_awx = true;
-                let is_reference = parents.iter().rev().take(2).any(|(_, key)| REFERENCES.contains(key));
-                found.definition = found.definition.or((!is_reference).then_some(index + 1));
-            }
-        }
-        found
-    }
-}
-
 /// The first AWX in a document that the audit of that document does not cover.
 pub fn unaudited_in(document: &Document) -> Option<Unaudited> {
     if matches!(document.kind(), Some(Kind::Awx | Kind::Restore | Kind::Policy | Kind::Crd)) {
         return None;
     }
-    Search { document, values: helm::values_in(document), is_text: false }.below(&document.root)
+    let values = helm::values_in(document).into_iter().map(|values| values.node).collect();
+    Search { document, values, is_text: false }.below(&document.root)
 }
 
 /// For a patch that was applied to nothing.
@@ -150,11 +97,12 @@ impl Search<'_> {
 
     fn text(&self, node: &Node) -> Option<Unaudited> {
         let text = node.as_str().filter(|text| !self.is_text && text.contains("AWX"))?;
-        Text::of(text.as_bytes()).definition?;
+        let line = Text::of(text.as_bytes()).definition?;
         let is_values = self.values.iter().any(|values| ptr::eq(*values, node));
         let Ok(documents) = self.document.inside(node) else {
-            let place = self.document.place_of(node.span.start..node.span.start, node);
-            return (!is_values).then(|| Unaudited::of(place, Skipped::Embedded));
+            let source = self.document.text_of(node);
+            let (file, line) = (source.name.clone(), source.in_file(line));
+            return (!is_values).then_some(Unaudited { file, line, reason: Skipped::Embedded });
         };
         documents.iter().find_map(|document| {
             let values = Vec::from_iter(is_values.then_some(&document.root));

@@ -9,6 +9,7 @@ mod manifest;
 mod mentions;
 mod overlays;
 mod references;
+mod text;
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},

@@ -18,18 +18,15 @@ pub const RULE: Rule = Rule {
 };
 
 fn check(subject: &Subject) -> Vec<Mistake> {
-    let names = subject.old.and_then(|old| {
-        Some((DATABASE.name(old.awx)?, old.secret_in_use(DATABASE)?, DATABASE.name(subject.awx)?))
-    });
-    let Some((written, used, new)) = names else { return Vec::new() };
-    let is_previous = |name: &String| *name == written || *name == used;
-    let is_equal = |key| {
-        subject.secret_value(&new, key).is_some_and(|new| Some(new) == subject.secret_value(&used, key))
-    };
+    // Not the Secret that the operator would fall back on: a sync may have pruned the old one a moment ago.
+    let names = subject.old.and_then(|old| DATABASE.name(old.awx)).zip(DATABASE.name(subject.awx));
+    let Some((old, new)) = names else { return Vec::new() };
+    let is_equal =
+        |key| subject.secret_value(&new, key).is_some_and(|new| Some(new) == subject.secret_value(&old, key));
     let is_copied = subject.is_set(OLD_DATABASE.field)
-        && OLD_DATABASE.name(subject.awx).is_none_or(|old| is_previous(&old))
+        && OLD_DATABASE.name(subject.awx).is_none_or(|source| source == old)
         && subject.status(|status| &status.migrated_from_secret).is_none();
-    if is_previous(&new)
+    if new == old
         || ["host", "port", "database"].into_iter().all(is_equal)
         || is_copied
         || subject.status(|status| &status.postgres_configuration_secret) == Some(&new)

@@ -7,10 +7,11 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use crate::{
-    model::{Level, Role, holds_variable, yaml::Content},
+    model::{Level, Role, has_variable, yaml::Content},
     rules::{
         Mistake, Rule, Subject, quoted,
         reading::{pasted::Holds, volumes},
+        subject::is_unknown,
     },
 };
 
@@ -56,8 +57,7 @@ fn pods(subject: &Subject, field: &str) -> &'static [Role] {
 /// `None` unless every name is known.
 fn volumes_of(subject: &Subject, pod: Role) -> Option<HashSet<String>> {
     if volumes::settings_files(subject).any(|file| file.key().is_none())
-        || subject.is_unknown("extra_settings_files")
-        || subject.is_unknown(pod.template_field())
+        || subject.get("extra_settings_files").is_some_and(has_variable)
     {
         return None;
     }
@@ -77,12 +77,15 @@ fn volumes_of(subject: &Subject, pod: Role) -> Option<HashSet<String>> {
         .policy_templates(pod)
         .map(|template| template.value)
         .chain(subject.get(pod.template_field()));
-    let added = templates.filter_map(|template| template["spec"]["volumes"].as_array()).flatten();
-    for name in added.filter_map(|volume| volume["name"].as_str()) {
-        if holds_variable(name) {
+    for template in templates {
+        let (spec, added) = (&template["spec"], &template["spec"]["volumes"]);
+        let entries = added.as_array().into_iter().flatten();
+        let mut deciding =
+            [template, spec, added].into_iter().chain(entries.clone().flat_map(|it| [it, &it["name"]]));
+        if deciding.any(is_unknown) {
             return None;
         }
-        names.insert(name.to_owned());
+        names.extend(entries.filter_map(|volume| volume["name"].as_str()).map(str::to_owned));
     }
     Some(names)
 }
