@@ -12,10 +12,11 @@ type Files = Vec<(String, String)>;
 /// Each makes a repository of about twice so many files as it is given.
 type Layout = fn(usize) -> Files;
 
-const LAYOUTS: [(&str, Layout); 4] = [
+const LAYOUTS: [(&str, Layout); 5] = [
     ("clusters, each with an AWX and a Secret of the same names", clusters),
     ("Helm values, and files that do not parse", values),
     ("overlays of one base", overlays),
+    ("overlays of one base that has many Secrets", shared_secrets),
     ("one kustomization with a patch for each AWX", patches),
 ];
 
@@ -44,7 +45,7 @@ fn seconds(files: &Files) -> f64 {
         let output = audit.args(["audit", ".", "--old", "."]).current_dir(&folder).output().unwrap();
         let took = started.elapsed().as_secs_f64();
         let findings = String::from_utf8(output.stdout).unwrap().matches("warn[ignored-field]").count();
-        assert!(output.status.success() && findings >= files.len() / 2 - 1, "{findings} findings");
+        assert!(output.status.success() && findings >= files.len() / 4 - 1, "{findings} findings");
         took
     };
     (0..RUNS).map(once).fold(f64::INFINITY, f64::min)
@@ -82,6 +83,20 @@ fn overlays(count: usize) -> Files {
         [(format!("{n}/kustomization.yaml"), kustomization), (format!("{n}/patch.yaml"), awx("awx", MISTAKE))]
     };
     (0..count).flat_map(overlay).chain(base).collect()
+}
+
+fn shared_secrets(count: usize) -> Files {
+    let secret =
+        |n| (format!("base/{n}.yaml"), format!("{{apiVersion: v1, kind: Secret, metadata: {{name: s{n}}}}}"));
+    let list: String = (0..count).map(|n| format!("- {n}.yaml\n")).collect();
+    let mut files = overlays(count / 2);
+    files.pop();
+    files.extend(
+        (0..count)
+            .map(secret)
+            .chain([("base/kustomization.yaml".into(), format!("resources:\n- awx.yaml\n{list}"))]),
+    );
+    files
 }
 
 fn patches(count: usize) -> Files {

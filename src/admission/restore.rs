@@ -12,12 +12,14 @@ use crate::{
 
 pub struct RestoreWrite {
     pub new: AwxRestore,
-    old: Option<AwxRestore>,
+    pub old: Option<AwxRestore>,
 }
 
 /// What a restore is judged with.
 pub struct RestoreScene {
     pub sight: RestoreSight,
+    /// For an update, which may name another backup.
+    pub old_sight: Option<RestoreSight>,
     pub namespace_labels: StringMap,
 }
 
@@ -41,13 +43,14 @@ pub(super) fn validate(write: &RestoreWrite, context: &Context) -> Decision {
     if is_kept || context.is_operator(false) {
         return Decision::routine();
     }
-    let Some(RestoreScene { sight, namespace_labels }) = &context.fleet.restore else {
+    let Some(RestoreScene { sight, old_sight, namespace_labels }) = &context.fleet.restore else {
         let warnings = vec!["awx-guard cannot read the cluster, so this restore is not checked".to_owned()];
         return Decision { warnings, ..Decision::default() };
     };
     let selected = sight.as_selected(restore);
     let settings = &Settings::new(&selected, &context.fleet.policies, namespace_labels);
-    let findings = rules::judge_restore(&RestoreInput { restore, sight, settings, old });
+    let findings =
+        rules::judge_restore(&RestoreInput { restore, sight, settings, old: old.zip(old_sight.as_ref()) });
     let mut decision = Decision::default();
     decision.note_waivers(findings.iter().map(|finding| finding.rule.as_str()), settings);
     let errors = decision.denials_among(findings);

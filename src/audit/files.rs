@@ -17,7 +17,7 @@ use super::{
 use crate::{
     files::{
         Objects,
-        repository::{Manifest, Object, Origin, Repository, Unaudited},
+        repository::{Manifest, Object, Repository, Unaudited},
     },
     model::{Awx, Finding, StringMap, operator},
     policy::{Policies, Policy, Settings},
@@ -56,7 +56,8 @@ pub fn audit_files(
         .map(|awx| (awx, after.namespace_labels(&awx.metadata.namespace)))
         .collect();
     let members = instances.iter().map(|(awx, labels)| (*awx, labels)).collect();
-    let judge = Judge { before: &before, after: &after, policies: &policies, members, schema, scope };
+    let past = if old.is_empty() { &after } else { &before };
+    let judge = Judge { before: past, after: &after, policies: &policies, members, schema, scope };
 
     let mut rows = Rows::default();
     for write in progress("Auditing", Some(writes.len())).wrap_iter(writes.iter()) {
@@ -66,9 +67,7 @@ pub fn audit_files(
     }
     let mut report = rows.report;
     report.rows.extend(after.unaudited.iter().flat_map(|unaudited| not_audited(unaudited, &policies)));
-    report
-        .gaps
-        .extend(after.broken_links.iter().map(|link| format!("{} is a link to nothing", link.display())));
+    report.gaps = after.gaps;
     report.errors = [before.errors, after.errors].concat();
     Ok(report)
 }
@@ -88,6 +87,7 @@ fn not_audited(&Unaudited { ref file, line, reason }: &Unaudited, policies: &Pol
 }
 
 struct Judge<'a> {
+    /// Where the old objects are.
     before: &'a Repository,
     after: &'a Repository,
     policies: &'a Policies,
@@ -104,14 +104,15 @@ impl Judge<'_> {
             Object::Awx(awx) => {
                 let settings =
                     &Some(Settings::new(awx, self.policies, &labels)).filter(|it| self.scope.covers(it))?;
+                let old_awx = old.and_then(Manifest::awx);
+                let [secrets, old_secrets] = &self.after.secrets_of(new, awx, old.zip(old_awx), self.before);
                 let written = rules::Manifest {
                     new: &new.document.value,
                     old: old.map_or(&Value::Null, |old| &old.document.value),
+                    old_secrets: Some(old_secrets),
                 };
-                let old = old.and_then(Manifest::awx);
-                let secrets = self.after.secrets_of(new, awx, old, self.before);
                 Some(rules::audit_manifest(
-                    &Input { settings, old, secrets: Some(&secrets), schema },
+                    &Input { settings, old: old_awx, secrets: Some(secrets), schema },
                     written,
                 ))
             }
@@ -120,12 +121,10 @@ impl Judge<'_> {
                 let selected = sight.as_selected(restore);
                 let settings = &Some(Settings::new(&selected, self.policies, &labels))
                     .filter(|it| self.scope.covers(it))?;
-                Some(rules::judge_restore(&RestoreInput {
-                    restore,
-                    sight,
-                    settings,
-                    old: old.and_then(Manifest::restore),
-                }))
+                let old =
+                    old.and_then(|old| Some((old.restore()?, self.before.sight_of(old, old.restore()?))));
+                let old = old.as_ref().map(|(restore, sight)| (*restore, sight));
+                Some(rules::judge_restore(&RestoreInput { restore, sight, settings, old }))
             }
             Object::Policy(object) => self.scope.covers_policy(object).then(|| {
                 let (old, instances) = (old.and_then(Manifest::policy), Instances::Written(&self.members));
@@ -151,12 +150,17 @@ struct Rows<'a> {
 
 #[derive(PartialEq, Eq, Hash)]
 struct Sameness<'a> {
-    base: Option<&'a Path>,
     object: Audited,
-    /// The file and the line, unless the field is written nowhere.
-    place: Option<(&'a str, usize)>,
+    at: At<'a>,
     /// The rule, the field and the message.
     says: [String; 3],
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum At<'a> {
+    Line(&'a str, usize),
+    /// A field that is written nowhere is the base's.
+    Base(Option<&'a Path>),
 }
 
 impl<'a> Rows<'a> {
@@ -170,13 +174,12 @@ impl<'a> Rows<'a> {
         for finding in findings {
             let place = manifest.document.place(&finding.field);
             let sameness = Sameness {
-                base: manifest.base(),
                 object: object.clone(),
-                place: place.is_exact.then_some((place.file, place.line)),
+                at: if place.is_exact { At::Line(place.file, place.line) } else { At::Base(manifest.base()) },
                 says: [&finding.rule, &finding.field, &finding.message].map(String::clone),
             };
             let first = *self.first_rows.entry(sameness).or_insert(rows.len());
-            match rows.get_mut(first).filter(|_| manifest.origin != Origin::Whole) {
+            match rows.get_mut(first).filter(|_| manifest.origin.is_overlay()) {
                 Some(row) => row.finding.level = row.finding.level.max(finding.level),
                 None => {
                     let location = Some(Location::of(place, &finding.field));

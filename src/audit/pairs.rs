@@ -21,7 +21,7 @@ pub fn in_sequence(manifests: &[Manifest]) -> Vec<Write<'_>> {
             *counts.entry(manifest.id()).or_default() += 1;
         }
         for new in file {
-            let repeats = counts.get(&new.id()) > Some(&1);
+            let repeats = new.origin == Origin::Whole && counts.get(&new.id()) > Some(&1);
             let old = latest.insert(new.id(), new).filter(|_| repeats);
             if old.is_some() || !repeats {
                 writes.push(Write { new, old });
@@ -34,18 +34,29 @@ pub fn in_sequence(manifests: &[Manifest]) -> Vec<Write<'_>> {
 /// One name can be in several clusters, so the path decides. Where that has changed, the file is taken to have moved
 /// only if no other could be meant.
 pub fn across<'a>(before: &'a [Manifest], after: &'a [Manifest]) -> Vec<Write<'a>> {
-    let place = |manifest: &'a Manifest| (manifest.id(), manifest.spot.root, &manifest.spot.relative);
-    let mut unpaired: HashMap<_, _> = before.iter().map(|old| (place(old), old)).collect();
+    let mut unpaired: HashMap<_, _> = places(before).collect();
     let mut writes: Vec<_> =
-        after.iter().map(|new| Write { new, old: unpaired.get(&place(new)).copied() }).collect();
-    for new in after {
-        unpaired.remove(&place(new));
+        places(after).map(|(place, new)| Write { new, old: unpaired.get(&place).copied() }).collect();
+    for (place, _) in places(after) {
+        unpaired.remove(&place);
     }
 
     let mut unpaired: Vec<_> = unpaired.into_values().collect();
     pair_by(|manifest| (manifest.id(), &manifest.spot.relative), &mut unpaired, &mut writes);
+    pair_by(|manifest| (manifest.id(), manifest.spot.relative.file_name()), &mut unpaired, &mut writes);
     pair_by(Manifest::id, &mut unpaired, &mut writes);
     writes
+}
+
+/// Several releases in one file can make an AWX of one name, each for its own cluster. They are told by their order.
+fn places(manifests: &[Manifest]) -> impl Iterator<Item = (impl Eq + Hash + use<'_>, &Manifest)> {
+    let mut counts = HashMap::<_, usize>::new();
+    manifests.iter().map(move |manifest| {
+        let place = (manifest.id(), manifest.spot.root, &manifest.spot.relative);
+        let count = counts.entry(place.clone()).or_default();
+        *count += 1;
+        ((place, if manifest.origin == Origin::Whole { 1 } else { *count }), manifest)
+    })
 }
 
 fn pair_by<'a, K: Eq + Hash>(

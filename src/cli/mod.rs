@@ -19,6 +19,8 @@ mod status;
 mod uninstall;
 
 use std::{
+    borrow::Cow,
+    env,
     io::{self, Write},
     process::ExitCode,
 };
@@ -78,7 +80,18 @@ enum Outcome {
 pub fn run() -> ExitCode {
     // Fails only if a provider is installed already.
     let _ = crate::pki::provider().install_default();
-    let command = Cli::parse().command;
+    let command = match Cli::try_parse() {
+        Ok(cli) => cli.command,
+        // It quotes the argument, which can be the name of anyone's file.
+        Err(error)
+            if env::args_os()
+                .any(|argument| matches!(printable(&argument.to_string_lossy()), Cow::Owned(_))) =>
+        {
+            error.to_string().lines().for_each(|line| anstream::eprintln!("{}", printable(line)));
+            return ExitCode::from(2);
+        }
+        Err(error) => error.exit(),
+    };
     let outcome = tokio::runtime::Runtime::new()
         .map_err(anyhow::Error::from)
         .and_then(|runtime| runtime.block_on(dispatch(command)));

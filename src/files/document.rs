@@ -118,16 +118,13 @@ impl Document {
             .as_str()
             .filter(|kind| is_object && self.kind().is_none() && !is_templated(kind));
         let Some(kind) = kind else { return Ok(()) };
-        match self.value["apiVersion"].as_str().unwrap_or_default() {
-            version
-                if kind == "AWX" && (version.is_empty() || version.to_lowercase().contains("ansible")) =>
-            {
-                Err(self.error(
-                    "apiVersion",
-                    format_args!("must be {}/{}", operator::GROUP, operator::API_VERSION),
-                ))
-            }
-            version if version.starts_with(operator::GROUP) && !is_sibling_kind(kind) => {
+        let version = self.value["apiVersion"].as_str().unwrap_or_default();
+        let is_meant = |word| version.is_empty() || version.to_lowercase().contains(word);
+        match kind {
+            "AWX" | "AWXRestore" if is_meant("ansible") => Err(self
+                .error("apiVersion", format_args!("must be {}/{}", operator::GROUP, operator::API_VERSION))),
+            "AWXPolicy" if is_meant("awx") => Err(self.error("apiVersion", "must be awx-guard.dev/v1alpha1")),
+            _ if version.starts_with(operator::GROUP) && !is_sibling_kind(kind) => {
                 Err(self.error("kind", "awx-operator has no such kind; write AWX"))
             }
             _ => Ok(()),

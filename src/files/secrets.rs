@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::model::{Secret, SecretValue, holds_variable, masked};
+use crate::model::{Secret, SecretValue, is_templated, masked};
 
 /// `stringData` wins over `data`, as in the API server.
 pub fn written(secret: &Value) -> Secret {
@@ -19,7 +19,7 @@ fn encoded(value: &Value) -> SecretValue {
 
 pub fn plain(value: &Value) -> SecretValue {
     match value {
-        Value::String(text) if holds_variable(&masked(text)) => SecretValue::Unknown,
+        Value::String(text) if is_templated(&masked(text)) => SecretValue::Unknown,
         Value::String(text) => SecretValue::Known(text.clone().into()),
         Value::Bool(_) | Value::Number(_) => SecretValue::Known(value.to_string().into()),
         Value::Null => SecretValue::Known(Vec::new()),
@@ -27,12 +27,14 @@ pub fn plain(value: &Value) -> SecretValue {
     }
 }
 
-/// The name of the Secret that an ExternalSecret or a SealedSecret makes.
-pub fn made_by(object: &Value) -> Option<&str> {
-    let name = match object["kind"].as_str()? {
-        "ExternalSecret" => &object["spec"]["target"]["name"],
-        "SealedSecret" => &Value::Null,
-        _ => return None,
-    };
-    name.as_str().filter(|name| !name.is_empty()).or(object["metadata"]["name"].as_str())
+/// The names that the Secret of an ExternalSecret or a SealedSecret may have.
+pub fn made_by(object: &Value) -> Vec<&str> {
+    let name = |pointer| object.pointer(pointer)?.as_str().filter(|name| !name.is_empty());
+    match object["kind"].as_str() {
+        Some("ExternalSecret") => Vec::from_iter(name("/spec/target/name").or(name("/metadata/name"))),
+        Some("SealedSecret") => {
+            ["/metadata/name", "/spec/template/metadata/name"].into_iter().filter_map(name).collect()
+        }
+        _ => Vec::new(),
+    }
 }

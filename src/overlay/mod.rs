@@ -27,5 +27,5 @@ pub use self::{
     quantity::Quantity,
     record::{Layers, MAX_BYTES, is_current, skipped},
     render::{Rendered, is_intact, render, render_for_operator},
-    validate::{unknown_fields, validate},
+    validate::{unknown_fields, validate, validate_with_variables},
 };

@@ -18,10 +18,26 @@ const MAX_FINDINGS: usize = 20;
 
 /// What makes a partial pod template unusable. `path` is where it stands in its AWX or policy.
 pub fn validate(template: &Value, path: &str) -> Vec<FieldError> {
+    errors_in(template, path, Variables::FilledIn)
+}
+
+/// The same for one in a file.
+pub fn validate_with_variables(template: &Value, path: &str) -> Vec<FieldError> {
+    errors_in(template, path, Variables::Masked)
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Variables {
+    #[default]
+    FilledIn,
+    Masked,
+}
+
+fn errors_in(template: &Value, path: &str, variables: Variables) -> Vec<FieldError> {
     if template.to_string().len() > MAX_BYTES {
         return vec![FieldError::new(path, format!("is larger than {} KiB", MAX_BYTES / 1024))];
     }
-    let mut errors = Walk::over(template, path).errors;
+    let mut errors = Walk::over(template, path, variables).errors;
     if !template.is_null() {
         errors.extend(identity_errors(template, path));
     }
@@ -35,7 +51,7 @@ pub fn validate_layers(layers: &Layers) -> Result<(), Vec<FieldError>> {
 
 /// Fields that are likely typos. They only warrant a warning, as a newer Kubernetes may have them.
 pub fn unknown_fields(template: &Value, path: &str) -> Vec<FieldError> {
-    Walk::over(template, path).unknown
+    Walk::over(template, path, Variables::FilledIn).unknown
 }
 
 #[derive(Default)]
@@ -43,13 +59,18 @@ struct Walk {
     errors: Vec<FieldError>,
     unknown: Vec<FieldError>,
     depth: usize,
+    variables: Variables,
 }
 
 impl Walk {
-    fn over(template: &Value, path: &str) -> Self {
-        let mut walk = Self::default();
+    fn over(template: &Value, path: &str, variables: Variables) -> Self {
+        let mut walk = Self { variables, ..Self::default() };
         walk.value(Shape::Template, &types::TEMPLATE, template, path);
         walk
+    }
+
+    fn is_variable(&self, value: &Value) -> bool {
+        self.variables == Variables::Masked && value.as_str().is_some_and(holds_variable)
     }
 
     fn refuse(&mut self, path: impl Into<String>, message: impl Into<String>) {
@@ -59,7 +80,7 @@ impl Walk {
     }
 
     fn value(&mut self, shape: Shape, expected: &Type, value: &Value, path: &str) {
-        if removes(value) || value.as_str().is_some_and(holds_variable) {
+        if removes(value) || self.is_variable(value) {
             return;
         }
         if let Some(expected) = expected.mismatch(value) {
@@ -81,7 +102,7 @@ impl Walk {
         for (name, value) in fields {
             let path = join(path, name);
             if name == DIRECTIVE {
-                if value != "replace" && value != "merge" && !value.as_str().is_some_and(holds_variable) {
+                if value != "replace" && value != "merge" && !self.is_variable(value) {
                     self.refuse(path, "must be delete or replace");
                 }
             } else if name.starts_with('$') {
@@ -92,7 +113,7 @@ impl Walk {
             }
         }
         for (field, message) in pod::mistakes(shape, fields) {
-            if !field.as_ref().and_then(|field| fields.get(field)?.as_str()).is_some_and(holds_variable) {
+            if !field.as_ref().and_then(|field| fields.get(field)).is_some_and(|it| self.is_variable(it)) {
                 self.refuse(field.map_or_else(|| path.to_owned(), |field| join(path, &field)), message);
             }
         }

@@ -9,9 +9,9 @@ use super::{
     state::{Event, Record, State},
     steps::{Steps, checks},
 };
-use crate::policy::Schedule;
 use crate::{
     model::{Digest, Lookup, OperatorVersion, RolloutId, RolloutPlan, Run},
+    policy::Schedule,
     rules::{self, UPGRADE_RULES},
     upgrade::Upgrade,
 };

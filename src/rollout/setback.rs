@@ -2,8 +2,10 @@
 //! for a person, or for a later window.
 
 use super::{instance::Instance, steps::Checklist, wait::Wait};
-use crate::model::{RolloutId, Setback, StepState, WaitReason};
-use crate::policy::Schedule;
+use crate::{
+    model::{RolloutId, Setback, StepState, WaitReason},
+    policy::Schedule,
+};
 
 pub fn new(instance: &Instance, id: &RolloutId, step: &str, message: String) -> Setback {
     Setback {

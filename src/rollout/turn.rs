@@ -7,8 +7,10 @@ use super::{
     approval::Grant, instance::Instance, proposal::Proposal, repair, state::State, wait::Wait, waves::Waves,
     workloads::rejected_templates,
 };
-use crate::model::{Release, ReleasedBy, WaitReason};
-use crate::policy::Schedule;
+use crate::{
+    model::{Release, ReleasedBy, WaitReason},
+    policy::Schedule,
+};
 
 /// Returns what releases it, if it is its turn. `obstacle` is what an earlier try or a check has to say.
 pub fn check_turn(

@@ -81,7 +81,8 @@ impl Example {
         };
         let workloads: Vec<_> =
             self.deployments.iter().map(|name| Arc::new(workload(name).unwrap())).collect();
-        let manifest = Manifest { new: &Value::Object(self.beside.clone()), old: &Value::Null };
+        let manifest =
+            Manifest { new: &Value::Object(self.beside.clone()), old: &Value::Null, old_secrets: None };
         self.judge(|input| {
             if workloads.is_empty() {
                 audit_manifest(input, manifest)
@@ -138,7 +139,7 @@ impl Example {
         let (source, target) = (backup.source().and_then(find), restore.target().as_ref().and_then(find));
         let mut sight = RestoreSight { backup, source, target, secrets: None };
         sight.secrets = self.secrets(&sight.restored(restore), None);
-        judge_restore(&RestoreInput { restore, sight: &sight, settings, old: old.as_ref() })
+        judge_restore(&RestoreInput { restore, sight: &sight, settings, old: old.as_ref().zip(Some(&sight)) })
     }
 
     fn judge_policy(&self, spec: &Object, awx: &Awx, policies: &Policies) -> Vec<Finding> {

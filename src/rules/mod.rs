@@ -115,8 +115,7 @@ pub fn is_upgrade_rule(id: &str) -> bool {
 
 fn run(input: &Input, occasion: Occasion) -> Vec<Finding> {
     let old_settings = input.old.map(|old| input.settings.before(old));
-    let old = (old_settings.as_ref())
-        .map(|settings| Subject::new(&Input { settings, ..*input }, None, occasion.of_old_object()));
+    let old = old_settings.as_ref().map(|settings| Subject::before(input, settings, occasion));
     let subject = Subject::new(input, old.as_ref(), occasion);
     RULES.iter().flat_map(|rule| rule.apply(&subject)).collect()
 }
@@ -136,6 +135,10 @@ impl<Check> Rule<Check> {
         Rule { id: self.id, level: self.level, summary: self.summary, check }
     }
 
+    fn level_for(&self, mistake: &Mistake, policy_level: Option<Level>) -> Level {
+        policy_level.unwrap_or(if mistake.is_mild { Level::Warn } else { self.level })
+    }
+
     fn apply<S: Judged>(&self, subject: &S) -> Vec<Finding>
     where
         Check: Fn(&S) -> Vec<Mistake>,
@@ -149,7 +152,7 @@ impl<Check> Rule<Check> {
         let mut old_mistakes = LazyCell::new(|| count(subject.old().map(&self.check).unwrap_or_default()));
         let mut findings = Vec::new();
         for mistake in (self.check)(subject) {
-            let level = policy_level.unwrap_or(if mistake.is_mild { Level::Warn } else { self.level });
+            let level = self.level_for(&mistake, policy_level);
             let is_excused = level == Level::Deny
                 && (may_be_lowered && subject.waives(self.id)
                     || take(&mut old_mistakes, &mistake.identity()));

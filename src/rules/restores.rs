@@ -14,8 +14,8 @@ pub struct RestoreInput<'a> {
     pub sight: &'a RestoreSight,
     /// Of [`RestoreSight::as_selected`].
     pub settings: &'a Settings<'a>,
-    /// The stored object, if this is an update.
-    pub old: Option<&'a AwxRestore>,
+    /// The stored object, if this is an update, with what that speaks of.
+    pub old: Option<(&'a AwxRestore, &'a RestoreSight)>,
 }
 
 pub struct RestoreSubject<'a> {
@@ -27,7 +27,7 @@ pub struct RestoreSubject<'a> {
 
 /// One that is complete will never run again.
 pub fn judge_restore(&RestoreInput { restore, sight, settings, old }: &RestoreInput) -> Vec<Finding> {
-    let old = old.map(|restore| RestoreSubject { restore, sight, settings, old: None });
+    let old = old.map(|(restore, sight)| RestoreSubject { restore, sight, settings, old: None });
     let subject = RestoreSubject { restore, sight, settings, old: old.as_ref() };
     RESTORE_RULES.iter().filter(|_| !restore.is_complete()).flat_map(|rule| rule.apply(&subject)).collect()
 }

@@ -32,15 +32,8 @@ pub enum Occasion<'a> {
 pub struct Manifest<'a> {
     pub new: &'a Value,
     pub old: &'a Value,
-}
-
-impl Occasion<'_> {
-    pub fn of_old_object(self) -> Self {
-        match self {
-            Self::Manifest(Manifest { old, .. }) => Self::Manifest(Manifest { new: old, old: &Value::Null }),
-            other => other,
-        }
-    }
+    /// Unlike a cluster, files show what the Secrets were.
+    pub old_secrets: Option<&'a Secrets>,
 }
 
 pub struct Subject<'a> {
@@ -70,6 +63,19 @@ impl<'a> Subject<'a> {
             extra_settings: OnceCell::new(),
         };
         Self { unused: unused::find(&subject), ..subject }
+    }
+
+    /// The stored object, judged as this one is.
+    pub fn before(input: &Input<'a>, settings: &'a Settings<'a>, occasion: Occasion<'a>) -> Self {
+        let Occasion::Manifest(Manifest { old, old_secrets, .. }) = occasion else {
+            return Self::new(&Input { settings, ..*input }, None, occasion);
+        };
+        let manifest = Manifest { new: old, old: &Value::Null, old_secrets: None };
+        Self::new(
+            &Input { settings, secrets: old_secrets.or(input.secrets), ..*input },
+            None,
+            Occasion::Manifest(manifest),
+        )
     }
 
     pub fn name(&self) -> &'a str {

@@ -177,6 +177,23 @@ fn a_stored_mistake_of_a_policy_hides_no_new_one() {
 }
 
 #[test]
+fn a_stored_mistake_in_a_policys_defaults_may_move() {
+    let mounts = |above| {
+        format!(
+            r#"{{defaults: {{task_extra_volume_mounts: "{above}- {{name: a, mountPath: /var/run/redis}}"}}}}"#
+        )
+    };
+    let found = judged(&format!("old: {}\nAWXPolicy: {}", mounts(""), mounts(r"# a\n")));
+    assert_eq!(found, ["warn policy-invalid spec.defaults.task_extra_volume_mounts"]);
+}
+
+#[test]
+fn a_write_cannot_pass_for_a_variable() {
+    let found = judged("spec: {web_pod_template: {spec: {containers: '${A}'}}}");
+    assert_eq!(found, ["deny pod-template spec.web_pod_template.spec.containers"]);
+}
+
+#[test]
 fn a_setting_that_leaves_its_block_is_still_read_as_python() {
     let rules: Vec<_> =
         findings_in(setting("{\n  'a': false\n}")).into_iter().map(|finding| finding.rule).collect();

@@ -108,7 +108,13 @@ impl Offline {
                 let all = all.iter().cloned();
                 fleet.samples = Sample::choose(&policy, all).map(|stored| self.sample(stored)).collect();
             }
-            Subject::Restore(write) => fleet.restore = Some(self.scene(&write.new)),
+            Subject::Restore(write) => {
+                fleet.restore = Some(RestoreScene {
+                    sight: self.sight(&write.new),
+                    old_sight: write.old.as_ref().map(|old| self.sight(old)),
+                    namespace_labels: StringMap::clone(&self.labels_of(&request.object.namespace)),
+                });
+            }
             Subject::Crd(_) => fleet.awxs = self.awxs.values().cloned().collect(),
             Subject::BackupPod(pod) => {
                 fleet.stored = pod.instance(self.instances_in(&request.object.namespace))
@@ -132,7 +138,7 @@ impl Offline {
         )
     }
 
-    fn scene(&self, restore: &AwxRestore) -> RestoreScene {
+    fn sight(&self, restore: &AwxRestore) -> RestoreSight {
         let backup = restore.backup().and_then(|key| {
             Some(self.backups.get(&key.namespace)?.get(&key.name).cloned().unwrap_or(BackupSight::Missing))
         });
@@ -141,10 +147,7 @@ impl Offline {
         let target = restore.target().and_then(|key| self.awxs.get(&key)).cloned();
         let mut sight = RestoreSight { backup, source, target, secrets: None };
         sight.secrets = self.secrets_of(&sight.restored(restore), None);
-        RestoreScene {
-            sight,
-            namespace_labels: StringMap::clone(&self.labels_of(&restore.metadata.namespace)),
-        }
+        sight
     }
 
     fn labels_of(&self, namespace: &str) -> Arc<StringMap> {

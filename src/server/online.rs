@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use futures::future::{join_all, try_join_all};
+use futures::future::{FutureExt, OptionFuture, join_all, try_join_all};
 
 use super::{Bytes, Webhook, report::report};
 use crate::{
@@ -191,12 +191,15 @@ impl Online {
                 fleet.samples = try_join_all(chosen.into_iter().map(|stored| self.sample(stored))).await?;
             }
             Subject::Restore(write) => {
-                let (sight, namespace_labels, policies) = futures::try_join!(
+                let old_sight = OptionFuture::from(write.old.as_ref().map(|old| cluster.restore_sight(old)));
+                let (sight, old_sight, namespace_labels, policies) = futures::try_join!(
                     cluster.restore_sight(&write.new),
+                    old_sight.map(Option::transpose),
                     cluster.namespace_labels(&request.object.namespace),
                     cluster.policies(),
                 )?;
-                (fleet.restore, fleet.policies) = (Some(RestoreScene { sight, namespace_labels }), policies);
+                (fleet.restore, fleet.policies) =
+                    (Some(RestoreScene { sight, old_sight, namespace_labels }), policies);
             }
             Subject::Crd(_) => {
                 let lists =

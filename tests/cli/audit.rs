@@ -204,6 +204,7 @@ fn flags_that_contradict_each_other_are_refused() {
         (&["-f", "a", "-A"], "cannot be used with"),
         (&["--old", "a"], "required"),
         (&["-", "-l", "a b"], "is not like tier=prod"),
+        (&["-", "-l", "\u{202e}"], r"value '\u{202e}'"),
         (&["-", "--policy", "typo"], "found no AWXPolicy named typo"),
     ] {
         let run = Folder::with(&[]).audit(args);

@@ -78,12 +78,13 @@ fn a_broken_file_is_an_error_only_if_it_names_an_awx_or_is_named_itself() {
         ("r/watches.yaml", "- {group: awx.ansible.com, kind: AWX, playbook: a}"),
         ("r/namespace.yaml", "{apiVersion: v1, kind: Namespace, metadata: {labels: a}}"),
         ("s/quoted.json", "{\"kind\": \"AWXRestore\", [}"),
+        ("u/policy.yaml", "{apiVersion: awx-guard.io/v1, kind: AWXPolicy, spec: {}}"),
         ("t/values.yaml", "a:\n  AWX:\n    b: c: d\n"),
     ]);
     fs::write(folder.path().join("r/latin.yaml"), b"a: caf\xe9").unwrap();
     #[cfg(unix)]
     std::os::unix::fs::symlink("submodule/a.yaml", folder.path().join("r/link.yaml")).unwrap();
-    assert_eq!(["r", "r/a.yaml", "s", "t"].map(|path| folder.audit(&[path]).status), [0, 2, 2, 2]);
+    assert_eq!(["r", "r/a.yaml", "s", "t", "u"].map(|path| folder.audit(&[path]).status), [0, 2, 2, 2, 2]);
 }
 
 #[test]
@@ -136,7 +137,7 @@ fn variables_and_encrypted_values_are_of_unknown_content_and_type() {
     let instance =
         awx("{replicas: '${N:=1}', image_pull_policy: 'ENC[a]', service_type: '${TYPE}', nodeport_port: 1}");
     let policy = "{apiVersion: awx-guard.dev/v1alpha1, kind: AWXPolicy, metadata: {name: p}, spec: {priority: '${A}', \
-        rollout: {approve: '${B}', windows: [{schedule: '${C}'}]}, defaults: {replicas: '${D}'}}}";
+        rollout: {approve: '${B}', windows: [{schedule: '${C}'}]}, selector: {matchLabels: '${E}'}, rules: {schema: '${F}'}, defaults: {replicas: '${D}'}}}";
     assert_eq!(
         audit(&[("r/a.yaml", &instance.replace("demo", "'${A.B}'")), ("r/p.yaml", policy)], &[]),
         NONE
@@ -300,4 +301,79 @@ fn what_cannot_be_audited_is_reported_once_and_a_reference_is_not() {
         "i.yaml:2",
     ];
     assert_eq!(audit(&files, &[]), expected.map(|place| format!("r/{place} warn not-audited")));
+}
+
+#[test]
+fn values_on_one_line_and_each_release_of_a_file_are_audited() {
+    let json = r#"{"AWX": {"enabled": true, "spec": {"image_pull_policy": "always"}}}"#;
+    let both =
+        format!("{}---\n{}", release(VALUES), release("AWX: {enabled: true, spec: {secret_key_secret: a}}"));
+    let files: [(_, &str); 4] = [
+        ("r/a.json", json),
+        ("r/b.yaml", &application(&format!("values: '{json}'"))),
+        ("r/c.yaml", &both),
+        ("r/d.yaml", &VALUES.replace('\n', "\r")),
+    ];
+    let at = |level| {
+        ["a.json:1", "b.yaml:9", "c.yaml:10", "d.yaml:4"].map(|it| format!("r/{it} {level} pull-policy-case"))
+    };
+    assert_eq!(audit(&files, &[]), at("deny"));
+    assert_eq!(audit(&files, &["--old", "r"]), at("warn"));
+}
+
+#[test]
+fn an_old_object_is_judged_with_its_own_secrets_and_backup() {
+    let password = |value| awx("{}") + &secret("demo-broadcast-websocket", &format!("secret: '{value}'"));
+    let changed = |old: &str, new: &str| audit(&[("o/a.yaml", old), ("r/a.yaml", new)], &["--old", "o"]);
+    assert_eq!(changed(&password("a"), &password("\"")), ["r/a.yaml:4 deny secret-value"]);
+    assert_eq!(changed(&password("\""), &password("\"")), ["r/a.yaml:4 warn secret-value"]);
+    assert_eq!(changed(&password("a"), &password("{{ lookup(\"env\") }}")), NONE);
+
+    let of_kind = |kind, spec: &str| awx(spec).replace("kind: AWX", &format!("kind: {kind}"));
+    let restore = |backup| {
+        of_kind(
+            "AWXRestore",
+            &format!("{{deployment_name: copy, backup_name: {backup}, force_drop_db: true}}"),
+        ) + &of_kind("AWXBackup", "deployment_name: demo")
+            + &of_kind("AWXBackup", "deployment_name: managed").replace("name: demo", "name: other")
+            + &awx("postgres_configuration_secret: external")
+    };
+    assert_eq!(changed(&restore("demo"), &restore("other")), ["r/a.yaml:5 deny restore-drops-database"]);
+    assert_eq!(changed(&restore("other"), &restore("other")), ["r/a.yaml:5 warn restore-drops-database"]);
+}
+
+#[test]
+fn a_secret_beside_another_clusters_awx_is_not_this_ones() {
+    let broken = secret("demo-broadcast-websocket", "secret: '\"'");
+    let files: [(_, &str); 3] =
+        [("r/dev/a.yaml", &awx("{}")), ("r/dev/s.yaml", &broken), ("r/prod/a.yaml", &awx("{}"))];
+    assert_eq!(audit(&files, &[]), ["r/dev/a.yaml:4 deny secret-value"]);
+}
+
+#[test]
+fn no_patch_is_dropped_in_silence() {
+    let inline =
+        "{apiVersion: awx.ansible.com/v1beta1, kind: AWX, metadata: {name: demo}, spec: {ingress_path: a}}";
+    let files: [(_, &str); 6] = [
+        ("r/a/instance", &awx("{}")),
+        (
+            "r/a/kustomization.yaml",
+            &format!("resources: [instance]\npatchesStrategicMerge:\n- ../p.patch\n- '{inline}'"),
+        ),
+        ("r/b/a.yaml", &awx("{}")),
+        (
+            "r/b/kustomization.yaml",
+            "{resources: [a.yaml], patches: [{path: ../p.patch}, {path: p.yaml, target: {}}]}",
+        ),
+        ("r/b/p.yaml", "- {op: copy, from: /spec/a, path: /spec/b}"),
+        ("r/p.patch", &awx("image_pull_policy: always")),
+    ];
+    let expected = [
+        "r/a/kustomization.yaml:4 warn ingress-path",
+        "r/b/p.yaml:1 warn not-audited",
+        "r/p.patch:5 deny pull-policy-case",
+    ];
+    assert_eq!(audit(&files, &[]), expected);
+    let run = Folder::with(&[("r/kustomization.yaml", "a: b: c")]).audit(&["r"]);
+    assert!(run.status == 0 && run.stderr.contains("r/kustomization.yaml:1"), "{}", run.stderr);
 }

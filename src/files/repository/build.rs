@@ -33,14 +33,22 @@ pub struct Output {
 
 pub type Outputs = Arc<[Output]>;
 
+/// The patches that have had no effect.
+#[derive(Default)]
+pub struct LeftOver {
+    pub without_base: Vec<Arc<Document>>,
+    /// Operations of a JSON patch that could not be applied.
+    pub misfits: Vec<Arc<Document>>,
+}
+
 struct TooMany;
 
-/// Returns what comes out of each of `all`, and the patches that were applied to nothing.
+/// Returns what comes out of each of `all`.
 pub fn build(
     all: &[Kustomization],
     by_path: &HashMap<Arc<Path>, usize>,
     files: &[File],
-) -> Result<(Vec<Outputs>, Vec<Arc<Document>>), FileError> {
+) -> Result<(Vec<Outputs>, LeftOver), FileError> {
     let mut builder = Builder {
         all,
         by_path,
@@ -48,6 +56,7 @@ pub fn build(
         outputs: vec![None; all.len()],
         under_way: Vec::new(),
         applied: HashSet::new(),
+        misfits: Vec::new(),
         steps: 0,
     };
     let too_many = format!("the kustomizations come to more than {MAX_STEPS} patches, or {MAX_DEPTH} levels");
@@ -55,7 +64,9 @@ pub fn build(
         .map(|(index, one)| builder.output(index).map_err(|TooMany| FileError::new(&one.file, &too_many)))
         .collect::<Result<_, _>>()?;
     let patches = all.iter().flat_map(|one| &one.patches).flat_map(|patch| builder.documents(patch));
-    Ok((outputs, patches.filter(|patch| !builder.applied.contains(&Arc::as_ptr(patch))).cloned().collect()))
+    let without_base =
+        patches.filter(|patch| !builder.applied.contains(&Arc::as_ptr(patch))).cloned().collect();
+    Ok((outputs, LeftOver { without_base, misfits: builder.misfits }))
 }
 
 struct Builder<'a> {
@@ -65,6 +76,7 @@ struct Builder<'a> {
     outputs: Vec<Option<Outputs>>,
     under_way: Vec<usize>,
     applied: HashSet<*const Document>,
+    misfits: Vec<Arc<Document>>,
     steps: usize,
 }
 
@@ -158,7 +170,10 @@ impl<'a> Builder<'a> {
         let is_operation = patch.value.get("op").is_some();
         let patched =
             if is_operation { built.document.operated_on(patch) } else { built.document.merged_with(patch) };
-        let Some(patched) = patched else { return Ok(is_operation) };
+        let Some(patched) = patched else {
+            self.misfits.extend(is_operation.then(|| Arc::clone(patch)));
+            return Ok(is_operation);
+        };
         (built.document, *is_patched) = (Arc::new(patched), true);
         Ok(true)
     }

@@ -88,16 +88,18 @@ pub fn charts_in(values: &Node) -> impl Iterator<Item = &Node> {
 
 pub fn releases(document: &Document) -> Vec<Result<Release, FileError>> {
     let mut releases = Vec::new();
-    for Values { node, namespace } in values_in(document) {
+    for Values { node, namespace } in values_in(document).into_iter().filter(|_| document.may_hold_awx()) {
         let mut add = |document: &Document, values: &Node| {
             releases
                 .extend(charts_in(values).filter_map(|chart| release(document, chart, namespace)).map(Ok));
         };
-        match node.as_str().filter(|text| Text::of(text.as_bytes()).names_awx).map(|_| document.inside(node))
-        {
-            None => add(document, node),
-            Some(Ok(texts)) => texts.iter().for_each(|text| add(text, &text.root)),
-            Some(Err(error)) => releases.push(Err(error)),
+        let Some(text) = node.as_str() else {
+            add(document, node);
+            continue;
+        };
+        match document.inside(node) {
+            Ok(texts) => texts.iter().for_each(|text| add(text, &text.root)),
+            Err(error) => releases.extend(Text::of(text.as_bytes()).names_awx.then_some(Err(error))),
         }
     }
     releases

@@ -9,7 +9,7 @@ use std::{
 
 use crate::model::{is_templated, masked};
 
-/// Stands for a namespace that only the command which applies the files decides.
+/// Stands for a namespace that the files leave open.
 pub const ANY_NAMESPACE: &str = "";
 
 /// Where an object is.
@@ -69,6 +69,10 @@ impl<T> Index<T> {
     }
 
     pub fn nearest(&self, home: &Home, name: &str) -> Option<&T> {
+        self.nearest_with_path(home, name).map(|(_, object)| object)
+    }
+
+    pub fn nearest_with_path(&self, home: &Home, name: &str) -> Option<(&Arc<Path>, &T)> {
         let versions = self.namespaces(home).filter_map(|it| it.by_name.get(name));
         // In sorted order, the path that shares most with another is next to it.
         let neighbours = versions.flat_map(|versions| {
@@ -76,15 +80,17 @@ impl<T> Index<T> {
                 let range = |start, end| versions.range::<Path, _>((start, end));
                 let after = range(Bound::Included(&**from), Bound::Unbounded).next();
                 let before = range(Bound::Unbounded, Bound::Excluded(&**from)).next_back();
-                after.into_iter().chain(before).map(move |(path, object)| (levels_up(from, path), object))
+                after.into_iter().chain(before).map(move |found| (levels_up(from, found.0), found))
             })
         });
-        neighbours.min_by_key(|(levels, _)| *levels).map(|(_, object)| &**object)
+        neighbours.min_by_key(|(levels, _)| *levels).map(|(_, (path, object))| (path, &**object))
     }
 
     /// Whether it has any object of that namespace, and knows all their names.
     pub fn lists(&self, home: &Home) -> bool {
-        self.namespaces(home).next().is_some() && self.namespaces(home).all(|it| !it.has_unknown_name)
+        !home.namespaces.iter().any(|namespace| namespace == ANY_NAMESPACE)
+            && self.namespaces(home).next().is_some()
+            && self.namespaces(home).all(|it| !it.has_unknown_name)
     }
 
     /// Whether the very file holds an object of that namespace.
@@ -100,6 +106,6 @@ impl<T> Index<T> {
 }
 
 /// How far up from one file is the folder that also holds another.
-fn levels_up(from: &Path, to: &Path) -> usize {
+pub fn levels_up(from: &Path, to: &Path) -> usize {
     from.components().count() - from.components().zip(to.components()).take_while(|(a, b)| a == b).count()
 }

@@ -1,7 +1,7 @@
 //! Reads the files, and sorts out those that have nothing to do with AWX.
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeSet, HashSet},
     fs,
     path::{Path, PathBuf},
     sync::Arc,
@@ -26,14 +26,13 @@ pub struct Input {
     pub kustomizations: Vec<Kustomization>,
     pub unaudited: Vec<Unaudited>,
     pub errors: Vec<FileError>,
-    pub broken_links: Vec<PathBuf>,
+    pub gaps: Vec<String>,
 }
 
 pub struct File {
     pub spot: Spot,
     /// Those that can matter.
     pub documents: Vec<Arc<Document>>,
-    pub names_awx: bool,
     /// Whether a kustomization lists it as a patch.
     pub is_patch: bool,
     /// Set if it is meant to be rendered: what to report, in place of an error, if it cannot be used.
@@ -64,25 +63,24 @@ impl Input {
             input.files.push(file);
         }
         let patches: HashSet<_> = input.kustomizations.iter().flat_map(Kustomization::patch_files).collect();
-        for found in others {
+        let unusual = listed_only(&input.kustomizations, paths);
+        for found in others.into_iter().chain(unusual) {
             let Some(mut file) = input.open(found) else { continue };
             file.is_patch = patches.contains(&file.spot.path);
-            file.documents.retain(|document| file.names_awx || file.is_patch || can_matter(document));
+            file.documents.retain(|document| file.is_patch || can_matter(document));
             input.files.push(file);
         }
         input
     }
 
     fn find(&mut self, paths: &[PathBuf]) -> Vec<Found> {
-        let is_wanted =
-            |path: &Path| walk::is_manifest(path) || is_template(path) || kustomization::is_named_so(path);
         let mut all = Vec::new();
         for (root, given) in paths.iter().enumerate() {
             for path in walk::files(given, is_wanted) {
                 let Ok(path) = path.map_err(|error| self.errors.push(error)) else { continue };
                 let (is_walked, real) = (path != *given, fs::canonicalize(&path));
                 if is_walked && real.is_err() && path.is_symlink() {
-                    self.broken_links.push(path);
+                    self.gaps.push(format!("{} is a link to nothing", path.display()));
                     continue;
                 }
                 let name = Path::new(path.file_name().unwrap_or_default());
@@ -108,21 +106,35 @@ impl Input {
         match (!has_template_name).then(|| parse(&name, &bytes)) {
             Some(Ok(documents)) => {
                 let documents = documents.into_iter().map(Arc::new).collect();
-                return Some(File {
-                    spot,
-                    documents,
-                    names_awx: text.names_awx,
-                    is_patch: false,
-                    as_template,
-                });
+                return Some(File { spot, documents, is_patch: false, as_template });
             }
-            Some(Err(error)) if !is_template => {
-                self.errors.extend((text.names_awx || !is_walked).then_some(error))
+            Some(Err(error)) if !is_template && (text.names_awx || !is_walked) => self.errors.push(error),
+            Some(Err(error)) if !is_template && kustomization::is_named_so(&path) => {
+                self.gaps
+                    .push(format!("the patches of this kustomization are not known to be patches: {error}"));
             }
             _ => self.unaudited.extend(as_template),
         }
         None
     }
+}
+
+fn is_wanted(path: &Path) -> bool {
+    walk::is_manifest(path) || is_template(path) || kustomization::is_named_so(path)
+}
+
+/// The files in the given folders that a kustomization lists, and that a walk passes over for their names.
+fn listed_only(kustomizations: &[Kustomization], paths: &[PathBuf]) -> Vec<Found> {
+    let listed = kustomizations.iter().flat_map(|it| it.patch_files().chain(it.resources.iter().cloned()));
+    let unusual: BTreeSet<_> = listed.filter(|path| !is_wanted(path) && path.is_file()).collect();
+    let found = |path: Arc<Path>| {
+        paths.iter().enumerate().filter(|(_, given)| given.is_dir()).find_map(|(root, given)| {
+            let relative = path.strip_prefix(fs::canonicalize(given).ok()?).ok()?;
+            let spot = Spot { root, relative: relative.into(), path: Arc::clone(&path) };
+            Some(Found { path: given.join(relative), spot, is_walked: true })
+        })
+    };
+    unusual.into_iter().filter_map(found).collect()
 }
 
 /// A template of a page is no more a manifest than the page.
@@ -135,12 +147,11 @@ fn is_in_chart(path: &Path) -> bool {
         .any(|folder| folder.ends_with("templates") && folder.with_file_name("Chart.yaml").is_file())
 }
 
-/// In a file that names no AWX. A patch can add one to any release.
+/// A patch can add an AWX to any release.
 fn can_matter(document: &Document) -> bool {
-    matches!(
-        document.kind(),
-        Some(Kind::Awx | Kind::Backup | Kind::Restore | Kind::Policy | Kind::Namespace | Kind::Secret)
-    ) || secrets::made_by(&document.value).is_some()
+    document.may_hold_awx()
+        || matches!(document.kind(), Some(Kind::Namespace | Kind::Secret))
+        || !secrets::made_by(&document.value).is_empty()
         || helm::may_hold_values(document)
         || document.check_spelling().is_err()
 }

@@ -72,8 +72,8 @@ impl Kustomization {
             Some(Body::Inline(documents.into_iter().map(Arc::new).collect()))
         };
         let patches = PATCH_FIELDS.into_iter().flat_map(list).filter_map(|item| {
-            let body = match item.get("path").unwrap_or(item).as_str().filter(|name| !name.contains('\n')) {
-                Some(name) => Body::File(file(name)?),
+            let body = match item.get("path").unwrap_or(item).as_str().and_then(file) {
+                Some(path) => Body::File(path),
                 None => inline(item.get("patch").unwrap_or(item))?,
             };
             Some(Patch { body, target: item.get("target").map(|target| Target::new(target.to_value())) })

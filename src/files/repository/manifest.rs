@@ -2,12 +2,15 @@
 
 use std::{path::Path, sync::Arc};
 
-use serde_json::Value;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::core::Selector;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
 use super::index::Home;
 use crate::{
     files::{Document, FileError, Kind},
-    model::{Awx, AwxRestore, InstanceKey, Secret, has_variable, mask_variables},
+    model::{Awx, AwxRestore, InstanceKey, Secret, has_variable, mask_variables, masked},
 };
 
 pub struct Manifest {
@@ -32,9 +35,17 @@ pub enum Object {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Origin {
     Whole,
+    /// Helm values, with no patch.
+    Chart,
     Patched,
     /// It comes out of a kustomization as it went in.
     Inherited,
+}
+
+impl Origin {
+    pub fn is_overlay(self) -> bool {
+        matches!(self, Self::Patched | Self::Inherited)
+    }
 }
 
 /// A file of the input.
@@ -57,20 +68,20 @@ impl Manifest {
         home: Home,
         supplied: Vec<(String, Secret)>,
     ) -> Result<Option<Self>, FileError> {
-        let mut masked = Document::clone(&document);
-        mask_variables(&mut masked.value);
+        let mut copy = Document::clone(&document);
+        mask_variables(&mut copy.value);
         let object = match document.kind() {
             Some(Kind::Awx) => {
-                let mut awx = masked.awx()?;
+                let mut awx = copy.awx()?;
                 document.namespace().clone_into(&mut awx.metadata.namespace);
                 Object::Awx(Arc::new(awx))
             }
             Some(Kind::Restore) => {
-                let mut restore: AwxRestore = masked.deserialize()?;
+                let mut restore: AwxRestore = copy.deserialize()?;
                 document.namespace().clone_into(&mut restore.metadata.namespace);
                 Object::Restore(restore)
             }
-            Some(Kind::Policy) => Object::Policy(without_unknown_settings(masked.value)),
+            Some(Kind::Policy) => Object::Policy(without_unknown_settings(copy.value)),
             _ => return Ok(None),
         };
         Ok(Some(Self { object, document, spot, origin, home, supplied }))
@@ -105,14 +116,26 @@ impl Manifest {
     }
 }
 
-/// A policy's own settings are typed, so one that holds a variable is left out.
+/// A policy's own settings are typed, so one that holds a variable gives way to one that refuses nothing.
 fn without_unknown_settings(mut policy: Value) -> Value {
     for (field, value) in policy.get_mut("spec").and_then(Value::as_object_mut).into_iter().flatten() {
-        match (field.as_str(), &mut *value) {
-            ("defaults" | "podTemplates" | "selector" | "namespaceSelector", Value::Object(_)) => {}
+        match (field.as_str(), value) {
+            (_, known) if !has_variable(known) => {}
+            ("defaults" | "podTemplates", Value::Object(_)) => {}
+            // With variables only for values, it selects what has the same ones.
+            ("selector" | "namespaceSelector", selector) => {
+                if !LabelSelector::deserialize(&*selector).is_ok_and(|it| Selector::try_from(it).is_ok()) {
+                    *selector = json!({"matchLabels": {"unknown": masked("${VALUE}")}});
+                }
+            }
+            ("rules", Value::Object(levels)) => {
+                levels
+                    .values_mut()
+                    .filter(|level| has_variable(level))
+                    .for_each(|level| *level = "warn".into());
+            }
             (_, Value::Object(settings)) => settings.retain(|_, setting| !has_variable(setting)),
-            (_, other) if has_variable(other) => *other = Value::Null,
-            _ => {}
+            (_, other) => *other = Value::Null,
         }
     }
     policy

@@ -22,14 +22,16 @@ pub struct Unaudited {
 }
 
 impl Unaudited {
-    fn of(Place { file, line, .. }: Place, reason: Skipped) -> Self {
+    pub(super) fn of(Place { file, line, .. }: Place, reason: Skipped) -> Self {
         Self { file: file.to_owned(), line, reason }
     }
 }
 
 /// The first AWX in a document that the audit of that document does not cover.
 pub fn unaudited_in(document: &Document) -> Option<Unaudited> {
-    if matches!(document.kind(), Some(Kind::Awx | Kind::Restore | Kind::Policy | Kind::Crd)) {
+    if !document.may_hold_awx()
+        || matches!(document.kind(), Some(Kind::Awx | Kind::Restore | Kind::Policy | Kind::Crd))
+    {
         return None;
     }
     let values = helm::values_in(document).into_iter().map(|values| values.node).collect();
@@ -97,10 +99,9 @@ impl Search<'_> {
 
     fn text(&self, node: &Node) -> Option<Unaudited> {
         let text = node.as_str().filter(|text| !self.is_text && text.contains("AWX"))?;
-        let line = Text::of(text.as_bytes()).definition?;
         let is_values = self.values.iter().any(|values| ptr::eq(*values, node));
         let Ok(documents) = self.document.inside(node) else {
-            let source = self.document.text_of(node);
+            let (source, line) = (self.document.text_of(node), Text::of(text.as_bytes()).definition?);
             let (file, line) = (source.name.clone(), source.in_file(line));
             return (!is_values).then_some(Unaudited { file, line, reason: Skipped::Embedded });
         };

@@ -27,7 +27,10 @@ use self::{
     overlays::Overlays,
 };
 use super::{Document, FileError, Kind, name_label, secrets};
-use crate::model::{Awx, BackupSight, Metadata, Secret, StringMap};
+use crate::{
+    model::{Awx, BackupSight, Metadata, Secret, StringMap, mask_variables},
+    rules::Skipped,
+};
 
 #[derive(Default)]
 pub struct Repository {
@@ -36,8 +39,8 @@ pub struct Repository {
     /// One for each file.
     pub unaudited: Vec<Unaudited>,
     pub errors: Vec<FileError>,
-    /// Links that lead nowhere, and so cannot be told to be unrelated.
-    pub broken_links: Vec<PathBuf>,
+    /// Files that cannot be read, and so cannot be told to be unrelated.
+    pub gaps: Vec<String>,
     namespaces: HashMap<String, StringMap>,
     secrets: Index<Secret>,
     backups: Index<BackupSight>,
@@ -47,9 +50,9 @@ pub struct Repository {
 
 impl Repository {
     pub fn read(paths: &[PathBuf]) -> Self {
-        let Input { files, kustomizations, unaudited, mut errors, broken_links } = Input::read(paths);
+        let Input { files, kustomizations, unaudited, mut errors, gaps } = Input::read(paths);
         let overlays = Overlays::build(kustomizations, &files, &mut errors);
-        let mut repository = Self { unaudited, errors, broken_links, overlays, ..Self::default() };
+        let mut repository = Self { unaudited, errors, gaps, overlays, ..Self::default() };
         files.iter().for_each(|file| repository.add_file(file));
         repository.add_overlays();
         let mut reported = HashSet::new();
@@ -83,21 +86,23 @@ impl Repository {
 
     fn add_file(&mut self, file: &File) {
         for document in &file.documents {
-            let home = || self.home(document, [&file.spot.path]);
+            let home = self.home(document, [&file.spot.path]);
             match document.kind() {
                 // It has only some of the keys, or changes them.
                 Some(Kind::Secret) if file.is_patch => {
-                    self.secrets.insert(&home(), document.name(), Secret::Generated)
+                    self.secrets.insert(&home, document.name(), Secret::Generated)
                 }
                 _ if file.is_patch => {}
                 Some(Kind::Secret) => {
-                    self.secrets.insert(&home(), document.name(), secrets::written(&document.value))
+                    self.secrets.insert(&home, document.name(), secrets::written(&document.value))
                 }
                 Some(Kind::Backup) => {
+                    let mut backup = document.value.clone();
+                    mask_variables(&mut backup);
                     self.backups.insert(
-                        &home(),
+                        &home,
                         document.name(),
-                        BackupSight::of(&document.value, document.namespace()),
+                        BackupSight::of(&backup, document.namespace()),
                     );
                 }
                 Some(Kind::Namespace) => {
@@ -107,12 +112,12 @@ impl Repository {
                     self.namespaces.insert(metadata.name, labels);
                 }
                 _ => {
-                    if let Some(name) = secrets::made_by(&document.value) {
-                        self.secrets.insert(&home(), name, Secret::Generated);
+                    for name in secrets::made_by(&document.value) {
+                        self.secrets.insert(&home, name, Secret::Generated);
                     }
                     let built = Built { document: Arc::clone(document), base: Arc::clone(&file.spot.path) };
                     self.add_objects(&built, &file.spot, Origin::Whole, file.as_template.as_ref());
-                    self.unaudited.extend(file.names_awx.then(|| mentions::unaudited_in(document)).flatten());
+                    self.unaudited.extend(mentions::unaudited_in(document));
                 }
             }
         }
@@ -122,8 +127,10 @@ impl Repository {
         for (spot, built) in self.overlays.patched() {
             self.add_objects(&built, &spot, Origin::Patched, None);
         }
+        let left = self.overlays.left_over();
+        self.unaudited.extend(left.without_base.iter().filter_map(|patch| mentions::in_patch(patch)));
         self.unaudited
-            .extend(self.overlays.unapplied_patches().iter().filter_map(|patch| mentions::in_patch(patch)));
+            .extend(left.misfits.iter().map(|patch| Unaudited::of(patch.place("op"), Skipped::Operation)));
         for (home, name) in self.overlays.generated_secrets() {
             self.secrets.insert(&home, &name, Secret::Generated);
         }
@@ -132,9 +139,9 @@ impl Repository {
     fn add_objects(&mut self, built: &Built, spot: &Spot, origin: Origin, as_template: Option<&Unaudited>) {
         for manifest in self.manifests_of(built, spot, origin) {
             match manifest {
-                Ok(mut manifest) => {
-                    for (name, secret) in std::mem::take(&mut manifest.supplied) {
-                        self.secrets.insert(&manifest.home, &name, secret);
+                Ok(manifest) => {
+                    for (name, secret) in &manifest.supplied {
+                        self.secrets.insert(&manifest.home, name, secret.clone());
                     }
                     if let Object::Awx(awx) = &manifest.object {
                         self.instances.insert(&manifest.home, &awx.metadata.name, Arc::clone(awx));
@@ -143,23 +150,24 @@ impl Repository {
                 }
                 Err(_) if as_template.is_some() => self.unaudited.extend(as_template.cloned()),
                 // Each overlay would repeat its base's.
-                Err(error) if origin != Origin::Whole && self.errors.contains(&error) => {}
+                Err(error) if origin.is_overlay() && self.errors.contains(&error) => {}
                 Err(error) => self.errors.push(error),
             }
         }
     }
 
     fn manifests_of(&self, built: &Built, spot: &Spot, origin: Origin) -> Vec<Result<Manifest, FileError>> {
-        let read = |document: Arc<Document>, supplied| {
+        let read = |document: Arc<Document>, origin, supplied| {
             let home = self.home(&document, [&spot.path, &built.base]);
             Manifest::read(document, spot.clone(), origin, home, supplied).transpose()
         };
         let document = &built.document;
         if document.kind().is_some() {
-            return Vec::from_iter(read(Arc::clone(document), Vec::new()));
+            return Vec::from_iter(read(Arc::clone(document), origin, Vec::new()));
         }
+        let origin = if origin.is_overlay() { origin } else { Origin::Chart };
         let releases = helm::releases(document).into_iter().filter_map(|release| match release {
-            Ok(helm::Release { awx, secrets }) => read(Arc::new(awx), secrets),
+            Ok(helm::Release { awx, secrets }) => read(Arc::new(awx), origin, secrets),
             Err(error) => Some(Err(error)),
         });
         document.check_spelling().err().map(Err).into_iter().chain(releases).collect()

@@ -1,19 +1,22 @@
 //! The kustomizations of a repository: how they hang together, and what comes out of them.
 
 use std::{
-    collections::{BTreeSet, HashMap, HashSet},
+    collections::{BTreeSet, HashMap},
     path::Path,
     sync::Arc,
 };
 
 use super::{
     Spot,
-    build::{Built, Outputs, build},
+    build::{Built, LeftOver, Outputs, build},
     index::{ANY_NAMESPACE, Home},
     input::File,
     kustomization::Kustomization,
 };
-use crate::files::{Document, FileError};
+use crate::files::FileError;
+
+/// What is put into more is taken to be in any, which keeps the time linear.
+const MAX_NAMESPACES: usize = 8;
 
 #[derive(Default)]
 pub struct Overlays {
@@ -24,7 +27,9 @@ pub struct Overlays {
     by_path: HashMap<Arc<Path>, usize>,
     /// For a file or a kustomization: those that list it.
     listed_by: HashMap<Arc<Path>, Vec<usize>>,
-    unapplied: Vec<Arc<Document>>,
+    /// For each of `all`: its `namespace`, and those of the kustomizations around it.
+    namespaces: Vec<BTreeSet<String>>,
+    left_over: LeftOver,
 }
 
 impl Overlays {
@@ -39,10 +44,10 @@ impl Overlays {
             }
         }
         match build(&all, &overlays.by_path, files) {
-            Ok(built) => (overlays.outputs, overlays.unapplied) = built,
+            Ok(built) => (overlays.outputs, overlays.left_over) = built,
             Err(error) => errors.push(error),
         }
-        Self { all, ..overlays }
+        Self { namespaces: hand_down_namespaces(&all, &overlays.by_path), all, ..overlays }
     }
 
     /// The results of patches, each with its kustomization.
@@ -59,8 +64,8 @@ impl Overlays {
             .collect()
     }
 
-    pub fn unapplied_patches(&self) -> &[Arc<Document>] {
-        &self.unapplied
+    pub fn left_over(&self) -> &LeftOver {
+        &self.left_over
     }
 
     pub fn generated_secrets(&self) -> Vec<(Home, String)> {
@@ -78,14 +83,10 @@ impl Overlays {
 
     /// The `namespace` of every kustomization that what comes out of a file passes through.
     pub fn namespaces_given_to(&self, path: &Path) -> BTreeSet<String> {
-        let parents = |path: &Path| self.listed_by.get(path).into_iter().flatten().copied();
-        let mut next: Vec<_> = parents(path).chain(self.by_path.get(path).copied()).collect();
-        let (mut seen, mut namespaces) = (HashSet::new(), BTreeSet::new());
-        while let Some(index) = next.pop() {
-            if seen.insert(index) {
-                namespaces.extend(self.all[index].namespace.clone());
-                next.extend(parents(&self.all[index].spot.path));
-            }
+        let around = self.listed_by.get(path).into_iter().flatten().chain(self.by_path.get(path));
+        let mut namespaces = BTreeSet::new();
+        for namespace in around.flat_map(|index| &self.namespaces[*index]) {
+            add_namespace(&mut namespaces, namespace);
         }
         namespaces
     }
@@ -99,4 +100,28 @@ impl Overlays {
             .filter(move |output| output.is_patched == is_patched);
         outputs.map(move |output| (self.all[index].spot.clone(), output.built.clone()))
     }
+}
+
+fn hand_down_namespaces(all: &[Kustomization], by_path: &HashMap<Arc<Path>, usize>) -> Vec<BTreeSet<String>> {
+    let mut namespaces = vec![BTreeSet::new(); all.len()];
+    let mut next: Vec<_> =
+        all.iter().enumerate().filter_map(|(index, it)| Some((index, it.namespace.as_deref()?))).collect();
+    while let Some((index, namespace)) = next.pop() {
+        if add_namespace(&mut namespaces[index], namespace) {
+            let inner = all[index]
+                .resources
+                .iter()
+                .chain(&all[index].components)
+                .filter_map(|path| by_path.get(path));
+            next.extend(inner.map(|inner| (*inner, namespace)));
+        }
+    }
+    namespaces
+}
+
+/// Returns whether the set has grown.
+fn add_namespace(namespaces: &mut BTreeSet<String>, namespace: &str) -> bool {
+    !namespaces.contains(namespace)
+        && namespaces
+            .insert(if namespaces.len() < MAX_NAMESPACES { namespace } else { ANY_NAMESPACE }.to_owned())
 }

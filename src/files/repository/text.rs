@@ -20,19 +20,19 @@ impl Text {
     pub fn of(bytes: &[u8]) -> Self {
         static NAMING: LazyLock<Option<Regex>> = LazyLock::new(|| {
             Regex::new(
-                r#"(^|[^\w-])kind["']?\s*:\s*["']?AWX(Restore|Policy)?($|[^\w-])|^\s*["']?AWX["']?\s*:|\bAWX\.enabled["']?\s*$"#,
+                r#"(^|[^\w-])kind["']?\s*:\s*["']?AWX(Restore|Policy)?($|[^\w-])|^\s*["']?AWX["']?\s*:"#,
             )
             .ok()
         });
         // The nulls are those of UTF-16 without a byte order mark.
-        let text = encoding_rs::UTF_8.decode(bytes).0.replace('\0', "");
+        let text = encoding_rs::UTF_8.decode(bytes).0.replace('\0', "").replace("\r\n", "\n");
         let mut found = Self::default();
         if !text.contains("AWX") {
             return found;
         }
         // The keys above the line at hand, each with its column.
         let mut parents: Vec<(usize, &str)> = Vec::new();
-        for (index, line) in text.lines().enumerate() {
+        for (index, line) in text.split(['\n', '\r']).enumerate() {
             let line = line.split(" #").next().unwrap_or_default();
             let content = line.trim_start_matches([' ', '\t', '-', '\u{feff}']);
             let is_template = content.starts_with("{{") || content.starts_with("{%");

@@ -20,6 +20,8 @@ pub enum Skipped {
     /// Helm values that may or may not be switched on elsewhere.
     NotEnabled,
     PatchWithoutBase,
+    /// One of a JSON patch.
+    Operation,
 }
 
 pub struct SkippedFile<'a> {
@@ -42,6 +44,9 @@ fn check(file: &SkippedFile) -> Vec<Mistake> {
         }
         Skipped::PatchWithoutBase => {
             ("kind", "what this patches is not in the input; audit a folder that holds its base too")
+        }
+        Skipped::Operation => {
+            ("op", "this cannot be applied here; pipe `kustomize build` to `awx-guard audit -`")
         }
     };
     vec![Mistake::at(field, message)]

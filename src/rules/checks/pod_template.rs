@@ -8,7 +8,7 @@ use crate::{
     model::{Level, Role},
     overlay::{self, Conflict},
     rules::{
-        Mistake, Rule, Subject,
+        Instances, Mistake, Occasion, Rule, Subject,
         policies::{PolicyRule, PolicySubject},
     },
 };
@@ -18,17 +18,19 @@ pub const RULE: Rule =
 pub const ON_POLICY: PolicyRule = RULE.with(check_policy);
 
 fn check(subject: &Subject) -> Vec<Mistake> {
+    let is_file = matches!(subject.occasion, Occasion::Manifest(_));
     let fields = Role::ALL.map(Role::template_field).into_iter();
     fields
-        .filter_map(|field| Some(in_template(subject.present(field)?, &format!("spec.{field}"))))
+        .filter_map(|field| Some(in_template(subject.present(field)?, &format!("spec.{field}"), is_file)))
         .flatten()
         .collect()
 }
 
 fn check_policy(subject: &PolicySubject) -> Vec<Mistake> {
+    let is_file = matches!(subject.input.instances, Instances::Written(_));
     let mut mistakes = Vec::new();
     for template in subject.templates() {
-        mistakes.extend(in_template(template.value, &template.path));
+        mistakes.extend(in_template(template.value, &template.path, is_file));
         // On an AWX these are `postgres-template-conflict`.
         if template.role == Role::Postgres {
             let conflicts = Conflict::in_stock_postgres([template.value], &[], None);
@@ -38,8 +40,9 @@ fn check_policy(subject: &PolicySubject) -> Vec<Mistake> {
     mistakes
 }
 
-fn in_template(template: &Value, path: &str) -> Vec<Mistake> {
-    let errors = overlay::validate(template, path).into_iter().map(Mistake::from);
+fn in_template(template: &Value, path: &str, is_file: bool) -> Vec<Mistake> {
+    let validate = if is_file { overlay::validate_with_variables } else { overlay::validate };
+    let errors = validate(template, path).into_iter().map(Mistake::from);
     let unknown = overlay::unknown_fields(template, path).into_iter().map(Mistake::from);
     errors.chain(unknown.map(|mistake| mistake.mild_if(true))).collect()
 }

@@ -8,12 +8,12 @@ use kube::core::Selector;
 
 use crate::{
     model::{
-        AUTOMATIC, Awx, FieldError, Level, Metadata, Object, OperatorVersion, PolicySpec, RolloutPolicy,
-        StringMap, masked,
+        AUTOMATIC, Awx, FieldError, Level, Metadata, Object, OperatorVersion, PolicySpec, Role,
+        RolloutPolicy, StringMap, masked,
     },
     policy::{Policies, Policy, Schedule, Settings},
     rules::{
-        self, Input, Mistake, Rule,
+        self, Input, Mistake, Occasion, RULES, Rule, Subject,
         policies::{PolicyRule, PolicySubject},
     },
     schema,
@@ -23,7 +23,7 @@ pub const RULE: PolicyRule =
     Rule { id: "policy-invalid", level: Level::Deny, summary: "A policy cannot be carried out.", check };
 
 /// Rules that an instance's own fields can satisfy, and those that are reported otherwise.
-const NOT_FOR_DEFAULTS: [&str; 7] = [
+const NOT_FOR_DEFAULTS: [&str; 8] = [
     "image-without-version",
     "image-half-ignored",
     "ignored-field",
@@ -31,45 +31,53 @@ const NOT_FOR_DEFAULTS: [&str; 7] = [
     "service-without-ports",
     "route-passthrough",
     "schema",
+    "postgres-template-conflict",
 ];
+
+/// It takes long to find that a date never comes.
+const MAX_BAD_WINDOWS: usize = 5;
 
 fn check(subject: &PolicySubject) -> Vec<Mistake> {
     let (policy, spec) = (&subject.policy, &subject.policy.spec);
     let mut errors = policy.errors.clone();
     errors.extend(check_selector("spec.namespaceSelector", spec.namespace_selector.as_ref()));
     errors.extend(check_selector("spec.selector", spec.selector.as_ref()));
-    errors.extend(Schedule::errors(policy.windows(), subject.input.now));
+    errors.extend(Schedule::errors(policy.windows(), subject.input.now).take(MAX_BAD_WINDOWS));
     errors.extend(spec.rollout.iter().flat_map(check_rollout));
-    if let Some(defaults) = &spec.defaults {
-        errors.extend(schema::check_defaults(defaults, subject.input.schema));
-        errors.extend(check_as_spec(defaults, policy));
-    }
     let unknown = spec.rules.iter().flat_map(|rules| rules.keys()).filter(|id| !rules::is_rule(id));
     errors.extend(unknown.map(|id| FieldError::new(format!("spec.rules.{id}"), "there is no such rule")));
-    errors.into_iter().map(Mistake::from).collect()
+    let mut mistakes: Vec<_> = errors.into_iter().map(Mistake::from).collect();
+    if let Some(mut defaults) = spec.defaults.clone() {
+        // The templates have a rule of their own.
+        defaults.retain(|field, _| Role::ALL.iter().all(|role| role.template_field() != field));
+        mistakes
+            .extend(schema::check_defaults(&defaults, subject.input.schema).into_iter().map(Mistake::from));
+        mistakes.extend(check_as_spec(defaults, policy));
+    }
+    mistakes
 }
 
-fn check_as_spec(defaults: &Object, policy: &Policy) -> Vec<FieldError> {
+fn check_as_spec(defaults: Object, policy: &Policy) -> Vec<Mistake> {
     let metadata = Metadata { name: masked("${NAME}").into_owned(), ..Metadata::default() };
-    let awx = Awx { metadata, spec: defaults.clone(), ..Awx::default() };
+    let awx = Awx { metadata, spec: defaults, ..Awx::default() };
     let spec = PolicySpec { selector: None, namespace_selector: None, ..policy.spec.clone() };
     let policies = Policies::from_iter([Policy { spec, ..Policy::default() }]);
     let settings = &Settings::new(&awx, &policies, &StringMap::new());
-    let findings = rules::evaluate(&Input { settings, old: None, secrets: None, schema: None }).into_iter();
-    let denials = findings
-        .filter(|finding| finding.level == Level::Deny && !NOT_FOR_DEFAULTS.contains(&&*finding.rule));
-    denials
-        .filter_map(|finding| {
-            let path = finding.field.strip_prefix("spec.")?;
-            let field = path.split(['.', '[']).next()?;
-            // A template has a rule of its own, and a TLS Secret lacks only the instance's host.
-            (!field.ends_with("_pod_template") && field != "ingress_tls_secret").then(|| {
-                let message =
-                    format!("new instances will be refused as {}: {}", finding.rule, finding.message);
-                FieldError::new(format!("spec.defaults.{path}"), message)
-            })
-        })
-        .collect()
+    let instance =
+        Subject::new(&Input { settings, old: None, secrets: None, schema: None }, None, Occasion::Write);
+    let mut mistakes = Vec::new();
+    for rule in RULES.iter().filter(|rule| !NOT_FOR_DEFAULTS.contains(&rule.id)) {
+        for mistake in (rule.check)(&instance) {
+            let is_denied = rule.level_for(&mistake, policy.rule_level(rule.id)) == Level::Deny;
+            // A TLS Secret lacks only the instance's host.
+            let path =
+                mistake.field.strip_prefix("spec.").filter(|path| is_denied && *path != "ingress_tls_secret");
+            let Some(field) = path.map(|path| format!("spec.defaults.{path}")) else { continue };
+            let message = format!("new instances will be refused as {}: {}", rule.id, mistake.message);
+            mistakes.push(Mistake { field, message, line: mistake.line, is_mild: false });
+        }
+    }
+    mistakes
 }
 
 fn check_selector(path: &str, selector: Option<&LabelSelector>) -> Option<FieldError> {

@@ -12,6 +12,7 @@ use crate::{
             secrets::DATABASE,
         },
         restores::{RestoreRule, RestoreSubject},
+        subject,
     },
 };
 
@@ -25,7 +26,14 @@ pub const RULE: RestoreRule = Rule {
 const FIELD: &str = "force_drop_db";
 
 fn check(&RestoreSubject { restore, sight, .. }: &RestoreSubject) -> Vec<Mistake> {
-    if restore.field(FIELD).is_none_or(|forced| *forced != true) {
+    let is_unknown = |field| restore.field(field).is_some_and(subject::is_unknown);
+    let may_be_in_sight = sight.source.is_none()
+        && sight.target.is_none()
+        && ["backup_name", "deployment_name"].into_iter().any(is_unknown);
+    if restore.field(FIELD).is_none_or(|forced| *forced != true)
+        || may_be_in_sight
+        || is_unknown("spec_overrides")
+    {
         return Vec::new();
     }
     let (awx, policies) = (sight.restored(restore), Policies::default());
@@ -34,7 +42,7 @@ fn check(&RestoreSubject { restore, sight, .. }: &RestoreSubject) -> Vec<Mistake
     let restored = Subject::new(&input, None, Occasion::Write);
     let is_managed = match restored.is_set(DATABASE.field) {
         true => restored.secret_in_use(DATABASE) == DATABASE.name(&awx) && restored.says_managed(),
-        false => !restored.has_external_database(),
+        false => DATABASE.name(&awx).is_some() && !restored.has_external_database(),
     };
     let has_plain_user = !POSTGRES.is_full(&restored)
         || POSTGRES.image_in(&restored).is_some_and(|image| postgres_major_in_name(&image).is_some());
