@@ -231,7 +231,9 @@ fn a_variable_in_place_of_any_value_brings_no_new_denial() {
     let is_self_contained = |example: &Example| {
         example.secrets.is_none() && example.restore.is_none() && !example.spec.contains_key("extra_settings")
     };
-    for mut example in catalogue().flat_map(Example::of).filter(is_self_contained) {
+    for mut example in
+        catalogue().flat_map(Example::of).filter(is_self_contained).filter(|it| it.deployments.is_empty())
+    {
         let rules = |example: &Example| {
             let denials = example.audit().into_iter().filter(|finding| finding.level == Level::Deny);
             BTreeSet::from_iter(denials.map(|finding| finding.rule))

@@ -374,6 +374,15 @@ fn no_patch_is_dropped_in_silence() {
         "r/p.patch:5 deny pull-policy-case",
     ];
     assert_eq!(audit(&files, &[]), expected);
-    let run = Folder::with(&[("r/kustomization.yaml", "a: b: c")]).audit(&["r"]);
-    assert!(run.status == 0 && run.stderr.contains("r/kustomization.yaml:1"), "{}", run.stderr);
+    let run = Folder::with(&[
+        ("r/kustomization.yaml", "a: b: c"),
+        ("r/other/kustomization.yaml", "a: b: c"),
+        files[2],
+    ])
+    .audit(&["r"]);
+    assert!(
+        run.status == 0 && run.stderr.contains("r/kustomization.yaml:1") && !run.stderr.contains("other"),
+        "{}",
+        run.stderr
+    );
 }

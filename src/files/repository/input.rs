@@ -27,6 +27,7 @@ pub struct Input {
     pub unaudited: Vec<Unaudited>,
     pub errors: Vec<FileError>,
     pub gaps: Vec<String>,
+    broken_kustomizations: Vec<(Arc<Path>, FileError)>,
 }
 
 pub struct File {
@@ -70,7 +71,21 @@ impl Input {
             file.documents.retain(|document| file.is_patch || can_matter(document));
             input.files.push(file);
         }
+        input.note_broken_kustomizations();
         input
+    }
+
+    /// Only those with an AWX in their folder can matter.
+    fn note_broken_kustomizations(&mut self) {
+        let with_awx =
+            self.files.iter().filter(|file| file.documents.iter().any(|document| document.may_hold_awx()));
+        let folders: HashSet<_> = with_awx.flat_map(|file| file.spot.path.ancestors()).collect();
+        for (path, error) in &self.broken_kustomizations {
+            if path.parent().is_some_and(|folder| folders.contains(folder)) {
+                self.gaps
+                    .push(format!("{error}, so this kustomization's patches are taken for whole objects"));
+            }
+        }
     }
 
     fn find(&mut self, paths: &[PathBuf]) -> Vec<Found> {
@@ -110,8 +125,7 @@ impl Input {
             }
             Some(Err(error)) if !is_template && (text.names_awx || !is_walked) => self.errors.push(error),
             Some(Err(error)) if !is_template && kustomization::is_named_so(&path) => {
-                self.gaps
-                    .push(format!("the patches of this kustomization are not known to be patches: {error}"));
+                self.broken_kustomizations.push((spot.path, error));
             }
             _ => self.unaudited.extend(as_template),
         }

@@ -50,7 +50,7 @@ pub struct Repository {
 
 impl Repository {
     pub fn read(paths: &[PathBuf]) -> Self {
-        let Input { files, kustomizations, unaudited, mut errors, gaps } = Input::read(paths);
+        let Input { files, kustomizations, unaudited, mut errors, gaps, .. } = Input::read(paths);
         let overlays = Overlays::build(kustomizations, &files, &mut errors);
         let mut repository = Self { unaudited, errors, gaps, overlays, ..Self::default() };
         files.iter().for_each(|file| repository.add_file(file));
