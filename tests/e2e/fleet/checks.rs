@@ -5,14 +5,6 @@ use super::{verify::await_step, *};
 const RESTORE: &str = "awx/copy";
 const LEFTOVER: &str = "upgrade-restore-leftover";
 
-fn restore_of_another_instance() -> Value {
-    let (namespace, name) = split(RESTORE);
-    json!({
-        "apiVersion": "awx.ansible.com/v1beta1", "kind": "AWXRestore", "metadata": {"namespace": namespace, "name": name},
-        "spec": {"deployment_name": "other"},
-    })
-}
-
 /// The exit status, and the first plan.
 fn plan(site: &Site, flags: &[&str]) -> (i32, Value) {
     let output = site.cli("plan", &[flags, &["-o", "json"]].concat());
@@ -29,7 +21,7 @@ fn a_denial_is_read_before_the_approval_and_holds_until_it_is_fixed_or_waived() 
     let guard = guarded(&plane);
     let [fixed, waived] = ["awx/fixed", "awx/waived"].map(|id| Site::install(&plane, pinned(id, "defer")));
     let unpinned = Site::install(&plane, awx("awx/unpinned", json!({})));
-    plane.api.create(&restore_of_another_instance()).ok();
+    plane.api.create(&restore_into(RESTORE, "other")).ok();
 
     let _run = unpinned.operator.at(NEW).run_until(&unpinned.id, Step::Door);
     unpinned.await_event(&["CheckFailed", LEFTOVER, "kubectl delete awxrestore copy -n awx"]);
@@ -88,7 +80,7 @@ fn what_goes_wrong_during_the_backup_is_found_before_the_door_opens() {
     let site = Site::install(&plane, awx("awx/demo", json!({"upgrade_backup": true})));
     site.knock(NEW, &["operator"]);
     let backup = eventually("the backup", || plane.api.list(Kind::AwxBackup, "awx", "").pop());
-    plane.api.create(&restore_of_another_instance()).ok();
+    plane.api.create(&restore_into(RESTORE, "other")).ok();
     site.operator.complete_backup(&backup);
     await_step(&site, "Checks", "Failed", &[LEFTOVER]);
     assert_eq!([site.status("/phase"), site.status("/history")], [json!("Held"), json!([])]);

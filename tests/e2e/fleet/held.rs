@@ -28,9 +28,7 @@ fn the_guard_scales_it_except_during_a_restore(site: &Site) {
     site.edit(json!({"web_manage_replicas": false, "web_replicas": 1, "replicas": 1})).ok();
     eventually_eq("the replicas", replicas, [3, 1]);
 
-    let mut restore = awx("awx/restore", json!({"deployment_name": "demo"}));
-    restore["kind"] = "AWXRestore".into();
-    api.create(&restore).ok();
+    api.create(&restore_into("awx/restore", "demo")).ok();
     site.kubectl("scale deployment/@-task --replicas=0").ok();
     consistently("the restore to keep the pods away", || replicas() == [3, 0]);
     api.patch_status(Kind::AwxRestore, "awx/restore", json!({"restoreComplete": true})).ok();

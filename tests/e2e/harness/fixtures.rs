@@ -72,6 +72,10 @@ pub fn awx_restore(id: &str, spec: Value) -> Value {
     restore
 }
 
+pub fn restore_into(id: &str, instance: &str) -> Value {
+    awx_restore(id, json!({"deployment_name": instance, "backup_name": "nightly"}))
+}
+
 pub fn claim(id: &str, volume: &str, size: &str) -> Value {
     let (namespace, name) = split(id);
     let spec = json!({"volumeName": volume, "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}});

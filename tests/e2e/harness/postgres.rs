@@ -15,9 +15,9 @@ use tempfile::TempDir;
 
 use super::{command::run, eventually, process::Process, tools};
 
-/// Each would break a command or a connection string that it was pasted into.
+/// Each would break a command or a connection string that it was pasted into. None has a `"`, with which AWX cannot start.
 const DATABASE: &str = "awx host=nowhere '$(exit)";
-const USER: &str = "awx \"owner\"";
+const USER: &str = "awx 'Owner'";
 const PASSWORD: &str = "pa'ss $(PGHOST) \\word";
 pub const SECRET_KEY: &str = "the key from before";
 const NOBODY: u32 = 65534;

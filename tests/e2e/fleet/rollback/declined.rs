@@ -31,9 +31,7 @@ fn what_is_seen_to_fail_is_declined_by_the_command_and_by_the_guard() {
     is_declined("asks for no web pod");
     lab.edit(json!({"web_replicas": null})).ok();
 
-    let mut restore = awx_backup("awx/copy", "copy");
-    restore["kind"] = "AWXRestore".into();
-    plane.api.create(&restore).ok();
+    plane.api.create(&restore_into("awx/copy", "copy")).ok();
     is_declined("upgrade-restore-leftover");
     plane.api.delete(Kind::AwxRestore, "awx/copy").ok();
 
