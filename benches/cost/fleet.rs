@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    sync::Barrier,
     thread::{self, available_parallelism, sleep},
     time::{Duration, Instant},
 };
@@ -10,14 +11,15 @@ use base64::prelude::*;
 use serde_json::{Value, json};
 
 use crate::{
-    harness::{Api, ControlPlane, Guard, Kind, api::id_of, stock_awx_crd},
+    harness::{Api, ControlPlane, Guard, Kind, Operator, api::id_of, eventually, job_pod, stock_awx_crd},
     https::Client,
     measure::{Case, Server, measure, percentile, verdict},
-    sample::{Sample, review, with_new_image},
+    sample::{NAME, Sample, is_shaped, job_template, mirror_in, review, with_new_image},
 };
 
 const SMALL: usize = 10;
 const LARGE: usize = 1000;
+const JOBS_AT_ONCE: usize = 200;
 /// Longer than the guard's own periodic checks are apart.
 const IDLE: Duration = Duration::from_secs(70);
 /// Two runs of the same thing differ by about this much.
@@ -71,6 +73,14 @@ pub fn run(sample: &Sample) {
     {
         row(&format!("{what}, p50, ms"), rounded(writes.map(|times| times[index].as_secs_f64() * 1e3)), None);
     }
+    let bursts = planes.each_ref().map(job_burst);
+    let target = ("all", bursts.iter().all(|(shaped, _)| *shaped == JOBS_AT_ONCE));
+    row(
+        &format!("of {JOBS_AT_ONCE} job pods at once, those shaped"),
+        bursts.map(|(shaped, _)| shaped.to_string()),
+        Some(target),
+    );
+    row("until the last is created, s", rounded(bursts.map(|(_, time)| time.as_secs_f64())), None);
     let peak = fleets.map(|fleet| fleet.server.memory_mib("VmHWM"));
     row("peak memory, MiB", rounded(peak), Some(("100", peak[1] <= 100.0)));
 }
@@ -128,6 +138,28 @@ impl<'a> Fleet<'a> {
             Case::new(&self.server, "/validate", &review)
         })
     }
+}
+
+/// Creates job pods all at once, under the webhook's shipped timeout. Returns how many were shaped, and in what time.
+fn job_burst(plane: &ControlPlane) -> (usize, Duration) {
+    let (namespace, template) = (namespace(0), json!({"spec": {"job_pod_template": job_template()}}));
+    let instance = format!("{namespace}/{NAME}");
+    plane.api.create(&mirror_in(&namespace)).ok();
+    plane.api.patch(Kind::Awx, &instance, template).ok();
+    let (receptor, pod) = (Operator::with_account(plane, "2.19.1", &instance).api, job_pod(&namespace));
+    eventually("the guard to know of both", || is_shaped(&receptor.try_creating(&pod).ok()));
+    let (together, start) = (Barrier::new(JOBS_AT_ONCE), Instant::now());
+    let shaped = thread::scope(|scope| {
+        let create = || {
+            together.wait();
+            receptor.create(&pod).ok()
+        };
+        let sent = Vec::from_iter((0..JOBS_AT_ONCE).map(|_| scope.spawn(create)));
+        sent.into_iter().map(|pod| pod.join().unwrap()).filter(is_shaped).count()
+    });
+    let time = start.elapsed();
+    await_quiet(&plane.api);
+    (shaped, time)
 }
 
 fn is_only_leases(writes: &BTreeMap<String, u64>) -> bool {

@@ -14,15 +14,20 @@ use crate::{
     harness::{eventually, process::Process, tools},
     https::Client,
     measure::{Case, Server, measure, verdict},
-    sample::{Instance, Sample, patched, review, with_new_image},
+    sample::{Instance, Sample, is_shaped, job_review, mirror_in, patched, review, with_new_image},
 };
+
+/// The namespace with a mirror.
+const JOBS: &str = "jobs";
+const OPA_JOB_PATH: &str = "/v0/data/job/main";
 
 pub fn run(sample: &Sample) {
     let folder = TempDir::new().unwrap();
     let pinned = sample.instance("awx", "reject");
     let overlaid = sample.instance("lab", "off").with_pod_template();
-    let (_guard, guard) = start_guard(folder.path(), [&pinned, &overlaid]);
-    let (_opa, opa) = start_opa(folder.path(), [&pinned, &overlaid]);
+    let with_jobs = sample.instance(JOBS, "off").with_job_template();
+    let (_guard, guard) = start_guard(folder.path(), [&pinned, &overlaid, &with_jobs]);
+    let (_opa, opa) = start_opa(folder.path(), [&pinned, &overlaid, &with_jobs]);
 
     let stored = patched(overlaid.task(), &guard.ask("/mutate", &review(&Value::Null, overlaid.task())));
     assert_ne!(stored["spec"], overlaid.task()["spec"], "the pod template had no effect");
@@ -57,11 +62,17 @@ pub fn run(sample: &Sample) {
         }
     }
 
+    let job = job_review(JOBS);
+    let answers = [guard.ask("/mutate", &job), opa.ask(OPA_JOB_PATH, &job)];
+    let [ours, theirs] = answers.map(|answer| patched(&job["request"]["object"], &answer));
+    assert!(is_shaped(&ours) && ours == theirs, "{ours} and {theirs}");
+
+    let mut jobs = [Case::new(&guard, "/mutate", &job), Case::new(&opa, OPA_JOB_PATH, &job)];
     let mut floor = Case::floor(&guard, &unchanged);
     let mut pairs = requests
         .each_ref()
         .map(|(path, _, review, _)| [Case::new(&guard, path, review), Case::new(&opa, "/", review)]);
-    measure(&mut pairs.iter_mut().flatten().chain([&mut floor]).collect::<Vec<_>>());
+    measure(&mut pairs.iter_mut().flatten().chain(&mut jobs).chain([&mut floor]).collect::<Vec<_>>());
 
     println!("\n| µs per request | guard: CPU | p50 | p99 | OPA: CPU | p50 | p99 | OPA ÷ guard | target |");
     println!("|---|--:|--:|--:|--:|--:|--:|--:|---|");
@@ -75,6 +86,13 @@ pub fn run(sample: &Sample) {
             theirs.cells()
         );
     }
+    let [ours, theirs] = &jobs;
+    println!(
+        "| `/mutate`, a job's pod | {} | {} | {:.1} | |",
+        ours.cells(),
+        theirs.cells(),
+        theirs.cpu() / ours.cpu()
+    );
     println!(
         "\nPeak memory: the guard {:.1} MiB, OPA {:.1} MiB.",
         guard.memory_mib("VmHWM"),
@@ -82,8 +100,10 @@ pub fn run(sample: &Sample) {
     );
 }
 
-fn start_guard(folder: &Path, instances: [&Instance; 2]) -> (Process, Server) {
-    let objects: Vec<_> = instances.iter().flat_map(|i| i.workloads.iter().chain([&i.awx])).collect();
+fn start_guard(folder: &Path, instances: [&Instance; 3]) -> (Process, Server) {
+    let mirror = mirror_in(JOBS);
+    let objects: Vec<_> =
+        instances.iter().flat_map(|i| i.workloads.iter().chain([&i.awx])).chain([&mirror]).collect();
     let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
     fs::write(folder.join("objects.json"), list.to_string()).unwrap();
     let mut command = Command::new(env!("CARGO_BIN_EXE_awx-guard"));
@@ -92,7 +112,7 @@ fn start_guard(folder: &Path, instances: [&Instance; 2]) -> (Process, Server) {
 }
 
 /// With its request log off, and its data parsed ahead of time.
-fn start_opa(folder: &Path, instances: [&Instance; 2]) -> (Process, Server) {
+fn start_opa(folder: &Path, instances: [&Instance; 3]) -> (Process, Server) {
     let mut data = json!({});
     for Instance { awx, .. } in instances {
         let [namespace, name] = ["namespace", "name"].map(|field| awx["metadata"][field].as_str().unwrap());
@@ -100,8 +120,9 @@ fn start_opa(folder: &Path, instances: [&Instance; 2]) -> (Process, Server) {
     }
     fs::write(folder.join("data.json"), data.to_string()).unwrap();
     fs::write(folder.join("pin.rego"), include_str!("pin.rego")).unwrap();
+    fs::write(folder.join("job.rego"), include_str!("job.rego")).unwrap();
     let mut command = tools::command("opa");
-    command.args(["run", "--server", "pin.rego", "data.json", "--optimize-store-for-read-speed"]);
+    command.args(["run", "--server", "pin.rego", "job.rego", "data.json", "--optimize-store-for-read-speed"]);
     command.args(["--skip-version-check", "--log-level=error"]);
     command.args(["--tls-cert-file=tls.crt", "--tls-private-key-file=tls.key"]);
     start(command, "--addr", folder, "opa.log")

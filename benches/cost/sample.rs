@@ -5,9 +5,9 @@ use std::fs;
 use base64::prelude::*;
 use serde_json::{Map, Value, json};
 
-use crate::harness::{awx, shared};
+use crate::harness::{awx, job_pod, policy, shared};
 
-const NAME: &str = "awx-demo";
+pub const NAME: &str = "awx-demo";
 /// Where the container that runs AWX is in a Deployment.
 const CONTAINER: &str = "/spec/template/spec/containers/1";
 
@@ -96,6 +96,11 @@ impl Instance {
         self
     }
 
+    pub fn with_job_template(mut self) -> Self {
+        self.awx["spec"]["job_pod_template"] = job_template();
+        self
+    }
+
     /// What the operator's next run makes of a stored Deployment: additions stay, and its own values are back,
     /// with a newer entry in `managedFields`.
     pub fn rewritten(&self, stored: &Value) -> Value {
@@ -105,6 +110,41 @@ impl Instance {
         object["metadata"]["managedFields"][0]["time"] = "2030-01-01T00:00:00Z".into();
         object
     }
+}
+
+/// What Pod Security's `restricted` asks for.
+pub fn job_template() -> Value {
+    let container = json!({"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}});
+    json!({"spec": {
+        "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
+        "containers": [{"name": "*", "securityContext": container}],
+    }})
+}
+
+/// A policy for one namespace.
+pub fn mirror_in(namespace: &str) -> Value {
+    let selector = json!({"matchLabels": {"kubernetes.io/metadata.name": namespace}});
+    let mirrors = json!([{"from": "quay.io", "to": "registry.example.com/quay"}]);
+    policy("mirror", json!({"namespaceSelector": selector, "imageMirrors": mirrors}))
+}
+
+/// Whether a job's pod has that template and that mirror.
+pub fn is_shaped(pod: &Value) -> bool {
+    let worker = &pod["spec"]["containers"][0];
+    worker["image"] == "registry.example.com/quay/ansible/awx-ee:latest"
+        && worker["securityContext"].is_object()
+}
+
+/// The creation of a job's pod by the instance in that namespace.
+pub fn job_review(namespace: &str) -> Value {
+    let mut review = review(&Value::Null, &job_pod(namespace));
+    let request = json!({
+        "kind": {"group": "", "kind": "Pod"},
+        "resource": {"group": "", "resource": "pods"},
+        "userInfo": {"username": format!("system:serviceaccount:{namespace}:{NAME}")},
+    });
+    json_patch::merge(&mut review["request"], &request);
+    review
 }
 
 pub fn with_new_image(deployment: &Value) -> Value {

@@ -32,6 +32,10 @@ secretAccess:
 restoreAccess:
   enabled: true
 
+# Gives the pods of jobs, backups and restores their templates and mirrors. Off: the guard sees no pod's creation.
+podWebhook:
+  enabled: true
+
 # AWXPolicy specs by name, such as {production: {rollout: {pin: defer}}}.
 policies: {}
 

@@ -102,6 +102,20 @@ webhooks:
           !(has(oldObject.spec) && has(oldObject.spec.rollback) && oldObject.spec.rollback == object.spec.rollback)
     <<: *common
 
+  # Fails open: the metrics are not worth a failed run of the operator.
+  - name: cronjobs.awx-guard.dev
+    rules:
+      - apiGroups: [batch]
+        apiVersions: [v1]
+        resources: [cronjobs]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+    objectSelector:
+      matchLabels: {app.kubernetes.io/managed-by: awx-operator, app.kubernetes.io/component: awx}
+    failurePolicy: Ignore
+    matchConditions: [*not-a-controller, *not-being-deleted]
+    <<: *common
+
   # The pods of backups, which unlike AWX's have no version. Fails open and fast: no backup waits for the guard.
   - name: pods.awx-guard.dev
     rules:
@@ -116,6 +130,24 @@ webhooks:
     failurePolicy: Ignore
     matchConditions: [*not-a-controller, *not-being-deleted]
     <<: *common
+    # A second call would take away the tolerations that the API server adds after the first.
+    reinvocationPolicy: Never
+    timeoutSeconds: 3
+
+  # The same for the pods of AWX's jobs, whose creation is never tried again.
+  - name: job-pods.awx-guard.dev
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [pods]
+        operations: [CREATE]
+        scope: Namespaced
+    objectSelector:
+      matchExpressions: [{key: ansible-awx, operator: Exists}, {key: ansible-awx-job-id, operator: Exists}]
+    failurePolicy: Ignore
+    matchConditions: [*not-a-controller, *not-being-deleted]
+    <<: *common
+    reinvocationPolicy: Never
     timeoutSeconds: 3
 ---
 apiVersion: admissionregistration.k8s.io/v1

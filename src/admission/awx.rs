@@ -2,7 +2,12 @@
 
 use serde_json::Value;
 
-use super::{Context, Decision, message, request::AwxWrite, rollback, templates::Changed};
+use super::{
+    Context, Decision, message,
+    request::AwxWrite,
+    rollback,
+    templates::{Candidate, Changed},
+};
 use crate::{
     defaults,
     model::{FieldError, OperatorVersion, Pin, Release, RolloutId, annotation, operator},
@@ -162,8 +167,9 @@ fn check_templates(
     // The workloads do not have these volumes yet, and a template may rightly mount them.
     let is_trial_fair =
         !["extra_volumes", "postgres_extra_volumes", "projects_persistence"].into_iter().any(changes);
-    let samples = context.fleet.samples.iter().filter(|_| is_trial_fair);
-    let samples: Vec<_> = samples.map(|sample| (sample, settings.clone())).collect();
+    let sample = context.fleet.samples.first().filter(|_| is_trial_fair);
+    let workloads = sample.map_or(&[][..], |sample| &sample.workloads);
+    let candidates = [Candidate { settings: settings.clone(), workloads }];
     let mut errors = Vec::new();
     for role in write.changed_templates() {
         let field = role.template_field();
@@ -172,7 +178,7 @@ fn check_templates(
         let before = write.old.as_ref().and_then(|old| old.field(field));
         let changed = Changed { role, path: format!("spec.{field}"), template, before };
         decision.needs_samples |= changed.needs_samples();
-        errors.extend(changed.check(&samples, context.fleet, decision));
+        errors.extend(changed.check(&candidates, context.fleet, decision));
     }
     errors
 }

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     model::{Digest, FieldError, InstanceKey, Role, annotation},
-    overlay::{self, Conflict, Layers, Overlaid, Rendered},
+    overlay::{self, BarePod, Conflict, Layers, Overlaid, Rendered},
 };
 
 /// A write to a workload, real or imagined.
@@ -34,6 +34,12 @@ pub(super) enum Misfit {
     Conflicts(Vec<Conflict>),
     /// Why the API server could not tell.
     Untried(String),
+}
+
+impl From<Vec<FieldError>> for Misfit {
+    fn from(errors: Vec<FieldError>) -> Self {
+        Self::Invalid(errors.iter().map(ToString::to_string).collect())
+    }
 }
 
 impl Misfit {
@@ -61,14 +67,14 @@ impl Target<'_> {
             let [added, before] = [layers, self.kept].map(|l| limits::added_by(l.templates(), self.role));
             refuse_growth(added.growth_past(limits::SPEC, before), "the pod templates would add")?;
         }
-        let rendered = self.render(layers);
-        let rendered =
-            rendered.map_err(|errors| Misfit::Invalid(errors.iter().map(ToString::to_string).collect()))?;
+        let rendered = self.render(layers)?;
         if layers.is_empty() {
             return Ok(rendered);
         }
         self.check_room(&rendered, is_new)?;
-        if self.stored.is_some_and(|stored| *stored.template == rendered.template) {
+        // A mirror makes no pod invalid.
+        let has_templates = layers.templates().next().is_some();
+        if !has_templates || self.stored.is_some_and(|stored| *stored.template == rendered.template) {
             return Ok(rendered);
         }
         if is_new {
@@ -77,7 +83,7 @@ impl Target<'_> {
             refuse_growth(growth, "the pod would have")?;
         }
         self.check_conflicts(&rendered)?;
-        match self.dry_run(&rendered.template, fleet, decision) {
+        match dry_run(&self.instance.namespace, self.with_claims(&rendered.template), fleet, decision) {
             Trial::Valid => Ok(rendered),
             Trial::Invalid(errors) => Err(Misfit::Invalid(errors)),
             Trial::Unknown(cause) if is_new => Err(Misfit::Untried(cause)),
@@ -119,14 +125,9 @@ impl Target<'_> {
         if added.is_empty() { Ok(()) } else { Err(Misfit::Conflicts(Vec::from_iter(added))) }
     }
 
-    /// What the API server says of a pod template. If it has not been asked yet, the decision asks for that.
-    fn dry_run(&self, template: &Value, fleet: &Fleet, decision: &mut Decision) -> Trial {
-        // Files have no API server, and nothing is stored in them.
-        if !fleet.has_controller {
-            return Trial::Valid;
-        }
+    /// A StatefulSet's claims become volumes only in its pods.
+    fn with_claims(&self, template: &Value) -> Value {
         let mut template = template.clone();
-        // A StatefulSet's claims become volumes only in its pods.
         if let (Some(claims), Some(Value::Object(pod))) = (self.claims.as_array(), template.get_mut("spec"))
             && let Value::Array(volumes) = pod.entry("volumes").or_insert(json!([]))
         {
@@ -135,13 +136,37 @@ impl Target<'_> {
                 volumes.push(json!({"name": name, "persistentVolumeClaim": {"claimName": name}}));
             }
         }
-        let namespace = &self.instance.namespace;
-        let digest = Digest::of(&(namespace, &template));
-        fleet.dry_runs.get(&digest).cloned().unwrap_or_else(|| {
-            decision.untried.push(Untried { digest, namespace: namespace.clone(), template });
-            Trial::Unknown("the API server did not answer in time".to_owned())
-        })
+        template
     }
+}
+
+/// Whether the layers suit the usual pod of a job or a backup. Returns a sentence for each entry that matched no container.
+pub(super) fn fit_bare(
+    bare: BarePod,
+    namespace: &str,
+    layers: &Layers,
+    fleet: &Fleet,
+    decision: &mut Decision,
+) -> Result<Vec<String>, Misfit> {
+    let shaped = bare.render(&bare.stock(), layers)?;
+    match dry_run(namespace, shaped.pod, fleet, decision) {
+        Trial::Valid => Ok(shaped.skipped),
+        Trial::Invalid(errors) => Err(Misfit::Invalid(errors)),
+        Trial::Unknown(cause) => Err(Misfit::Untried(cause)),
+    }
+}
+
+/// What the API server says of a pod template. If it has not been asked yet, the decision asks for that.
+fn dry_run(namespace: &str, template: Value, fleet: &Fleet, decision: &mut Decision) -> Trial {
+    // Files have no API server, and nothing is stored in them.
+    if !fleet.has_controller {
+        return Trial::Valid;
+    }
+    let digest = Digest::of(&(namespace, &template));
+    fleet.dry_runs.get(&digest).cloned().unwrap_or_else(|| {
+        decision.untried.push(Untried { digest, namespace: namespace.to_owned(), template });
+        Trial::Unknown("the API server did not answer in time".to_owned())
+    })
 }
 
 fn refuse_growth(growth: Option<String>, subject: &str) -> Result<(), Misfit> {

@@ -209,6 +209,9 @@ enum Depth {
     Object,
     Metadata,
     Spec,
+    /// A CronJob's `spec.jobTemplate`, and its spec.
+    JobTemplate,
+    JobSpec,
     /// Labels or annotations.
     Keys,
 }
@@ -220,6 +223,8 @@ impl Depth {
             (Self::Request, "object" | "oldObject") => Some(Self::Object),
             (Self::Object, "metadata") => Some(Self::Metadata),
             (Self::Object, "spec") => Some(Self::Spec),
+            (Self::Spec, "jobTemplate") => Some(Self::JobTemplate),
+            (Self::JobTemplate, "spec") => Some(Self::JobSpec),
             (Self::Metadata, "labels" | "annotations") => Some(Self::Keys),
             _ => None,
         }

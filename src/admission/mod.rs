@@ -5,7 +5,7 @@
 
 mod account;
 mod awx;
-mod backup_pod;
+mod bare_pod;
 mod crd;
 mod database;
 mod decision;
@@ -27,6 +27,7 @@ mod workload;
 
 use std::{collections::BTreeMap, sync::Arc};
 
+pub use bare_pod::Origin;
 pub use database::{Database, DatabaseSecret};
 pub use decision::{Decision, Trial};
 use jiff::Timestamp;
@@ -139,12 +140,12 @@ impl Context<'_> {
             (Subject::Crd(write), Route::Validate) => crd::validate(write, fleet),
             (Subject::Policy(write), Route::Validate) => policy::validate(write, fleet),
             (Subject::Restore(write), Route::Validate) => restore::validate(write, self),
-            (Subject::BackupPod(pod), Route::Mutate) => backup_pod::mutate(pod, fleet),
+            (Subject::Pod(pod), Route::Mutate) => bare_pod::mutate(pod, fleet),
             (Subject::Rollback(write), Route::Mutate) => rollback::credit(write),
             (Subject::Rollback(write), Route::Validate) => rollback::authorize(write, self),
             (Subject::ScaleUp(write), Route::Validate) => rollback::validate_scale(write, self),
             (Subject::Policy(_) | Subject::Restore(_) | Subject::ScaleUp(_), Route::Mutate)
-            | (Subject::BackupPod(_), Route::Validate)
+            | (Subject::Pod(_), Route::Validate)
             | (Subject::Exempt, _) => Decision::routine(),
         };
         // During a rollout even an empty patch must bring the overlay, which the cached AWX may not have yet.

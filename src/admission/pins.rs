@@ -7,12 +7,15 @@ use super::{
     workload::{Effect, WorkloadWrite, is_paused, template_value},
 };
 use crate::{
-    model::{Digest, OperatorVersion, Pin, WorkloadKind, annotation, application_image},
+    model::{Digest, OperatorVersion, Pin, WorkloadKind, annotation, application_image, without_mirrors},
     overlay::{self, Layers, Overlaid},
     rollout::{self, Instance, Writer, rollback::hold},
 };
 
 pub(super) fn validate(write: &WorkloadWrite, context: &Context) -> Decision {
+    if write.kind == WorkloadKind::CronJob {
+        return Decision::routine();
+    }
     let resumes = write.paused_from().is_some() && !write.new.as_ref().is_some_and(is_paused);
     let is_change = write.changes_template() || resumes;
     let Some(stored) = context.fleet.stored.as_ref().filter(|stored| !stored.awx.is_being_deleted()) else {
@@ -111,7 +114,8 @@ fn migrate(write: &WorkloadWrite, job: &Json, instance: &Instance) -> Decision {
     // During a hold the operator reports the image that is held.
     let is_held = stored.deployments().any(|deployment| stored.held_image(deployment).is_some());
     let running: Vec<_> = serving.chain(stored.awx.status.image.as_deref().filter(|_| !is_held)).collect();
-    let images = [bare, &template].map(|template| application_image(template, &write.instance.name));
+    let unmirrored = without_mirrors(&template, record.as_deref());
+    let images = [bare, &unmirrored].map(|template| application_image(template, &write.instance.name));
     match (images, running.first()) {
         ([Some(image), overlaid], Some(first))
             if !running.iter().any(|r| *r == image || Some(*r) == overlaid) =>

@@ -9,10 +9,14 @@ use super::{
     fit::{Misfit, Target},
     json::Json,
     limits, message,
-    workload::{Effect, WorkloadWrite, is_paused, template, template_value},
+    workload::{
+        Effect, WorkloadWrite, have_the_same_frame, is_paused, template, template_pointer, template_value,
+    },
 };
 use crate::{
-    model::{Digest, FieldError, NoticeReason, Pin, WorkloadKind, annotation, application_image},
+    model::{
+        Digest, FieldError, NoticeReason, Pin, WorkloadKind, annotation, application_image, without_mirrors,
+    },
     overlay::{self, Layers, Overlaid, Rendered},
     policy::Settings,
     rollout::{self, Instance, TemplateProblem, Writer},
@@ -103,7 +107,7 @@ pub(super) fn mutate(write: &WorkloadWrite, context: &Context) -> Decision {
             .map(|text| Digest::stored(&text)),
     };
 
-    decision.patch_differences("/spec/template", &incoming.template, &rendered.template);
+    decision.patch_differences(template_pointer(new), &incoming.template, &rendered.template);
     let serving_image = serving.as_ref().and_then(|_| serving_image(write, new, before.as_ref()));
     let is_paused_by_others = is_paused_by_others(new, old);
     let marks = Marks { record: rendered.record, serving, serving_image, is_paused_by_others };
@@ -140,6 +144,7 @@ fn takes_new_overlay(write: &WorkloadWrite, instance: &Instance, writer: Writer,
         None if is_bare && (is_job || writer == Writer::Operator) => true,
         // A Job's template cannot change, and old caches may want an overlay that has been replaced since.
         Some(_) if is_job || context.is_unchecked => false,
+        _ if write.kind == WorkloadKind::CronJob => true,
         _ => rollout::takes_overlay(instance, write.kind, writer),
     }
 }
@@ -168,7 +173,8 @@ fn pause(
 fn serving_image(write: &WorkloadWrite, new: &Json, before: Option<&Parts>) -> Option<String> {
     match before {
         Some(before) if write.paused_from().is_none() => {
-            application_image(&before.template, &write.instance.name).map(str::to_owned)
+            let template = without_mirrors(&before.template, before.record.as_deref());
+            application_image(&template, &write.instance.name).map(str::to_owned)
         }
         _ => write
             .old
@@ -251,7 +257,7 @@ impl<'a> Parts<'a> {
     }
 }
 
-/// The wanted overlay if it fits, else the one that the workload has, else none. The write itself must never fail
+/// The wanted overlay if it fits, else the one that the workload has, else its mirrors, else none. The write itself must never fail
 /// for an overlay's sake: the operator would answer that by scaling AWX to zero. Also returns why the wanted one
 /// does not fit.
 fn render(
@@ -278,8 +284,14 @@ fn render(
         misfit.iter().for_each(|misfit| reject(misfit, decision));
         return (as_written(target.incoming.record), misfit);
     }
+    // A new workload has nothing to keep, and may be unable to pull its images without the mirrors.
+    let is_bare = write.old.is_none() && target.kept.is_empty();
+    let mirrors = wanted.filter(|_| is_bare).unwrap_or(target.kept).only_mirrors();
+    let mut choices =
+        Vec::from_iter(wanted.into_iter().chain((!is_bare).then_some(target.kept)).chain([&mirrors]));
+    choices.dedup();
     let mut first_misfit = None;
-    for layers in wanted.into_iter().chain([target.kept]) {
+    for layers in choices {
         match target.fit(layers, context.fleet, decision) {
             Ok(rendered) => return (rendered, first_misfit),
             Err(misfit) => {
@@ -339,7 +351,7 @@ impl Marks {
         let ours = self.annotations();
         ours.iter().all(|(name, wanted)| old.annotation(name).text().as_deref() == *wanted)
             && self.is_paused() == is_paused(old)
-            && new.get("spec").is_same_except(old.get("spec"), &["template", "paused"])
+            && have_the_same_frame(new, old)
             && metadata.is_same_except(old_metadata, &["annotations", "managedFields"])
             && metadata
                 .get("annotations")

@@ -2,7 +2,11 @@
 
 use serde_json::Value;
 
-use super::{Decision, Fleet, request::Write, templates::Changed};
+use super::{
+    Decision, Fleet, Sample,
+    request::Write,
+    templates::{Candidate, Changed},
+};
 use crate::{
     model::{FieldError, Release, Role},
     policy::{Policies, Policy, Settings},
@@ -49,24 +53,22 @@ pub(super) fn validate(write: &Write, fleet: &Fleet) -> Decision {
 fn check_templates(policy: &Policy, old: &Policy, fleet: &Fleet, decision: &mut Decision) -> Vec<FieldError> {
     let others = fleet.policies.iter().filter(|other| other.name != policy.name);
     let policies: Policies = others.chain([policy]).cloned().collect();
-    let samples: Vec<_> = (fleet.samples.iter())
-        .map(|sample| (sample, Settings::new(&sample.stored.awx, &policies, &sample.stored.namespace_labels)))
-        .collect();
+    let candidates = Vec::from_iter(fleet.samples.iter().map(|Sample { stored, workloads }| Candidate {
+        settings: Settings::new(&stored.awx, &policies, &stored.namespace_labels),
+        workloads,
+    }));
     let mut errors = Vec::new();
     for role in Role::ALL {
-        if let Some(template) = default_template(policy, role) {
+        let before = default_template(old, role);
+        if let Some(template) = default_template(policy, role).filter(|template| before != Some(template)) {
             let path = format!("spec.defaults.{}", role.template_field());
-            errors.extend(Changed { role, path, template, before: default_template(old, role) }.check(
-                &[],
-                fleet,
-                decision,
-            ));
+            errors.extend(Changed { role, path, template, before }.check(&[], fleet, decision));
         }
         let before = old.template(role);
         if let Some(template) = policy.template(role).filter(|template| before != Some(template)) {
             let changed = Changed { role, path: format!("spec.podTemplates.{role}"), template, before };
             decision.needs_samples |= changed.needs_samples();
-            errors.extend(changed.check(&samples, fleet, decision));
+            errors.extend(changed.check(&candidates, fleet, decision));
         }
     }
     errors

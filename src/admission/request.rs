@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    backup_pod::BackupPod,
+    bare_pod::NewPod,
     crd,
     json::Json,
     limits,
@@ -49,7 +49,7 @@ pub enum Subject<'a> {
     Restore(Box<RestoreWrite>),
     Crd(Write),
     Workload(WorkloadWrite<'a>),
-    BackupPod(BackupPod),
+    Pod(NewPod),
     Rollback(RollbackWrite),
     ScaleUp(ScaleUp),
     /// Nothing that the guard judges. The webhook configurations leave most of these out already.
@@ -289,7 +289,8 @@ impl<'a> Wire<'a> {
                 write.map_or(Subject::Exempt, Subject::ScaleUp)
             }
             ("", "Pod") if self.operation == Operation::Create => {
-                new.as_ref().and_then(BackupPod::of).map_or(Subject::Exempt, Subject::BackupPod)
+                let pod = new.and_then(|pod| NewPod::of(&pod, key, &self.user_info.username));
+                pod.map_or(Subject::Exempt, Subject::Pod)
             }
             _ => Subject::Exempt,
         })

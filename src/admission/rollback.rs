@@ -109,7 +109,7 @@ pub(super) fn refuse_start(write: &WorkloadWrite, context: &Context) -> Option<D
     let new = write.new.as_ref()?;
     let instance = rolling_back(context)?;
     let starts_pods = match (write.kind, &write.old) {
-        (WorkloadKind::StatefulSet, _) | (WorkloadKind::Job, Some(_)) => false,
+        (WorkloadKind::StatefulSet | WorkloadKind::CronJob, _) | (WorkloadKind::Job, Some(_)) => false,
         (WorkloadKind::Job, None) => true,
         (WorkloadKind::Deployment, old) => {
             let before = old.as_ref().map_or(0, |old| replicas(old, 1));

@@ -3,14 +3,14 @@
 use serde_json::Value;
 
 use super::{
-    Decision, Fleet, Sample,
-    fit::{Misfit, Target},
+    Decision, Fleet,
+    fit::{Misfit, Target, fit_bare},
     limits,
     size::Size,
 };
 use crate::{
     model::{FieldError, Role, Workload},
-    overlay::{self, Layers, Overlaid},
+    overlay::{self, BarePod, Layers, Overlaid},
     policy::Settings,
 };
 
@@ -22,14 +22,23 @@ pub(super) struct Changed<'a> {
     pub before: Option<&'a Value>,
 }
 
+/// An instance to try a template on, with its settings after the write.
+pub(super) struct Candidate<'a> {
+    pub settings: Settings<'a>,
+    pub workloads: &'a [(Workload, Value)],
+}
+
+/// How a template has fared in one pod.
+struct Tried<'a> {
+    title: String,
+    namespace: &'a str,
+    /// With a sentence for each entry that matched no container.
+    outcome: Result<Vec<String>, Misfit>,
+}
+
 impl Changed<'_> {
-    /// Checks its size, and then merges it into each sample's workloads, as its settings would have it after the write.
-    pub fn check(
-        &self,
-        samples: &[(&Sample, Settings)],
-        fleet: &Fleet,
-        decision: &mut Decision,
-    ) -> Vec<FieldError> {
+    /// Checks its size, and then merges it into each candidate's pods.
+    pub fn check(&self, candidates: &[Candidate], fleet: &Fleet, decision: &mut Decision) -> Vec<FieldError> {
         let added = limits::added_by([self.template], self.role);
         if let Some(growth) = added.growth_past(limits::SPEC, limits::added_by(self.before, self.role)) {
             return vec![self.error(format!("is too large: merged into every container, it adds {growth}"))];
@@ -39,8 +48,8 @@ impl Changed<'_> {
             decision.warnings.push(self.error("is still too large, so it is not checked").to_string());
             return Vec::new();
         }
-        match overlay::validate(self.template, &self.path) {
-            errors if errors.is_empty() => self.try_on(samples, fleet, decision),
+        match overlay::validate(self.template, self.role, &self.path) {
+            errors if errors.is_empty() && self.keeps_needs() => self.try_on(candidates, fleet, decision),
             errors if is_oversized => errors,
             // The rule `pod-template` reports them, and excuses those that are stored.
             _ => Vec::new(),
@@ -56,52 +65,83 @@ impl Changed<'_> {
         FieldError::new(&self.path, message)
     }
 
+    fn keeps_needs(&self) -> bool {
+        BarePod::of(self.role).is_none_or(|bare| bare.check(self.template, &self.path).is_empty())
+    }
+
     fn shrinks(&self) -> bool {
         self.before.is_some_and(|before| !Size::of(self.template).exceeds(Size::of(before)))
     }
 
-    fn try_on(
-        &self,
-        samples: &[(&Sample, Settings)],
-        fleet: &Fleet,
-        decision: &mut Decision,
-    ) -> Vec<FieldError> {
+    fn try_on(&self, candidates: &[Candidate], fleet: &Fleet, decision: &mut Decision) -> Vec<FieldError> {
         let (mut errors, mut untried, mut is_tried) = (Vec::new(), Vec::new(), false);
-        for (sample, settings) in samples {
-            let layers = Layers::of(settings, self.role);
-            for (workload, object) in sample.workloads.iter().filter(|(found, _)| found.role == self.role) {
-                let title = format!("{} {}", workload.kind, workload.name);
-                match fit(workload, object, &layers, fleet, decision) {
-                    Ok(skipped) => {
-                        is_tried = true;
-                        decision.warnings.extend(skipped.iter().map(|entry| self.error(entry).to_string()));
-                    }
-                    Err(Misfit::Invalid(found)) => errors
-                        .extend(found.iter().map(|e| self.error(format!("gives {title} an invalid pod: {e}")))),
-                    Err(Misfit::Conflicts(found)) => errors.extend(found.iter().map(|c| self.error(c.explain()))),
-                    Err(Misfit::TooLarge(text)) if self.shrinks() => {
-                        decision.warnings.push(self.error(format!("is still too large for {title}: {text}")).to_string());
-                    }
-                    Err(Misfit::TooLarge(text)) => errors.push(self.error(format!("is too large for {title}: {text}"))),
-                    Err(misfit @ Misfit::Untried(_)) => untried.push(self.error(format!(
-                        "cannot be tried on {title}: {}. Try again, and if it keeps failing, let the guard make \
-                         that dry run in the namespace {}",
-                        misfit.explain(),
-                        workload.instance.namespace
-                    ))),
+        for Tried { title, namespace, outcome } in self.trials(candidates, fleet, decision) {
+            match outcome {
+                // The others would only repeat it.
+                _ if !errors.is_empty() => break,
+                Ok(skipped) => {
+                    is_tried = true;
+                    decision.warnings.extend(skipped.iter().map(|entry| self.error(entry).to_string()));
                 }
-            }
-            // The others would only repeat it.
-            if !errors.is_empty() {
-                return errors;
+                Err(Misfit::Invalid(found)) => {
+                    errors.extend(found.iter().map(|e| self.error(format!("gives {title} an invalid pod: {e}"))));
+                }
+                Err(Misfit::Conflicts(found)) => errors.extend(found.iter().map(|c| self.error(c.explain()))),
+                Err(Misfit::TooLarge(text)) if self.shrinks() => {
+                    decision.warnings.push(self.error(format!("is still too large for {title}: {text}")).to_string());
+                }
+                Err(Misfit::TooLarge(text)) => errors.push(self.error(format!("is too large for {title}: {text}"))),
+                Err(misfit @ Misfit::Untried(_)) => untried.push(self.error(format!(
+                    "cannot be tried on {title}: {}. Try again, and if it keeps failing, let the guard make that dry \
+                     run in the namespace {namespace}",
+                    misfit.explain(),
+                ))),
             }
         }
-        if !is_tried {
+        if !errors.is_empty() {
+            return errors;
+        }
+        if !is_tried && !candidates.is_empty() {
             return untried;
         }
         // One namespace that allows no dry run must not block a policy for all the others.
         decision.warnings.extend(untried.iter().map(ToString::to_string));
         Vec::new()
+    }
+
+    fn trials<'a>(
+        &self,
+        candidates: &'a [Candidate],
+        fleet: &'a Fleet,
+        decision: &mut Decision,
+    ) -> Vec<Tried<'a>> {
+        let layers = |candidate: &Candidate| Layers::of(&candidate.settings, self.role);
+        let Some(bare) = BarePod::of(self.role) else {
+            let workloads =
+                candidates.iter().flat_map(|it| it.workloads.iter().map(move |workload| (it, workload)));
+            let trials = workloads.filter(|(_, (it, _))| it.role == self.role).map(
+                |(candidate, (workload, object))| Tried {
+                    title: format!("{} {}", workload.kind, workload.name),
+                    namespace: &workload.instance.namespace,
+                    outcome: fit(workload, object, &layers(candidate), fleet, decision),
+                },
+            );
+            return trials.collect();
+        };
+        let mut places = Vec::from_iter(
+            candidates.iter().map(|it| (it.settings.awx.metadata.namespace.as_str(), layers(it))),
+        );
+        // No later dry run stands between this template and a pod, so it is tried even before it selects anything.
+        if places.is_empty() {
+            let any = fleet.members.iter().flatten().map(|it| it.awx.metadata.namespace.as_str()).next();
+            places.push((any.unwrap_or("default"), Layers::only(self.template)));
+        }
+        let trials = places.into_iter().map(|(namespace, layers)| Tried {
+            title: format!("a {}", self.role),
+            namespace,
+            outcome: fit_bare(bare, namespace, &layers, fleet, decision),
+        });
+        trials.collect()
     }
 }
 

@@ -53,7 +53,7 @@ fn may_restart(cached: &Decision, known: Option<&Awx>, context: &Context) -> boo
         Subject::Crd(_) => !cached.is_routine,
         Subject::Policy(_)
         | Subject::Restore(_)
-        | Subject::BackupPod(_)
+        | Subject::Pod(_)
         | Subject::Rollback(_)
         | Subject::ScaleUp(_)
         | Subject::Exempt => false,

@@ -126,7 +126,25 @@ pub(super) enum Effect {
 }
 
 pub(super) fn template<'j, 'a>(workload: &'j Json<'a>) -> &'j Json<'a> {
-    workload.get("spec").get("template")
+    let spec = workload.get("spec");
+    if is_cron_job(workload) { spec.get("jobTemplate").get("spec") } else { spec }.get("template")
+}
+
+/// Where [`template`] is, as a JSON pointer.
+pub(super) fn template_pointer(workload: &Json) -> &'static str {
+    if is_cron_job(workload) { "/spec/jobTemplate/spec/template" } else { "/spec/template" }
+}
+
+/// Whether two workloads' specs differ in nothing but the pod template and the pause.
+pub(super) fn have_the_same_frame(one: &Json, other: &Json) -> bool {
+    let [job, other_job] = [one, other].map(|workload| workload.get("spec").get("jobTemplate"));
+    one.get("spec").is_same_except(other.get("spec"), &["template", "jobTemplate", "paused"])
+        && job.is_same_except(other_job, &["spec"])
+        && job.get("spec").is_same_except(other_job.get("spec"), &["template"])
+}
+
+fn is_cron_job(workload: &Json) -> bool {
+    workload.get("spec").get("jobTemplate").is_map()
 }
 
 /// Nesting too deep to parse is no valid pod template, and the API server will say so.

@@ -10,7 +10,7 @@ use crate::{
     model::{OperatorVersion, printable},
     ops::{
         Target,
-        plan::{self, Planned, Request, parse_version, text},
+        plan::{self, Planned, Request, copies, parse_version, text},
     },
 };
 
@@ -42,6 +42,8 @@ enum Format {
     Text,
     Table,
     Json,
+    /// The images to copy into your mirrors, one `source target` pair a line
+    Images,
 }
 
 pub async fn run(Args { to, from, running, output, instances }: Args) -> anyhow::Result<Outcome> {
@@ -67,7 +69,13 @@ pub async fn run(Args { to, from, running, output, instances }: Args) -> anyhow:
         Format::Text => Vec::from_iter(plans.iter().map(text::page)).join(&String::new()),
         Format::Table => text::table(&plans).iter().map(|line| printable(line).into_owned()).collect(),
         Format::Json => vec![serde_json::to_string_pretty(&plan::as_json(&plans))?],
+        Format::Images => {
+            for warning in copies::warnings(&plans) {
+                anstream::eprintln!("warning: {}", printable(&warning));
+            }
+            copies::lines(&plans)
+        }
     };
-    super::print(&(lines.join("\n") + "\n"))?;
+    super::print(&String::from_iter(lines.iter().map(|line| format!("{line}\n"))))?;
     Ok(if plans.iter().any(Planned::is_denied) { Outcome::Denied } else { Outcome::Fine })
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::{Outcome, connection::Connection};
 use crate::{
     model::printable,
-    ops::preview::{Baseline, Edits, Preview, Scene},
+    ops::preview::{Edits, Preview, Previews, Scene},
 };
 
 #[derive(clap::Args)]
@@ -42,7 +42,7 @@ enum Format {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<Outcome> {
-    let (mut scene, edits);
+    let (scene, edits);
     if args.from.is_empty() {
         let cluster = args.connection.connect().await?;
         let namespace = cluster.default_namespace();
@@ -52,30 +52,27 @@ pub async fn run(args: Args) -> anyhow::Result<Outcome> {
         scene = Scene::from_files(&args.from)?;
         edits = Edits::load(&args.filename, scene.first_namespace())?;
     }
-    scene.apply(edits);
-    let baseline = if args.filename.is_empty() { Baseline::Operator } else { Baseline::Stored };
-    let previews = scene.previews(&args.names, baseline)?;
-    let is_valid = previews.iter().all(|preview| preview.errors.is_empty());
+    let previews = scene.preview(&edits, &args.names)?;
+    let is_valid = previews.workloads.iter().all(|preview| preview.errors.is_empty());
     match args.output {
         Format::Diff => print_diffs(&previews, is_valid)?,
-        Format::Json => super::print(&format!(
-            "{}\n",
-            serde_json::to_string_pretty(&serde_json::json!({"workloads": previews}))?
-        ))?,
+        Format::Json => super::print(&format!("{}\n", serde_json::to_string_pretty(&previews)?))?,
     }
     Ok(if is_valid { Outcome::Fine } else { Outcome::Denied })
 }
 
-fn print_diffs(previews: &[Preview], is_valid: bool) -> anyhow::Result<()> {
-    let diffs: Vec<_> = previews.iter().map(Preview::diff).filter(|diff| !diff.is_empty()).collect();
-    super::print(&diffs.join("\n"))?;
-    for preview in previews {
+fn print_diffs(Previews { workloads, restarts }: &Previews, is_valid: bool) -> anyhow::Result<()> {
+    let diffs = workloads.iter().map(Preview::diff).filter(|diff| !diff.is_empty());
+    let restarts = restarts.iter().map(|restart| format!("{}\n", printable(&restart.to_string())));
+    let changes = Vec::from_iter(diffs.chain(restarts));
+    super::print(&changes.join("\n"))?;
+    for preview in workloads {
         let warnings = preview.warnings.iter().map(|warning| ("warning", warning.clone()));
         for (level, text) in warnings.chain(preview.errors.iter().map(|error| ("error", error.to_string()))) {
             anstream::eprintln!("{level}: {}", printable(&format!("{}: {text}", preview.title())));
         }
     }
-    if diffs.is_empty() && is_valid {
+    if changes.is_empty() && is_valid {
         anstream::eprintln!("no pod changes");
     }
     Ok(())

@@ -13,7 +13,7 @@ use crate::{
     files::Objects,
     model,
     pki::CertificateArgs,
-    server::{Address, ENDPOINT_DELAY, Offline, Online, Server, Shutdown, Standby},
+    server::{Address, ENDPOINT_DELAY, LaterEvents, Offline, Online, Server, Shutdown, Standby},
     telemetry::{LogArgs, Metrics},
 };
 
@@ -128,6 +128,7 @@ impl Serve {
             options,
             clock,
             metrics: metrics.clone(),
+            later: LaterEvents::default(),
         };
         let webhook = Standby { webhook, own_crds: own_crds.clone(), rivalry: rivalry.clone() };
         let shutdown = Shutdown { signal: signal.clone(), delay: ENDPOINT_DELAY };

@@ -62,6 +62,7 @@ impl Kind {
             Self::Workload(WorkloadKind::Job) | Self::Other(ObjectKind::Job) => {
                 ("batch", "v1", "Job", "jobs")
             }
+            Self::Workload(WorkloadKind::CronJob) => ("batch", "v1", "CronJob", "cronjobs"),
             Self::Crd | Self::Other(ObjectKind::CustomResourceDefinition) => {
                 ("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions")
             }

@@ -10,10 +10,11 @@ use tokio::sync::{broadcast, watch};
 
 use super::{
     Cluster, Kind,
-    read::{labels_of, managed_by_operator},
+    read::{key_of, labels_of, managed_by_operator},
     store::{Source, Store},
 };
 use crate::{
+    admission::Origin,
     model::{
         Awx, AwxRollout, InstanceKey, Migration, Stored, StringMap, Surroundings, Workload, WorkloadKind,
         operator,
@@ -39,6 +40,10 @@ pub struct Cache {
     deployments: Store<Workload>,
     stateful_sets: Store<Workload>,
     migrations: Store<Migration>,
+    cron_jobs: Store<Workload>,
+    /// The instance that each names.
+    backups: Store<InstanceKey>,
+    restores: Store<InstanceKey>,
     namespace_labels: Store<StringMap>,
     crds: Store<Crd>,
     policies: Store<Policy>,
@@ -71,6 +76,9 @@ impl Cache {
             deployments: Store::default(),
             stateful_sets: Store::default(),
             migrations: Store::default(),
+            cron_jobs: Store::default(),
+            backups: Store::default(),
+            restores: Store::default(),
             namespace_labels: Store::default(),
             crds: Store::default(),
             policies: Store::default(),
@@ -134,8 +142,24 @@ impl Cache {
             rollout: self.rollouts.get(&key),
             workloads,
             migrations,
+            cron_jobs: self.cron_jobs(&key),
             namespace_labels: namespace_labels.unwrap_or_default(),
             surroundings: Surroundings::default(),
+        }
+    }
+
+    pub fn cron_jobs(&self, key: &InstanceKey) -> Vec<Arc<Workload>> {
+        let mut cron_jobs = self.cron_jobs.starting_with(key);
+        cron_jobs.retain(|cron_job| cron_job.instance == *key);
+        cron_jobs
+    }
+
+    /// The instance that a pod is made for.
+    pub fn instance_of(&self, origin: &Origin) -> Option<InstanceKey> {
+        match origin {
+            Origin::Job(instance) => Some(instance.clone()),
+            Origin::Backup(key) => self.backups.get(key).as_deref().cloned(),
+            Origin::Restore(key) => self.restores.get(key).as_deref().cloned(),
         }
     }
 
@@ -177,12 +201,18 @@ impl Cache {
             self.policies.follow(all(Kind::Policy, None), read_policy, resort).boxed(),
             self.namespace_labels.follow(all(Kind::Namespace, None), read_labels, relabelled).boxed(),
         ];
-        let workloads =
-            [(&self.deployments, WorkloadKind::Deployment), (&self.stateful_sets, WorkloadKind::StatefulSet)];
+        let workloads = [
+            (&self.deployments, WorkloadKind::Deployment),
+            (&self.stateful_sets, WorkloadKind::StatefulSet),
+            (&self.cron_jobs, WorkloadKind::CronJob),
+        ];
         for namespace in self.scopes() {
             let (awxs, rollouts) = (all(Kind::Awx, namespace), all(Kind::Rollout, namespace));
             watches.push(self.awxs.follow(awxs, read_awx, move |key, _| instance(key)).boxed());
             watches.push(self.rollouts.follow(rollouts, read_rollout, move |key, _| instance(key)).boxed());
+            for (store, kind) in [(&self.backups, Kind::AwxBackup), (&self.restores, Kind::AwxRestore)] {
+                watches.push(store.follow(all(kind, namespace), read_instance_name, |_, _| {}).boxed());
+            }
             let operators = |kind| {
                 source(Kind::Workload(kind), namespace, Config::default().labels(&managed_by_operator()))
             };
@@ -210,6 +240,10 @@ fn read_awx(object: &Value, earlier: Option<&Awx>) -> Option<Awx> {
 
 fn read_rollout(object: &Value, _: Option<&AwxRollout>) -> Option<AwxRollout> {
     Some(AwxRollout::read(object))
+}
+
+fn read_instance_name(object: &Value, _: Option<&InstanceKey>) -> Option<InstanceKey> {
+    Some(InstanceKey::new(key_of(object).namespace, object["spec"]["deployment_name"].as_str()?))
 }
 
 fn read_policy(object: &Value, _: Option<&Policy>) -> Option<Policy> {

@@ -28,7 +28,7 @@ async fn act(cluster: &Cluster, awx: &Awx, action: &Action) -> Result<()> {
     }
     let (kind, name, patch) = patch_for(action, awx);
     cluster.api(kind, Some(&key.namespace)).patch(name, &patch).await?;
-    if !matches!(action, Action::Mirror(_)) {
+    if !matches!(action, Action::CopyState(_)) {
         tracing::info!(instance = %key, ?action, "acted");
     }
     Ok(())
@@ -44,7 +44,7 @@ pub fn patch_for<'a>(action: &'a Action, awx: &'a Awx) -> (Kind, &'a str, Value)
         patch
     };
     match action {
-        Action::Mirror(text) => (Kind::Awx, instance, annotate(annotation::RUNNING, text.as_str().into())),
+        Action::CopyState(text) => (Kind::Awx, instance, annotate(annotation::RUNNING, text.as_str().into())),
         Action::Refresh(kind, name) => (Kind::Workload(*kind), name, json!({})),
         Action::Resume(name) => {
             let mut patch = annotate(annotation::PAUSED, Value::Null);

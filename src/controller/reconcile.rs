@@ -51,6 +51,8 @@ async fn read(controller: &Controller, key: &InstanceKey) -> Result<Option<(Stor
     Arc::make_mut(&mut stored.awx).status.remember_success(cached.as_ref().map(|awx| &awx.status));
     // After the AWX, so that no success of the operator is seen without its Job.
     stored.migrations = cluster.migrations(key).await?;
+    // They only ever get an empty patch, which does no harm if the cache lags.
+    stored.cron_jobs = controller.cache.cron_jobs(key);
     Ok(Some((stored, policies.under(controller.cache.schema().as_deref()))))
 }
 

@@ -7,8 +7,8 @@ use serde_json::Value;
 use super::{Document, FileError, Kind, secrets};
 use crate::{
     model::{
-        Awx, AwxRollout, BackupSight, Metadata, ObjectKind, Secrets, StringMap, WorkloadKind, is_name,
-        operator,
+        Awx, AwxRollout, BackupSight, InstanceKey, Metadata, ObjectKind, Secrets, StringMap, WorkloadKind,
+        is_name, operator,
     },
     policy::{Policies, Policy},
 };
@@ -26,6 +26,8 @@ pub struct Objects {
     pub secrets: BTreeMap<String, Secrets>,
     /// By namespace, then name.
     pub backups: BTreeMap<String, BTreeMap<String, BackupSight>>,
+    /// The instance that each `AWXRestore` names.
+    pub restores: BTreeMap<InstanceKey, InstanceKey>,
     /// The AWX CRD.
     pub crd: Option<Value>,
     /// What the checks of an upgrade may ask for.
@@ -98,7 +100,12 @@ impl Objects {
                 let backup = BackupSight::of(&document.value, &namespace);
                 self.backups.entry(namespace).or_default().insert(name, backup);
             }
-            Some(Kind::Restore) => {}
+            Some(Kind::Restore) => {
+                let target = document.value["spec"]["deployment_name"]
+                    .as_str()
+                    .map(|it| InstanceKey::new(&namespace, it));
+                self.restores.extend(target.map(|target| (InstanceKey::new(namespace, name), target)));
+            }
             Some(Kind::Crd) => self.crd = Some(document.value),
             None => document.check_spelling()?,
         }

@@ -2,6 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+/// AWX puts both on the pod of each job.
+pub const JOB_POD_LABELS: [&str; 2] = ["ansible-awx", "ansible-awx-job-id"];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct TemplateId(pub u64);

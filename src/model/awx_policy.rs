@@ -8,7 +8,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Duration, Level, Object, Role};
+use super::{Duration, ImageMirror, Level, MAX_MIRRORS, Object, Role};
 
 /// The value of a policy's `approve` that approves everything but a downgrade, or the undoing of a rollback.
 pub const AUTOMATIC: &str = "automatic";
@@ -45,6 +45,9 @@ pub struct PolicySpec {
     pub defaults: Option<Object>,
     /// Partial pod templates, merged into the operator's before the instance's own.
     pub pod_templates: Option<PodTemplates>,
+    /// Where the pods' images are pulled from. The longest matching prefix wins, among those of all policies.
+    #[schemars(length(max = MAX_MIRRORS))]
+    pub image_mirrors: Option<Vec<ImageMirror>>,
     /// Levels for rules, by rule id: deny, warn or "off".
     pub rules: Option<BTreeMap<String, Level>>,
     /// When and how restarts are let through.
@@ -67,6 +70,15 @@ pub struct PodTemplates {
     /// For the schema migration Job.
     #[schemars(schema_with = "any_object")]
     pub migration: Option<Value>,
+    /// For the CronJobs of metrics-utility.
+    #[schemars(schema_with = "any_object")]
+    pub metrics: Option<Value>,
+    /// For the pods that run AWX's jobs.
+    #[schemars(schema_with = "any_object")]
+    pub job: Option<Value>,
+    /// For the pods of backups, restores and rollbacks.
+    #[schemars(schema_with = "any_object")]
+    pub backup: Option<Value>,
 }
 
 impl PodTemplates {
@@ -76,6 +88,9 @@ impl PodTemplates {
             Role::Web => self.web.as_ref(),
             Role::Postgres => self.postgres.as_ref(),
             Role::Migration => self.migration.as_ref(),
+            Role::Metrics => self.metrics.as_ref(),
+            Role::Job => self.job.as_ref(),
+            Role::Backup => self.backup.as_ref(),
         }
     }
 }

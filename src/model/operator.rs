@@ -18,6 +18,9 @@ pub const COMPONENT_LABEL: &str = "app.kubernetes.io/component";
 /// The value of [`MANAGED_BY_LABEL`] on everything that the operator creates.
 pub const MANAGER: &str = "awx-operator";
 
+/// Ends the name of a backup's or a restore's pod, and of its container.
+pub const BACKUP_CONTAINER: &str = "db-management";
+
 /// The pod annotation that changes with the database password.
 pub const CREDENTIALS_CHECKSUM: &str = "checksum-secrets-app_credentials";
 
@@ -69,7 +72,10 @@ pub fn restarts_pods(field: &str) -> bool {
         DRAIN_TIMEOUT,
         BACKUP,
     ];
-    !(NEVER.contains(&field) || field.starts_with("loadbalancer_") || field.starts_with("metrics_utility_"))
+    !(NEVER.contains(&field)
+        || field.starts_with("loadbalancer_")
+        || field.starts_with("metrics_utility_")
+        || Role::ALL.iter().any(|role| !role.is_rolled_out() && role.template_field() == field))
 }
 
 /// Whether a spec field reaches neither the task pods nor the database, given two Deployments.

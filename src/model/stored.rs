@@ -15,6 +15,8 @@ pub struct Stored {
     pub workloads: Vec<Arc<Workload>>,
     /// Only the controller reads these.
     pub migrations: Vec<Arc<Migration>>,
+    /// And these.
+    pub cron_jobs: Vec<Arc<Workload>>,
     pub namespace_labels: Arc<StringMap>,
     /// Empty until the checks of an upgrade ask for something.
     pub surroundings: Surroundings,

@@ -1,4 +1,4 @@
-//! The operator's Deployments, StatefulSets and Jobs.
+//! The operator's Deployments, StatefulSets, Jobs and CronJobs.
 
 use std::fmt;
 
@@ -7,13 +7,25 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Digest, InstanceKey, OperatorVersion, SideImages, annotation, operator, without_password};
+use super::{
+    Digest, InstanceKey, OperatorVersion, SideImages, annotation, operator, without_mirrors, without_password,
+};
+
+const CONTAINER_LISTS: [&str; 2] = ["containers", "initContainers"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display, strum::EnumString)]
 pub enum WorkloadKind {
     Deployment,
     StatefulSet,
     Job,
+    CronJob,
+}
+
+impl WorkloadKind {
+    /// Whether a new pod template restarts pods.
+    pub fn keeps_pods_running(self) -> bool {
+        matches!(self, Self::Deployment | Self::StatefulSet)
+    }
 }
 
 /// The pods that one pod template applies to.
@@ -39,10 +51,19 @@ pub enum Role {
     Web,
     Postgres,
     Migration,
+    Metrics,
+    Job,
+    Backup,
 }
 
 impl Role {
-    pub const ALL: [Self; 4] = [Self::Task, Self::Web, Self::Postgres, Self::Migration];
+    pub const ALL: [Self; 7] =
+        [Self::Task, Self::Web, Self::Postgres, Self::Migration, Self::Metrics, Self::Job, Self::Backup];
+
+    /// Whether a change of its template is a rollout. Otherwise the next pod just gets it.
+    pub fn is_rolled_out(self) -> bool {
+        matches!(self, Self::Task | Self::Web | Self::Postgres | Self::Migration)
+    }
 
     /// The AWX spec field that holds this role's pod template.
     pub fn template_field(self) -> &'static str {
@@ -51,6 +72,9 @@ impl Role {
             Self::Web => "web_pod_template",
             Self::Postgres => "postgres_pod_template",
             Self::Migration => "migration_pod_template",
+            Self::Metrics => "metrics_pod_template",
+            Self::Job => "job_pod_template",
+            Self::Backup => "backup_pod_template",
         }
     }
 
@@ -63,6 +87,7 @@ impl Role {
             (WorkloadKind::Deployment, "-web") => Some(Self::Web),
             (WorkloadKind::StatefulSet, rest) if rest.starts_with("-postgres") => Some(Self::Postgres),
             (WorkloadKind::Job, rest) if rest.starts_with("-migration-") => Some(Self::Migration),
+            (WorkloadKind::CronJob, rest) if rest.starts_with("-metrics-utility-") => Some(Self::Metrics),
             _ => None,
         }
     }
@@ -79,7 +104,7 @@ pub struct Workload {
     pub operator_version: Option<OperatorVersion>,
     /// The digest of the whole pod template.
     pub template: Digest,
-    /// The image of AWX's own container, or of the database's.
+    /// The image of AWX's own container, or of the database's. No image here has its mirror.
     pub image: Option<String>,
     /// While the guard has it paused: that image in the pods that are still serving.
     pub serving_image: Option<String>,
@@ -126,16 +151,17 @@ impl Workload {
         }
         let (name, instance) = (metadata["name"].as_str()?, labels[operator::PART_OF_LABEL].as_str()?);
         let role = Role::of(kind, name, instance)?;
-        let template = &spec["template"];
+        let template = pod_template(object);
         let annotation = |name: &str| metadata["annotations"][name].as_str();
         let count = |name: &str| status[name].as_i64().unwrap_or(0);
         let replicas = spec["replicas"].as_i64().unwrap_or(1);
         let version = [&template["metadata"]["labels"], labels]
             .into_iter()
             .find_map(|l| l[operator::VERSION_LABEL].as_str());
+        let unmirrored = without_mirrors(template, annotation(annotation::OVERLAY));
         let image = match role {
-            Role::Postgres => container_image(template, |name| name == "postgres"),
-            Role::Task | Role::Web | Role::Migration => application_image(template, instance),
+            Role::Postgres => container_image(&unmirrored, |name| name == "postgres"),
+            _ => application_image(&unmirrored, instance),
         };
         Some(Self {
             kind,
@@ -146,7 +172,7 @@ impl Workload {
             template: Digest::of(template),
             image: image.map(str::to_owned),
             serving_image: annotation(annotation::SERVING_IMAGE).map(str::to_owned),
-            side_images: (role == Role::Task).then(|| side_images(template, instance).into()),
+            side_images: (role == Role::Task).then(|| side_images(&unmirrored, instance).into()),
             overlay: annotation(annotation::OVERLAY).map(str::to_owned),
             paused_from: annotation(annotation::PAUSED).map(Digest::stored),
             wake: annotation(annotation::WAKE).and_then(Wake::read),
@@ -186,6 +212,23 @@ impl Workload {
     }
 }
 
+/// That of a whole workload. A CronJob has it in the template of its Jobs.
+pub fn pod_template(workload: &Value) -> &Value {
+    let spec = &workload["spec"];
+    &spec.get("jobTemplate").map_or(spec, |job| &job["spec"])["template"]
+}
+
+/// The containers and then the init containers of a whole or partial pod template.
+pub fn containers(template: &Value) -> impl Iterator<Item = &Value> {
+    CONTAINER_LISTS.into_iter().filter_map(|list| template["spec"][list].as_array()).flatten()
+}
+
+pub fn containers_mut(template: &mut Value) -> impl Iterator<Item = &mut Value> {
+    let fields = template.get_mut("spec").and_then(Value::as_object_mut).into_iter().flatten();
+    let lists = fields.filter(|(name, _)| CONTAINER_LISTS.contains(&name.as_str()));
+    lists.filter_map(|(_, list)| list.as_array_mut()).flatten()
+}
+
 fn side_images(template: &Value, instance: &str) -> SideImages {
     let of = |names: &[&str]| container_image(template, |name| names.contains(&name)).map(without_password);
     SideImages {
@@ -204,8 +247,6 @@ pub fn application_image<'a>(template: &'a Value, instance: &str) -> Option<&'a 
 
 /// The image of the first container, or else init container, that has one and whose name passes the test.
 pub fn container_image(template: &Value, is_it: impl Fn(&str) -> bool) -> Option<&str> {
-    let lists =
-        ["containers", "initContainers"].into_iter().filter_map(|list| template["spec"][list].as_array());
-    let mut named = lists.flatten().filter(|container| container["name"].as_str().is_some_and(&is_it));
+    let mut named = containers(template).filter(|container| container["name"].as_str().is_some_and(&is_it));
     named.find_map(|container| container["image"].as_str())
 }

@@ -1,24 +1,26 @@
-//! What the pod templates of instances and policies do to the operator's pods.
+//! What pod templates and mirrors do to an instance's pods, and what an edit would change.
 
 mod diff;
+mod pod;
+mod restart;
 
 use std::{collections::BTreeMap, path::PathBuf};
 
 use anyhow::bail;
-use serde::{Serialize, Serializer};
-use serde_json::Value;
+use serde::Serialize;
+use serde_json::{Value, json};
 
+pub use self::{pod::Preview, restart::Restart};
 use crate::{
     cluster::{Cluster, Kind},
+    defaults,
     files::{self, Objects},
-    model::{
-        Awx, FieldError, InstanceKey, Role, StringMap, Workload, WorkloadKind, operator, without_password,
-    },
-    overlay::{self, Layers, Overlaid},
+    model::{Awx, InstanceKey, Role, StringMap, Workload, WorkloadKind, operator},
+    overlay::BarePod,
     policy::{Policies, Settings},
 };
 
-/// The instances to preview, and what their pods are made from.
+/// The stored instances, and what their pods are made from.
 pub struct Scene {
     awxs: Vec<Awx>,
     policies: Policies,
@@ -29,33 +31,11 @@ pub struct Scene {
 /// The AWX resources and policies that a user is about to apply.
 pub struct Edits(Objects);
 
-/// What a diff starts from.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Baseline {
-    Operator,
-    /// The operator's pod with the overlay that the workload has now.
-    Stored,
-}
-
-/// One workload. The JSON is public.
-#[derive(Serialize)]
-pub struct Preview {
-    namespace: String,
-    instance: String,
-    kind: String,
-    name: String,
-    role: Role,
-    /// Absent if there are errors.
-    template: Option<Value>,
-    pub warnings: Vec<String>,
-    #[serde(serialize_with = "as_sentences")]
-    pub errors: Vec<FieldError>,
-    #[serde(skip)]
-    before: Value,
-}
-
-fn as_sentences<S: Serializer>(errors: &[FieldError], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_seq(errors.iter().map(ToString::to_string))
+/// The JSON is public.
+#[derive(Default, Serialize)]
+pub struct Previews {
+    pub workloads: Vec<Preview>,
+    pub restarts: Vec<Restart>,
 }
 
 impl Edits {
@@ -67,11 +47,15 @@ impl Edits {
                 metadata.entry("namespace").or_insert(namespace.into());
             }
         }
-        let objects = Objects::from_documents(documents)?;
-        if !paths.is_empty() && objects.awxs.is_empty() && objects.policies.iter().next().is_none() {
+        let edits = Self(Objects::from_documents(documents)?);
+        if !paths.is_empty() && edits.is_empty() {
             bail!("the files of -f hold no AWX and no AWXPolicy");
         }
-        Ok(Self(objects))
+        Ok(edits)
+    }
+
+    fn is_empty(&self) -> bool {
+        self.0.awxs.is_empty() && self.0.policies.iter().next().is_none()
     }
 
     /// The edited instances, unless a policy is edited too, which can reach any.
@@ -108,6 +92,9 @@ impl Scene {
         // Reading a Namespace takes a right that few users have, so it is read only if it matters.
         let needs_labels =
             policies.iter().chain(edits.0.policies.iter()).any(|p| p.spec.namespace_selector.is_some());
+        // The same goes for CronJobs.
+        let switches = ["metrics_utility_enabled", "metrics_utility_console_enabled"];
+        let has_metrics = awxs.iter().any(|awx| switches.iter().any(|switch| awx.flag(switch) == Some(true)));
         for namespace in awxs.iter().map(|awx| &awx.metadata.namespace) {
             if namespaces.contains_key(namespace) {
                 continue;
@@ -115,7 +102,8 @@ impl Scene {
             let labels =
                 if needs_labels { cluster.namespace_labels(namespace).await? } else { StringMap::new() };
             namespaces.insert(namespace.clone(), labels);
-            for kind in [WorkloadKind::Deployment, WorkloadKind::StatefulSet, WorkloadKind::Job] {
+            let kinds = [WorkloadKind::Deployment, WorkloadKind::StatefulSet, WorkloadKind::Job];
+            for kind in kinds.into_iter().chain(has_metrics.then_some(WorkloadKind::CronJob)) {
                 let api = cluster.api(Kind::Workload(kind), Some(namespace));
                 workloads.extend(api.list(&managed, |object| summarized(kind, object)).await?);
             }
@@ -130,44 +118,39 @@ impl Scene {
         awxs.chain(workloads).next().map_or("default", String::as_str)
     }
 
-    /// Puts the edits in place of the objects of the same name.
-    pub fn apply(&mut self, edits: Edits) {
-        if let Some(keys) = edits.only_instances() {
-            self.awxs.retain(|awx| keys.contains(&awx.key()));
-        }
-        let Objects { awxs, policies, .. } = edits.0;
-        let others = self.policies.iter().filter(|policy| policies.get(&policy.name).is_none());
-        self.policies = others.chain(policies.iter()).cloned().collect();
-        for edited in awxs {
-            match self.awxs.iter_mut().find(|awx| awx.key() == edited.key()) {
-                Some(awx) => {
-                    awx.spec = edited.spec;
-                    awx.metadata.labels.extend(edited.metadata.labels);
-                }
-                None => self.awxs.push(edited),
-            }
-        }
-    }
-
-    /// The workloads of the instances with these names, or of all.
-    pub fn previews(&self, names: &[String], baseline: Baseline) -> anyhow::Result<Vec<Preview>> {
-        if let Some(name) = names.iter().find(|name| self.awxs.iter().all(|awx| awx.metadata.name != **name))
-        {
+    /// For the instances with these names, or for all. With edits it starts from what is stored, and without from the
+    /// operator's pods.
+    pub fn preview(&self, edits: &Edits, names: &[String]) -> anyhow::Result<Previews> {
+        let Objects { awxs: edited, policies: edited_policies, .. } = &edits.0;
+        let others = self.policies.iter().filter(|policy| edited_policies.get(&policy.name).is_none());
+        let policies: Policies = others.chain(edited_policies.iter()).cloned().collect();
+        let untouched = self.awxs.iter().filter(|_| edits.only_instances().is_none());
+        let awxs = BTreeMap::from_iter(untouched.chain(edited).map(|awx| (awx.key(), awx)));
+        if let Some(name) = names.iter().find(|name| awxs.keys().all(|key| key.name != **name)) {
             bail!("found no AWX named {name}");
         }
-        if self.awxs.is_empty() {
+        if awxs.is_empty() {
             bail!("found no AWX");
         }
-        let (mut previews, no_labels) = (Vec::new(), StringMap::new());
-        for awx in self.awxs.iter().filter(|awx| names.is_empty() || names.contains(&awx.metadata.name)) {
-            let labels = self.namespaces.get(&awx.metadata.namespace).unwrap_or(&no_labels);
-            let settings = Settings::new(awx, &self.policies, labels);
-            let workloads = Role::ALL.into_iter().filter_map(|role| self.newest(&awx.key(), role));
-            previews.extend(
-                workloads.map(|(workload, object)| Preview::of(&settings, workload, object, baseline)),
-            );
+        let (mut previews, no_labels) = (Previews::default(), StringMap::new());
+        for (key, awx) in awxs.iter().filter(|(key, _)| names.is_empty() || names.contains(&key.name)) {
+            let labels = self.namespaces.get(&key.namespace).unwrap_or(&no_labels);
+            let stored = self.awxs.iter().find(|stored| stored.key() == *key).filter(|_| !edits.is_empty());
+            let awx = as_admitted(awx, stored, &policies, labels);
+            let settings = Settings::new(&awx, &policies, labels);
+            let earlier = stored.map(|stored| Settings::new(stored, &self.policies, labels));
+            previews
+                .restarts
+                .extend(earlier.as_ref().and_then(|earlier| Restart::between(earlier, &settings)));
+            previews.workloads.extend(Role::ALL.into_iter().filter_map(|role| match BarePod::of(role) {
+                Some(bare) => Preview::of_bare(&settings, bare, earlier.as_ref()),
+                None => {
+                    let (workload, object) = self.newest(key, role)?;
+                    Some(Preview::of_workload(&settings, workload, object, !edits.is_empty()))
+                }
+            }));
         }
-        if previews.is_empty() {
+        if previews.workloads.is_empty() && previews.restarts.is_empty() {
             bail!(
                 "found none of the operator's Deployments, StatefulSets or Jobs to merge pod templates into"
             );
@@ -183,77 +166,22 @@ impl Scene {
     }
 }
 
+/// An edited AWX as it would be stored: with the labels and the pin that it has, and with what the guard fills in.
+fn as_admitted(edited: &Awx, stored: Option<&Awx>, policies: &Policies, namespace_labels: &StringMap) -> Awx {
+    let Some(stored) = stored else { return edited.clone() };
+    let mut awx = Awx { spec: edited.spec.clone(), ..stored.clone() };
+    awx.metadata.labels.extend(edited.metadata.labels.clone());
+    awx.metadata.annotations.extend(edited.metadata.annotations.clone());
+    let filled = defaults::fill(&defaults::Write {
+        object: &json!({"spec": edited.spec}),
+        old: Some(stored),
+        settings: &Settings::new(&awx, policies, namespace_labels),
+        // Only a new AWX gets this.
+        ipv6_disabled: false,
+    });
+    Awx { spec: filled.map_or(awx.spec, |filled| filled.spec), ..awx }
+}
+
 fn summarized(kind: WorkloadKind, object: Value) -> Option<(Workload, Value)> {
     Some((Workload::summarize(kind, &object)?, object))
-}
-
-fn hide_passwords(template: &mut Value) {
-    for list in ["/spec/containers", "/spec/initContainers"] {
-        let containers = template.pointer_mut(list).and_then(Value::as_array_mut).into_iter().flatten();
-        for image in containers.filter_map(|container| container.get_mut("image")) {
-            if let Value::String(image) = image {
-                *image = without_password(image);
-            }
-        }
-    }
-}
-
-impl Preview {
-    fn of(settings: &Settings, workload: &Workload, object: &Value, baseline: Baseline) -> Self {
-        let (stored, instance, role) = (Overlaid::of(object), &workload.instance.name, workload.role);
-        let base = overlay::render(instance, stored, Some(stored), &Layers::default())
-            .map_or_else(|_| stored.template.clone(), |rendered| rendered.template);
-        // Both sides are rendered afresh, or what the API server has defaulted would show as removed.
-        let plain = Overlaid { template: &base, record: None, last_applied: None };
-        let render = |layers: Layers| overlay::render(instance, plain, None, &layers);
-        let before =
-            (baseline == Baseline::Stored).then(|| render(Layers::recorded(stored.record)).ok()).flatten();
-
-        let own = settings
-            .awx
-            .field(role.template_field())
-            .map(|own| (own, format!("spec.{}", role.template_field())));
-        let policies = (settings.policy_templates(role)).map(|template| {
-            (template.value, format!("AWXPolicy {}: spec.podTemplates.{role}", template.policy))
-        });
-        let (mut warnings, mut errors, mut template) = (Vec::new(), Vec::new(), None);
-        for (partial, path) in policies.chain(own) {
-            errors.extend(overlay::validate(partial, &path));
-            warnings.extend(overlay::unknown_fields(partial, &path).iter().map(ToString::to_string));
-        }
-        if errors.is_empty() {
-            match render(Layers::of(settings, role)) {
-                Ok(rendered) => {
-                    warnings.extend(rendered.skipped);
-                    template = Some(rendered.template);
-                }
-                Err(found) => errors = found,
-            }
-        }
-        let mut before = before.map_or(base, |rendered| rendered.template);
-        template.iter_mut().chain([&mut before]).for_each(hide_passwords);
-        Self {
-            namespace: workload.instance.namespace.clone(),
-            instance: instance.clone(),
-            kind: workload.kind.to_string(),
-            name: workload.name.clone(),
-            role,
-            template,
-            warnings,
-            errors,
-            before,
-        }
-    }
-
-    pub fn title(&self) -> String {
-        format!("{} {}/{}", self.kind, self.namespace, self.name)
-    }
-
-    /// With terminal colours. Empty if nothing changes.
-    pub fn diff(&self) -> String {
-        self.template
-            .as_ref()
-            .map(|after| diff::unified(&self.title(), &self.before, after))
-            .unwrap_or_default()
-    }
 }

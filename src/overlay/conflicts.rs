@@ -54,7 +54,9 @@ impl Conflict {
         volumes: &[Value],
         resources: Option<&Value>,
     ) -> BTreeSet<Self> {
-        let layers = Layers(templates.into_iter().filter_map(postgres_part).map(Layer::Instance).collect());
+        let layers = Layers::from(Vec::from_iter(
+            templates.into_iter().filter_map(postgres_part).map(Layer::Instance),
+        ));
         if layers.is_empty() {
             return BTreeSet::new();
         }

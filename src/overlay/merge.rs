@@ -8,17 +8,27 @@ use super::{
     record::{Layer, Layers},
     shape::{Keyed, Shape, items},
 };
-use crate::model::Object;
+use crate::model::{FieldError, Object};
 
 const EVERY_CONTAINER: &str = "*";
 
 /// In a policy, these also name `<instance>-task` and so on.
 const ALIASES: [&str; 4] = ["task", "web", "ee", "rsyslog"];
 
-/// Merges the layers into a pod template. Returns a sentence for each entry that matched no container.
+/// A copy of `base` with the layers' templates, and what [`apply`] returns.
+pub fn onto(base: &Value, layers: &Layers, instance: &str) -> Result<(Value, Vec<String>), Vec<FieldError>> {
+    if !is_affordable(base, layers) {
+        return Err(vec![FieldError::new("spec", "is too large with what `*` sets in every container")]);
+    }
+    let mut template = base.clone();
+    let skipped = apply(&mut template, layers, instance);
+    Ok((template, skipped))
+}
+
+/// Merges the layers' templates into a pod template. Returns a sentence for each entry that matched no container.
 pub fn apply(template: &mut Value, layers: &Layers, instance: &str) -> Vec<String> {
     let mut skipped = Vec::new();
-    for layer in &layers.0 {
+    for layer in &layers.templates {
         let account = template["spec"]["serviceAccountName"].clone();
         let mut merge = Merge { layer, instance, skipped: &mut skipped };
         *template = merge.value(Shape::Template, "", template.take(), layer.template());
@@ -28,7 +38,7 @@ pub fn apply(template: &mut Value, layers: &Layers, instance: &str) -> Vec<Strin
 }
 
 /// Whether the merge fits in memory. Each container gets a copy of what `*` sets, so small inputs can multiply.
-pub fn is_affordable(template: &Value, layers: &Layers) -> bool {
+fn is_affordable(template: &Value, layers: &Layers) -> bool {
     /// Both are more than a stored workload can hold and still be read.
     const MAX_MAPS: usize = 20_000;
     const MAX_BYTES: usize = 2 << 20;
@@ -126,7 +136,11 @@ impl Merge<'_> {
             let name = patch["name"].as_str().unwrap_or_default();
             let is_alias = matches!(self.layer, Layer::Policy(_)) && ALIASES.contains(&name);
             let full_name = if is_alias { format!("{}-{name}", self.instance) } else { name.to_owned() };
-            if self.change(list, target, patch, |entry| entry["name"] == name || entry["name"] == full_name) {
+            let is_meant = |entry: &Value| entry["name"] == name || entry["name"] == full_name;
+            // A policy is for instances with that container and without.
+            if self.change(list, target, patch, is_meant)
+                || removes(patch) && matches!(self.layer, Layer::Policy(_))
+            {
                 continue;
             }
             if patch["image"].is_string() {

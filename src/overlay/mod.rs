@@ -1,7 +1,8 @@
-//! Merges users' partial pod templates into the operator's, and takes them off again.
+//! Merges users' partial pod templates and mirrors into the operator's pods, and takes them off again.
 //!
 //! A workload carries a record of its overlay, which tells the templates' values from everyone else's.
 
+mod bare;
 mod conflicts;
 mod directive;
 mod leftovers;
@@ -21,6 +22,7 @@ mod undo;
 mod validate;
 
 pub use self::{
+    bare::BarePod,
     conflicts::Conflict,
     overlaid::Overlaid,
     pull_secrets::database_pull_secrets,

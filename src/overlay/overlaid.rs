@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::model::annotation;
+use crate::model::{annotation, pod_template};
 
 /// A workload's pod template, with the two annotations that tell who wrote what in it.
 #[derive(Clone, Copy, Debug)]
@@ -16,11 +16,11 @@ pub struct Overlaid<'a> {
 }
 
 impl<'a> Overlaid<'a> {
-    /// Reads a whole Deployment, StatefulSet or Job.
+    /// Reads a whole workload.
     pub fn of(workload: &'a Value) -> Self {
         let annotations = &workload["metadata"]["annotations"];
         Self {
-            template: &workload["spec"]["template"],
+            template: pod_template(workload),
             record: annotations[annotation::OVERLAY].as_str(),
             last_applied: annotations[annotation::LAST_APPLIED].as_str(),
         }
@@ -29,6 +29,7 @@ impl<'a> Overlaid<'a> {
     /// The pod template that the operator declares.
     pub(super) fn declared(&self) -> Option<Value> {
         let mut workload: Value = serde_json::from_str(self.last_applied?).ok()?;
-        workload.pointer_mut("/spec/template").map(Value::take)
+        let mut take = |pointer| workload.pointer_mut(pointer).map(Value::take);
+        take("/spec/template").or_else(|| take("/spec/jobTemplate/spec/template"))
     }
 }

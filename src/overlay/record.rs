@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::undo::Undo;
 use crate::{
-    model::{FieldError, Role},
+    model::{Digest, FieldError, MirroredImages, Mirrors, Role},
     policy::Settings,
 };
 
@@ -14,10 +14,20 @@ const VERSION: u32 = 1;
 /// Half of what an object's annotations may hold, which leaves room for the operator's own.
 pub const MAX_BYTES: usize = 128 * 1024;
 
-/// The partial pod templates for one workload, in the order they are merged.
+/// What goes onto one kind of pod: the partial templates in the order they are merged, and then the mirrors.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Layers(pub(super) Vec<Layer>);
+pub struct Layers {
+    #[serde(rename = "layers")]
+    pub(super) templates: Vec<Layer>,
+    #[serde(default, skip_serializing_if = "Mirrors::is_empty")]
+    pub(super) mirrors: Mirrors,
+}
+
+impl From<Vec<Layer>> for Layers {
+    fn from(templates: Vec<Layer>) -> Self {
+        Self { templates, mirrors: Mirrors::default() }
+    }
+}
 
 /// A policy's name is left out, so that renaming it rewrites no workload.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,6 +38,12 @@ pub enum Layer {
 }
 
 impl Layer {
+    pub fn template_mut(&mut self) -> &mut Value {
+        match self {
+            Self::Policy(template) | Self::Instance(template) => template,
+        }
+    }
+
     pub fn template(&self) -> &Value {
         match self {
             Self::Policy(template) | Self::Instance(template) => template,
@@ -44,7 +60,16 @@ impl Layers {
             Value::Object(fields) => fields.is_empty(),
             other => other.is_null(),
         };
-        Self(policies.chain(own).filter(|layer| !says_nothing(layer)).collect())
+        let templates = policies.chain(own).filter(|layer| !says_nothing(layer)).collect();
+        Self { templates, mirrors: settings.mirrors() }
+    }
+
+    pub fn only(template: &Value) -> Self {
+        vec![Layer::Instance(template.clone())].into()
+    }
+
+    pub fn only_mirrors(&self) -> Self {
+        Self { templates: Vec::new(), mirrors: self.mirrors.clone() }
     }
 
     /// What a workload carries.
@@ -53,17 +78,26 @@ impl Layers {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.templates.is_empty() && self.mirrors.is_empty()
+    }
+
+    pub fn has_mirrors(&self) -> bool {
+        !self.mirrors.is_empty()
+    }
+
+    /// It is stored, so without mirrors it is that of the templates alone.
+    pub fn digest(&self) -> Digest {
+        if self.mirrors.is_empty() { Digest::of(&self.templates) } else { Digest::of(self) }
     }
 
     pub fn templates(&self) -> impl Iterator<Item = &Value> {
-        self.0.iter().map(Layer::template)
+        self.templates.iter().map(Layer::template)
     }
 
-    /// Whether these are `all`, or what is left of them when some are taken away.
+    /// Whether these templates are those of `all`, or what is left of them when some are taken away.
     pub fn is_part_of(&self, all: &Self) -> bool {
-        let mut rest = all.0.iter();
-        self.0.iter().all(|layer| rest.any(|other| other == layer))
+        let mut rest = all.templates.iter();
+        self.templates.iter().all(|layer| rest.any(|other| other == layer))
     }
 }
 
@@ -81,16 +115,19 @@ pub fn skipped(record: Option<&str>) -> Vec<String> {
 pub struct Record {
     #[serde(rename = "v")]
     version: u32,
+    #[serde(flatten)]
     pub layers: Layers,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub undo: Option<Undo>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub skipped: Vec<String>,
+    #[serde(default, skip_serializing_if = "MirroredImages::is_empty")]
+    mirrored: MirroredImages,
 }
 
 impl Record {
-    pub fn new(layers: Layers, undo: Option<Undo>, skipped: Vec<String>) -> Self {
-        Self { version: VERSION, layers, undo, skipped }
+    pub fn new(layers: Layers, undo: Option<Undo>, skipped: Vec<String>, mirrored: MirroredImages) -> Self {
+        Self { version: VERSION, layers, undo, skipped, mirrored }
     }
 
     /// An annotation that cannot be read counts as none: it must not block the workload's writes.

@@ -91,14 +91,11 @@ fn overlay(
     if layers.is_empty() {
         return Ok(Rendered { template: base.clone(), record: None, skipped: Vec::new() });
     }
-    if !merge::is_affordable(base, layers) {
-        return Err(vec![FieldError::new("spec", "is too large with what `*` sets in every container")]);
-    }
-    let mut template = base.clone();
-    let skipped = merge::apply(&mut template, layers, instance);
+    let (mut template, skipped) = merge::onto(base, layers, instance)?;
     pod::check_result(base, &template)?;
+    let mirrored = layers.mirrors.apply_to_pod(&mut template);
     let undo = Undo::between(base, &template, write.declared().as_ref());
-    let record = Record::new(layers.clone(), undo, skipped);
+    let record = Record::new(layers.clone(), undo, skipped, mirrored);
     Ok(Rendered { template, record: Some(record.write()?), skipped: record.skipped })
 }
 
@@ -169,10 +166,9 @@ impl<'a> Previous<'a> {
     }
 
     fn before_defaulting(&self, instance: &str) -> Value {
-        let mut template = self.base(self.workload.template, None);
-        if merge::is_affordable(&template, &self.record.layers) {
-            merge::apply(&mut template, &self.record.layers, instance);
-        }
+        let (base, layers) = (self.base(self.workload.template, None), &self.record.layers);
+        let mut template = merge::onto(&base, layers, instance).map_or(base, |(template, _)| template);
+        layers.mirrors.apply_to_pod(&mut template);
         template
     }
 }

@@ -17,13 +17,13 @@ const MAX_DEPTH: usize = 32;
 const MAX_FINDINGS: usize = 20;
 
 /// What makes a partial pod template unusable. `path` is where it stands in its AWX or policy.
-pub fn validate(template: &Value, path: &str) -> Vec<FieldError> {
-    errors_in(template, path, Variables::FilledIn)
+pub fn validate(template: &Value, role: Role, path: &str) -> Vec<FieldError> {
+    errors_in(template, role, path, Variables::FilledIn)
 }
 
 /// The same for one in a file.
-pub fn validate_with_variables(template: &Value, path: &str) -> Vec<FieldError> {
-    errors_in(template, path, Variables::Masked)
+pub fn validate_with_variables(template: &Value, role: Role, path: &str) -> Vec<FieldError> {
+    errors_in(template, role, path, Variables::Masked)
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -33,19 +33,21 @@ enum Variables {
     Masked,
 }
 
-fn errors_in(template: &Value, path: &str, variables: Variables) -> Vec<FieldError> {
+fn errors_in(template: &Value, role: Role, path: &str, variables: Variables) -> Vec<FieldError> {
     if template.to_string().len() > MAX_BYTES {
         return vec![FieldError::new(path, format!("is larger than {} KiB", MAX_BYTES / 1024))];
     }
     let mut errors = Walk::over(template, path, variables).errors;
     if !template.is_null() {
-        errors.extend(identity_errors(template, path));
+        errors.extend(identity_errors(template, role, path));
     }
     errors
 }
 
 pub fn validate_layers(layers: &Layers) -> Result<(), Vec<FieldError>> {
-    let errors: Vec<_> = layers.0.iter().flat_map(|layer| validate(layer.template(), "")).collect();
+    // What is reserved in the database's pod alone shows in the result.
+    let errors = layers.templates().flat_map(|template| validate(template, Role::Task, ""));
+    let errors = Vec::from_iter(errors.chain(layers.mirrors.errors()));
     if errors.is_empty() { Ok(()) } else { Err(errors) }
 }
 
@@ -153,9 +155,8 @@ impl Walk {
 }
 
 /// Selectors, and the guard itself, recognise a pod template by labels and annotations of the operator's.
-fn identity_errors(template: &Value, path: &str) -> Vec<FieldError> {
+fn identity_errors(template: &Value, role: Role, path: &str) -> Vec<FieldError> {
     let drops = |patch: &Value| removes(patch) || patch[DIRECTIVE] == "replace";
-    let is_database = path.contains(&Role::Postgres.to_string());
     let mut errors = Vec::new();
     for (pointer, field) in [
         ("", path.to_owned()),
@@ -164,11 +165,14 @@ fn identity_errors(template: &Value, path: &str) -> Vec<FieldError> {
         ("/metadata/annotations", join(path, "metadata.annotations")),
     ] {
         if template.pointer(pointer).is_some_and(drops) {
-            let message = "cannot be removed or replaced as a whole: it holds the operator's own metadata";
+            let message = "cannot be removed or replaced as a whole: the pod is recognised by what it holds";
             errors.push(FieldError::new(field, message));
         }
     }
-    for (map, key, reason) in pod::reserved_keys(template, is_database) {
+    // A job's pod is AWX's, and has none of them.
+    for (map, key, reason) in
+        pod::reserved_keys(template, role == Role::Postgres).into_iter().filter(|_| role != Role::Job)
+    {
         errors.push(FieldError::new(join(&join(path, map), key), reason));
     }
     errors

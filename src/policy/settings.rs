@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::{Policies, Policy};
 use crate::model::{
-    Awx, BackupPolicy, DrainOn, Duration, Level, Object, Pin, Role, RolloutPolicy, StringMap, Window,
-    annotation, operator, selects,
+    Awx, BackupPolicy, DrainOn, Duration, Level, Mirrors, Object, Pin, Role, RolloutPolicy, StringMap,
+    Window, annotation, operator, selects,
 };
 
 const DEFAULT_STALL_TIMEOUT: Duration = Duration::from_secs(30 * 60);
@@ -183,6 +183,11 @@ impl<'a> Settings<'a> {
             .iter()
             .rev()
             .filter_map(move |policy| Some(Sourced { value: policy.template(role)?, policy: &policy.name }))
+    }
+
+    /// Those of all policies. For one prefix the strongest counts.
+    pub fn mirrors(&self) -> Mirrors {
+        self.policies.iter().flat_map(|policy| policy.spec.image_mirrors.iter().flatten()).collect()
     }
 
     /// The level that a policy gives a rule.

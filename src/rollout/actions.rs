@@ -8,7 +8,7 @@ use super::{
     rollback::hold::bars,
     stored,
     undo::Undo,
-    workloads::{needs_refresh, wanted_replicas},
+    workloads::{cron_job_needs_refresh, needs_refresh, wanted_replicas},
 };
 use crate::model::{
     Duration, Object, Role, Rollback, RollbackStage, Run, Wake, Workload, WorkloadKind, annotation,
@@ -19,8 +19,8 @@ const WAKE_AGAIN: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
-    /// Set the AWX's mirror annotation.
-    Mirror(String),
+    /// Set the annotation of the AWX that holds a copy of its state.
+    CopyState(String),
     /// Send an empty patch, on which the webhook resumes the workload and renews its overlay.
     Refresh(WorkloadKind, String),
     /// Resume a Deployment while the webhook only warns.
@@ -45,7 +45,7 @@ pub enum Action {
 /// In order: a StatefulSet must have its overlay before the operator runs, or AWX is scaled to zero.
 pub fn actions(instance: &Instance) -> Vec<Action> {
     let stale = instance.stored.workloads.iter().filter(|workload| needs_refresh(instance, workload));
-    let mut actions = Vec::from_iter(mirror(instance));
+    let mut actions = Vec::from_iter(copy_state(instance));
     actions.extend(instance.rollback().into_iter().flat_map(|rollback| for_rollback(instance, rollback)));
     if instance.record().unreleased_rollback().is_some() {
         return actions;
@@ -54,6 +54,8 @@ pub fn actions(instance: &Instance) -> Vec<Action> {
         true => Action::Refresh(workload.kind, workload.name.clone()),
         false => Action::Resume(workload.name.clone()),
     }));
+    let cron_jobs = instance.stored.cron_jobs.iter().filter(|it| cron_job_needs_refresh(instance, it));
+    actions.extend(cron_jobs.map(|cron_job| Action::Refresh(cron_job.kind, cron_job.name.clone())));
     actions.extend(auto_upgrade(instance));
     actions.extend(wake(instance));
     // With `auto_upgrade: false` the operator would not scale either.
@@ -91,7 +93,7 @@ pub fn owes_wake(instance: &Instance) -> bool {
     instance.observed().stale_run_generation.is_none() && wake(instance).is_some()
 }
 
-fn mirror(instance: &Instance) -> Option<Action> {
+fn copy_state(instance: &Instance) -> Option<Action> {
     let current = instance.settings.awx.annotation(annotation::RUNNING);
     // An instance that asks for nothing is not written to.
     let is_guarded = instance.is_pinned() || instance.is_enforced && instance.settings.prepares_upgrades();
@@ -99,8 +101,8 @@ fn mirror(instance: &Instance) -> Option<Action> {
     if current.is_none() && (!is_guarded && !has_rolled_back || instance.base().is_none()) {
         return None;
     }
-    let wanted = stored::mirror(instance.record());
-    (current != Some(&wanted)).then_some(Action::Mirror(wanted))
+    let wanted = stored::copy(instance.record());
+    (current != Some(&wanted)).then_some(Action::CopyState(wanted))
 }
 
 fn auto_upgrade(instance: &Instance) -> Option<Action> {

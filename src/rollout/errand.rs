@@ -84,13 +84,13 @@ impl Errand {
 fn has_work_in(rollback: &Rollback, stored: &Stored) -> bool {
     let is_open =
         |job: &JobState| matches!(job, JobState::Wanted | JobState::NotStarted(_) | JobState::Running);
-    // Were the status lost, a mirror from before the restore would have AWX started on half a database.
-    let is_mirrored = || {
-        let mirrored = stored::mirrored(stored).and_then(|status| status.rollback);
-        mirrored.is_some_and(|it| it.id == rollback.id && !it.can_be_withdrawn())
+    // Were the status lost, a copy from before the restore would have AWX started on half a database.
+    let is_copied = || {
+        let copied = stored::copied(stored).and_then(|status| status.rollback);
+        copied.is_some_and(|it| it.id == rollback.id && !it.can_be_withdrawn())
     };
     match &rollback.stage {
-        RollbackStage::Restoring { job: JobState::Wanted, .. } => is_mirrored(),
+        RollbackStage::Restoring { job: JobState::Wanted, .. } => is_copied(),
         RollbackStage::Restoring { job, .. } => is_open(job),
         _ if !rollback.is_wanted(stored) => false,
         RollbackStage::Checking { job } => is_open(job),

@@ -58,6 +58,7 @@ pub use next_move::{Move, next_move, next_move_unenforced, unreadable};
 pub use plan::{Forecast, Survey, forecast};
 pub use proposal::Proposal;
 pub use release::release_if_approved;
+pub use revision::restarts_by_operator;
 pub use ruling::{Hold, Ruling, Verdict};
 pub use steps::{DrainStep, Notes, Step, backup, verify};
 pub use stored::{is_verifying, may_be_rolling_back, notes};

@@ -10,6 +10,7 @@ use crate::{
 };
 
 const POLICY_TEMPLATES: &str = "policy.podTemplates.";
+const POLICY_MIRRORS: &str = "policy.imageMirrors";
 
 impl Revision {
     pub(super) fn of(settings: &Settings, version: &OperatorVersion) -> Self {
@@ -34,11 +35,14 @@ impl Revision {
                 fields.insert(format!("metadata.labels.{label}"), Digest::of(value));
             }
         }
-        for role in Role::ALL {
+        for role in Role::ALL.into_iter().filter(|role| role.is_rolled_out()) {
             let templates: Vec<_> = settings.policy_templates(role).map(|template| template.value).collect();
             if !templates.is_empty() {
                 fields.insert(format!("{POLICY_TEMPLATES}{role}"), Digest::of(&templates));
             }
+        }
+        if let Some(mirrors) = Some(settings.mirrors()).filter(|mirrors| !mirrors.is_empty()) {
+            fields.insert(POLICY_MIRRORS.to_owned(), Digest::of(&mirrors));
         }
         Self { operator_version: OperatorVersion::default(), revision: None, fields, images }.at(version)
     }
@@ -95,8 +99,7 @@ impl Revision {
     }
 
     pub(super) fn differs_only_in_policy_templates(&self, target: &Self) -> bool {
-        self.operator_version == target.operator_version
-            && self.changed(target).all(|field| field.starts_with(POLICY_TEMPLATES))
+        self.operator_version == target.operator_version && self.changed(target).all(is_from_a_policy)
     }
 
     pub(super) fn has_templates_of(&self, other: &Self) -> bool {
@@ -124,7 +127,18 @@ impl Revision {
     }
 }
 
+/// The changes between two states of an instance for which the operator restarts pods.
+pub fn restarts_by_operator(before: &Settings, after: &Settings) -> Vec<Change> {
+    let [before, after] = [before, after].map(|it| Revision::of(it, &OperatorVersion::default()));
+    before.changes_to(&after).into_iter().filter(|change| !is_template(&change.field)).collect()
+}
+
+fn is_from_a_policy(field: &str) -> bool {
+    field.starts_with(POLICY_TEMPLATES) || field == POLICY_MIRRORS
+}
+
+/// Whether it is part of an overlay, as mirrors are too.
 fn is_template(field: &str) -> bool {
-    field.starts_with(POLICY_TEMPLATES)
+    is_from_a_policy(field)
         || Role::ALL.iter().any(|role| field.strip_prefix("spec.") == Some(role.template_field()))
 }

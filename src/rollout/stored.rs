@@ -1,7 +1,7 @@
 //! Between a [`Record`] and what the cluster stores of it. Only this file knows the stored formats.
 //!
 //! The record is in the `AWXRollout`'s status. Backup tools drop a status and the object can be deleted, so the
-//! fields that nothing else can tell are mirrored in an annotation of the AWX, under the same names.
+//! fields that nothing else can tell are copied in an annotation of the AWX, under the same names.
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -26,7 +26,7 @@ const DERIVED: [&str; 8] = ["phase", "pin", "pending", "plan", "steps", "skipped
 pub fn read(stored: &Stored) -> Record {
     let mut record = match own_status(stored) {
         Some(status) => from_status(status),
-        None => from_mirror(&mirrored(stored).unwrap_or_default()),
+        None => from_copy(&copied(stored).unwrap_or_default()),
     };
     if record.running.is_none() && record.released().is_none() {
         let baseline = stored.status().and_then(|status| status.observed.baseline.clone());
@@ -41,7 +41,7 @@ pub fn read(stored: &Stored) -> Record {
 }
 
 /// What the AWX's annotation has of the status.
-pub fn mirrored(stored: &Stored) -> Option<RolloutStatus> {
+pub fn copied(stored: &Stored) -> Option<RolloutStatus> {
     RolloutStatus::read(&serde_json::from_str(stored.awx.annotation(annotation::RUNNING)?).ok()?)
 }
 
@@ -69,7 +69,7 @@ pub fn unreadable(status: &RolloutStatus) -> Option<&str> {
 pub fn may_be_rolling_back(stored: &Stored) -> bool {
     match own_status(stored) {
         Some(status) => status.rollback.is_some(),
-        None => mirrored(stored).is_some_and(|status| status.rollback.is_some()),
+        None => copied(stored).is_some_and(|status| status.rollback.is_some()),
     }
 }
 
@@ -94,13 +94,13 @@ fn write_notes(notes: &Notes) -> Option<Object> {
     stored.as_object().filter(|notes| !notes.is_empty()).cloned()
 }
 
-/// A restore may have brought the mirror back without the backup that it names.
-fn from_mirror(status: &RolloutStatus) -> Record {
+/// A restore may have brought the copy back without the backup that it names.
+fn from_copy(status: &RolloutStatus) -> Record {
     let mut record = from_status(status);
     if let State::Preparing(_, steps) = &mut record.state {
         steps.notes.backup.await_another_look();
     }
-    // What the webhook has seen is not mirrored.
+    // What the webhook has seen is not copied.
     record.way_back.iter_mut().for_each(|way_back| way_back.may_have_migrated = true);
     record
 }
@@ -286,8 +286,8 @@ fn rolling(rollout: &Released, state: &State) -> Rolling {
     }
 }
 
-/// The text of the mirror annotation. It leaves out the drain's count of jobs, which changes with each look.
-pub fn mirror(record: &Record) -> String {
+/// The text of the copy on the AWX. It leaves out the drain's count of jobs, which changes with each look.
+pub fn copy(record: &Record) -> String {
     let status = write(record, &RolloutStatus::default());
     // A drain is only worth keeping together with the rollout that it is for.
     let preparing = status.pending.filter(|_| matches!(record.state, State::Preparing(..)));

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::instance::Instance;
 use crate::{
-    model::{Awx, Digest, RejectedTemplates, Run, Workload, WorkloadKind},
+    model::{Awx, RejectedTemplates, Run, Workload, WorkloadKind},
     overlay::{self, Layers},
 };
 
@@ -26,7 +26,7 @@ pub fn has_stale_overlay(instance: &Instance, workload: &Workload) -> bool {
 /// Why the workload did not get the pod templates that it should have, when the webhook last tried them.
 pub fn rejected_templates<'a>(instance: &Instance<'a>, workload: &Workload) -> Option<&'a RejectedTemplates> {
     let rejected = instance.observed().rejected_templates.get(&workload.name)?;
-    let is_unchanged = rejected.templates == Digest::of(&Layers::of(&instance.settings, workload.role));
+    let is_unchanged = rejected.templates == Layers::of(&instance.settings, workload.role).digest();
     (is_unchanged && has_stale_overlay(instance, workload)).then_some(rejected)
 }
 
@@ -66,6 +66,13 @@ pub fn needs_refresh(instance: &Instance, workload: &Workload) -> bool {
             && takes_overlay(instance, workload.kind, Writer::Other)
             && has_stale_overlay(instance, workload)
             && failed_templates(instance, workload).is_none()
+}
+
+/// The same for a CronJob, which restarts nothing and so waits for no rollout.
+pub fn cron_job_needs_refresh(instance: &Instance, cron_job: &Workload) -> bool {
+    instance.is_enforced
+        && has_stale_overlay(instance, cron_job)
+        && rejected_templates(instance, cron_job).is_none_or(|rejected| !rejected.invalid)
 }
 
 /// The replicas that the operator gives a Deployment. `None` if it leaves them to others.

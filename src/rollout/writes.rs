@@ -118,8 +118,7 @@ pub fn tried_templates(
     if let Some(problem) = problem {
         let invalid = matches!(problem, TemplateProblem::Invalid(_));
         let (TemplateProblem::Invalid(message) | TemplateProblem::Untried(message)) = problem;
-        let (templates, rollout) =
-            (Digest::of(layers), instance.released().map(|rollout| rollout.id.clone()));
+        let (templates, rollout) = (layers.digest(), instance.released().map(|rollout| rollout.id.clone()));
         observed
             .rejected_templates
             .insert(name.to_owned(), RejectedTemplates { templates, rollout, invalid, message });

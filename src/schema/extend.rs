@@ -153,7 +153,7 @@ mod tests {
         }));
         assert!(extend(&mut extended, None, &[]).is_empty());
         for fields in [0, 1].map(|version| fields(&extended, version)) {
-            assert_eq!(fields.as_object().unwrap().len(), 7);
+            assert_eq!(fields.as_object().unwrap().len(), 10);
             assert_eq!(fields["ipv6_disabled"], json!({"type": "boolean"}));
             assert_eq!(fields["task_pod_template"][KEEPS_UNKNOWN], true);
             assert_eq!(fields["web_pod_template"], theirs);

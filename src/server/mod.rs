@@ -3,6 +3,7 @@
 mod address;
 mod admin;
 mod connection;
+mod later;
 mod offline;
 mod online;
 mod pool;
@@ -18,6 +19,7 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 pub use address::Address;
 use anyhow::Context;
 pub use axum::body::Bytes;
+pub use later::LaterEvents;
 pub use offline::Offline;
 pub use online::Online;
 pub use replay::Replayed;

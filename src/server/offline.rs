@@ -6,11 +6,11 @@ use serde_json::Value;
 
 use super::{Bytes, Webhook, report::report};
 use crate::{
-    admission::{self, Database, Decision, Fleet, Options, Request, RestoreScene, Sample, Subject},
+    admission::{self, Database, Decision, Fleet, Options, Origin, Request, RestoreScene, Sample, Subject},
     files::{self, Objects},
     model::{
-        Awx, AwxRestore, AwxRollout, BackupSight, InstanceKey, RestoreSight, Role, Route, Secret, Secrets,
-        Stored, StringMap, Surroundings, Workload,
+        Awx, AwxRestore, AwxRollout, BackupSight, InstanceKey, RestoreSight, Route, Secret, Secrets, Stored,
+        StringMap, Surroundings, Workload,
     },
     policy::{Policies, Policy},
     rules,
@@ -29,6 +29,7 @@ pub struct Offline {
     namespaces: BTreeMap<String, Arc<StringMap>>,
     secrets: BTreeMap<String, Secrets>,
     backups: BTreeMap<String, BTreeMap<String, BackupSight>>,
+    restores: BTreeMap<InstanceKey, InstanceKey>,
     surroundings: Surroundings,
 }
 
@@ -37,7 +38,7 @@ impl Offline {
     pub fn new(objects: Objects, options: Options, metrics: Arc<Metrics>) -> Self {
         let mut workloads = BTreeMap::<_, BTreeMap<_, _>>::new();
         for (kind, object) in objects.workloads {
-            let Some(workload) = Workload::summarize(kind, &object).filter(|w| w.role != Role::Migration)
+            let Some(workload) = Workload::summarize(kind, &object).filter(|_| kind.keeps_pods_running())
             else {
                 continue;
             };
@@ -71,6 +72,7 @@ impl Offline {
                 .collect(),
             secrets: objects.secrets,
             backups: objects.backups,
+            restores: objects.restores,
         }
     }
 
@@ -97,6 +99,7 @@ impl Offline {
                 fleet.stored = self.awxs.get(&write.instance).map(|awx| self.stored(awx));
                 // The files need not hold a workload that the request shows to exist.
                 if let Some(stored) = &mut fleet.stored
+                    && write.kind.keeps_pods_running()
                     && stored.workloads.iter().all(|workload| workload.name != write.name)
                 {
                     stored.workloads.extend(write.outline().map(Arc::new));
@@ -116,8 +119,9 @@ impl Offline {
                 });
             }
             Subject::Crd(_) => fleet.awxs = self.awxs.values().cloned().collect(),
-            Subject::BackupPod(pod) => {
-                fleet.stored = pod.instance(self.instances_in(&request.object.namespace))
+            Subject::Pod(pod) => {
+                let awx = pod.origin.awx(self.instance_of(&pod.origin), |key| self.awxs.get(key).cloned());
+                fleet.stored = awx.map(|awx| self.stored(&awx));
             }
             Subject::ScaleUp(write) => {
                 fleet.stored = write.instance(self.instances_in(&request.object.namespace))
@@ -150,6 +154,15 @@ impl Offline {
         sight
     }
 
+    fn instance_of(&self, origin: &Origin) -> Option<InstanceKey> {
+        match origin {
+            Origin::Job(instance) => Some(instance),
+            Origin::Backup(key) => self.backups.get(&key.namespace)?.get(&key.name)?.source(),
+            Origin::Restore(key) => self.restores.get(key),
+        }
+        .cloned()
+    }
+
     fn labels_of(&self, namespace: &str) -> Arc<StringMap> {
         self.namespaces.get(namespace).cloned().unwrap_or_else(|| Arc::new(files::name_label(namespace)))
     }
@@ -165,6 +178,7 @@ impl Offline {
             rollout: self.rollouts.get(&key).cloned(),
             workloads: self.workloads_of(&key).map(|(workload, _)| workload.clone()).collect(),
             migrations: Vec::new(),
+            cron_jobs: Vec::new(),
             surroundings: self.surroundings.clone(),
             namespace_labels: self.labels_of(&key.namespace),
         }

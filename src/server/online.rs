@@ -7,7 +7,7 @@ use std::{
 
 use futures::future::{FutureExt, OptionFuture, join_all, try_join_all};
 
-use super::{Bytes, Webhook, report::report};
+use super::{Bytes, LaterEvents, Webhook, report::report};
 use crate::{
     admission::{
         self, AwxWrite, DatabaseSecret, Decision, Fleet, LastSeen, Options, Request, RestoreScene, Sample,
@@ -33,6 +33,7 @@ pub struct Online {
     pub options: Options,
     pub clock: Clock,
     pub metrics: Arc<Metrics>,
+    pub later: LaterEvents,
 }
 
 impl Webhook for Online {
@@ -54,6 +55,9 @@ impl Webhook for Online {
                     is_judged = false;
                 }
             }
+        }
+        if let (Subject::Pod(_), Some(stored)) = (&request.subject, real_instance(&request, &cached)) {
+            decision.notices.iter().for_each(|notice| self.later.publish(&self.cluster, stored, notice));
         }
         report(route, &request, &decision, is_judged, &self.metrics, started);
         Ok(admission::response(&request.uid, &decision))
@@ -87,9 +91,7 @@ impl Online {
         loop {
             let mut fleet = self.gather_live(route, request).await?;
             let decision = self.decide_with_dry_runs(route, request, &mut fleet).await;
-            // Anyone can send a review. Only with its uid does one reach an instance's `AWXRollout`.
-            let is_real = |stored: &&Stored| !request.is_dry_run && !stored.awx.metadata.uid.is_empty();
-            let Some(stored) = fleet.stored.as_ref().filter(is_real) else {
+            let Some(stored) = real_instance(request, &fleet) else {
                 return Ok(decision);
             };
             if let Some(record) = &decision.record {
@@ -141,7 +143,10 @@ impl Online {
             Subject::Workload(write) => {
                 self.cache.awx(&write.instance).map(|awx| self.cache.stored_with(awx))
             }
-            Subject::BackupPod(pod) => pod.instance(self.cache.instances_in(&request.object.namespace)),
+            Subject::Pod(pod) => {
+                let awx = pod.origin.awx(self.cache.instance_of(&pod.origin), |key| self.cache.awx(key));
+                awx.map(|awx| self.cache.stored_with(awx))
+            }
             Subject::ScaleUp(write) => write.instance(self.cache.instances_in(&request.object.namespace)),
             Subject::Policy(_)
             | Subject::Restore(_)
@@ -213,7 +218,7 @@ impl Online {
             Subject::ScaleUp(_) if let Some(cached) = fleet.stored.take() => {
                 fleet.stored = cluster.stored(&cached.awx.key()).await?;
             }
-            Subject::BackupPod(_) | Subject::ScaleUp(_) | Subject::Exempt => {}
+            Subject::Pod(_) | Subject::ScaleUp(_) | Subject::Exempt => {}
         }
         fleet.policies = fleet.policies.under(fleet.schema.as_deref());
         Ok(fleet)
@@ -248,6 +253,11 @@ impl Online {
             self.cluster.workloads(Some(&key.namespace), Some(&key.name), |w, object| (w, object)).await?;
         Ok(Sample { stored, workloads })
     }
+}
+
+/// The instance to record on. Anyone can send a review, and only with its uid does one reach an instance's objects.
+fn real_instance<'a>(request: &Request, fleet: &'a Fleet) -> Option<&'a Stored> {
+    fleet.stored.as_ref().filter(|stored| !request.is_dry_run && !stored.awx.metadata.uid.is_empty())
 }
 
 /// Whether a write that was checked must not pass unless it is recorded too, as it concerns a pinned instance. A

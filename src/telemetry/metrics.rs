@@ -32,6 +32,8 @@ pub enum RequestKind {
     Deployment,
     StatefulSet,
     Job,
+    CronJob,
+    Pod,
     Other,
 }
 

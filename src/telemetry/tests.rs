@@ -35,7 +35,7 @@ fn assert_shows(metrics: &Metrics, samples: &[&str]) {
 #[test]
 fn requests_are_counted_and_unknown_kinds_share_one_series() {
     let metrics = Metrics::new();
-    for kind in ["AWX", "Pod", "Anything\"else"] {
+    for kind in ["AWX", "Service", "Anything\"else"] {
         let elapsed = Duration::from_micros(300);
         metrics.observe_request(Route::Validate, RequestKind::of(kind), RequestOutcome::Held, elapsed);
     }

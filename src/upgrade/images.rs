@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Database, InstalledOperator};
 use crate::{
-    model::{Awx, Release, Role, container_image, is_templated},
+    model::{Awx, Release, Role, container_image, containers, is_templated},
     overlay::Layers,
     policy::Settings,
 };
@@ -129,10 +129,48 @@ impl Part {
             Self::Init => release.init_image,
             Self::InitProjects => release.init_projects_image?,
         };
-        let version = match operator.variable("DEFAULT_AWX_VERSION") {
-            Some("") => "latest",
-            set => set.unwrap_or(release.awx),
-        };
-        Some(image.replace("{awx}", version))
+        Some(image.replace("{awx}", default_version(release, operator)))
+    }
+}
+
+/// The images that are no [`Part`] of the instance's own pods, as far as they are known.
+pub(super) fn others(
+    settings: &Settings,
+    release: Option<&Release>,
+    operator: &InstalledOperator,
+    database: &Database,
+) -> Vec<String> {
+    let awx = settings.awx;
+    let mut images: Vec<_> = match awx.field("ee_images").and_then(Value::as_array) {
+        Some(listed) => listed.iter().filter_map(|it| it["image"].as_str()).map(str::to_owned).collect(),
+        None => {
+            let versioned =
+                release.filter(|it| it.number >= (2, 13, 0)).map(|it| default_version(it, operator));
+            ["latest"]
+                .into_iter()
+                .chain(versioned)
+                .map(|tag| format!("quay.io/ansible/awx-ee:{tag}"))
+                .collect()
+        }
+    };
+    images.extend(awx.written("metrics_utility_image"));
+    if settings.backs_up() {
+        let spec = settings.backup_spec().cloned().unwrap_or_default();
+        let is_external = matches!(database, Database::External);
+        let stock = Part::Postgres.image(settings, release, operator).filter(|_| is_external);
+        images
+            .extend(Part::Postgres.in_spec(&Awx { spec, ..Awx::default() }).or(stock.map(|it| it.reference)));
+    }
+    for layers in Role::ALL.map(|role| Layers::of(settings, role)) {
+        let added = layers.templates().flat_map(containers).filter_map(|it| it["image"].as_str());
+        images.extend(added.map(str::to_owned));
+    }
+    images
+}
+
+fn default_version<'a>(release: &'a Release, operator: &'a InstalledOperator) -> &'a str {
+    match operator.variable("DEFAULT_AWX_VERSION") {
+        Some("") => "latest",
+        set => set.unwrap_or(release.awx),
     }
 }

@@ -125,6 +125,11 @@ impl<'a> Upgrade<'a> {
         parts.map(|part| (part, self.image(part))).collect()
     }
 
+    /// Those of the jobs, the metrics and a backup, and of the containers that pod templates add.
+    pub fn other_images(&self) -> Vec<String> {
+        images::others(self.settings, self.release().ok(), &self.operator, &self.database)
+    }
+
     /// `None` if it is unknown.
     pub fn image(&self, part: Part) -> Option<Image> {
         let paused = self.stored.deployments().filter(|_| part == Part::Awx && !self.changes_operator());

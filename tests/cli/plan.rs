@@ -53,6 +53,37 @@ fn in_a_pull_request_either_version_can_come_from_the_operators_manifest() {
 }
 
 #[test]
+fn the_images_to_copy_are_listed_with_their_mirrors_and_the_others_are_named() {
+    let policy = "---\napiVersion: awx-guard.dev/v1alpha1\nkind: AWXPolicy\nmetadata: {name: closed}\n";
+    let files = |mirrors: &str| {
+        let sidecar = "job_pod_template: {spec: {containers: [{name: proxy, image: 'envoy/proxy:1'}]}}";
+        format!("{AWX}spec: {{{sidecar}}}\n{policy}spec: {{imageMirrors: [{mirrors}]}}\n")
+    };
+    let (quay, hub) = ("{from: quay.io, to: m.test/q}", "{from: docker.io, to: m.test/h}");
+    let (all, args) = (files(&format!("{quay}, {hub}")), "--running 2.18.0 --to 2.19.1");
+    let expected = "\
+docker.io/envoy/proxy:1 m.test/h/envoy/proxy:1
+docker.io/library/redis:7 m.test/h/library/redis:7
+quay.io/ansible/awx-ee:24.6.1 m.test/q/ansible/awx-ee:24.6.1
+quay.io/ansible/awx-ee:latest m.test/q/ansible/awx-ee:latest
+quay.io/ansible/awx:24.6.1 m.test/q/ansible/awx:24.6.1
+quay.io/sclorg/postgresql-15-c9s:latest m.test/q/sclorg/postgresql-15-c9s:latest
+";
+    assert_eq!(plan(&all, &format!("{args} -o images")), (0, expected.to_owned()));
+    let planned = first(&all, args);
+    assert_eq!((&planned["to"]["awx"], &planned["findings"]), (&json!("24.6.1"), &json!([])));
+    assert_eq!(planned["images"][0]["mirror"], "m.test/q/ansible/awx:24.6.1");
+
+    let (_, text) = plan(&files(quay), &format!("{args} -o images"));
+    assert!(text.ends_with("no policy's imageMirrors match docker.io/redis:7, envoy/proxy:1\n"), "{text}");
+    let findings = first(&files(quay), args)["findings"].take();
+    assert_eq!([&findings[0]["field"], &findings[1]], [&json!("spec.redis_image"), &Value::Null]);
+    assert!(
+        plan(&all, "--running 2.19.1 --to 2.20.0 -o images").1.contains("unknown, and so not listed: awx,")
+    );
+}
+
+#[test]
 fn what_is_not_known_is_said_to_be_and_denies_nothing() {
     let unknown = |operator| json!({"operator": operator, "awx": null, "postgres": null});
     assert_eq!(first(AWX, "--to 2.19.1")["from"], unknown(Value::Null));

@@ -80,6 +80,43 @@ fn an_edited_awx_or_policy_takes_the_stored_ones_place() {
     assert_eq!(workload["template"]["spec"]["containers"][1]["tty"], true);
 }
 
+fn with_spec(fields: &str) -> String {
+    format!(
+        "---\napiVersion: awx.ansible.com/v1beta1\nkind: AWX\nmetadata: {{name: demo, namespace: awx}}\nspec: {{{fields}}}\n"
+    )
+}
+
+#[test]
+fn an_edit_that_makes_the_operator_restart_the_pods_is_named_by_its_fields() {
+    // The API server and the guard have filled in the first two.
+    let stored = WORKLOAD.to_owned() + &with_spec("replicas: 1, ipv6_disabled: true, hostname: a");
+    let edited = |fields| preview(&stored, &with_spec(fields), &["-f", "edit.yaml"], &[]);
+    let said = "AWX awx/demo: the operator will restart the pods for spec.hostname, spec.image_version (default) -> 2\n";
+    assert_eq!(edited("hostname: hunter2, image_version: '2'"), (0, said.into(), String::new()));
+    assert_eq!(edited("hostname: a, service_type: NodePort"), (0, String::new(), "no pod changes\n".into()));
+    let (_, json, _) = preview(&stored, &with_spec(""), &["-f", "edit.yaml", "-o", "json"], &[]);
+    let restart = &serde_json::from_str::<serde_json::Value>(&json).unwrap()["restarts"][0];
+    assert_eq!(restart["changes"][0]["field"], "spec.hostname");
+}
+
+#[test]
+fn mirrors_and_the_templates_of_job_and_backup_pods_are_shown() {
+    let policy = "{apiVersion: awx-guard.dev/v1alpha1, kind: AWXPolicy, metadata: {name: site}, \
+        spec: {imageMirrors: [{from: docker.io, to: m.test}], podTemplates: {backup: {spec: {hostname: b}}}}}";
+    let stored = WORKLOAD.to_owned() + &with_spec("job_pod_template: {spec: {hostname: j}}");
+    let (_, stdout, _) = preview(&stored, "", &[], &[]);
+    assert!(stdout.starts_with("A job pod of awx/demo\n") && stdout.contains("+   hostname: j"), "{stdout}");
+    let (_, stdout, _) = preview(&stored, policy, &["-f", "edit.yaml"], &[]);
+    for shown in ["+       image: m.test/library/redis:7", "A backup pod of awx/demo\n", "+   hostname: b"] {
+        assert!(stdout.contains(shown), "{stdout}");
+    }
+    assert!(!stdout.contains("A job pod") && !stdout.contains("restart the pods"), "{stdout}");
+
+    let edit = with_spec("job_pod_template: {spec: {restartPolicy: OnFailure}}");
+    let (status, _, stderr) = preview(&stored, &edit, &["-f", "edit.yaml"], &[]);
+    assert!(status == 1 && stderr.contains("spec.restartPolicy: cannot be changed"), "{stderr}");
+}
+
 #[test]
 fn an_invalid_template_is_denied_and_missing_input_is_an_error() {
     let (status, stdout, stderr) = preview(&stored("{name: redis, tty: maybe}"), "", &[], &[]);

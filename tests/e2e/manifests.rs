@@ -79,9 +79,16 @@ fn without_match_conditions_no_crd_depends_on_the_guard() {
         assert!(webhooks(&rendered).all(|hook| hook["matchConditions"].is_null()));
         assert_eq!(
             failing_open(&rendered),
-            ["crd", "statefulsets", "pods", "crd", "statefulsets", "awxrestores"]
+            ["crd", "statefulsets", "cronjobs", "pods", "job-pods", "crd", "statefulsets", "awxrestores"]
         );
     }
+}
+
+#[test]
+fn the_pod_webhooks_can_be_turned_off() {
+    let on_pods =
+        |values| webhooks(&chart(values)).filter(|hook| hook["rules"][0]["resources"][0] == "pods").count();
+    assert_eq!([json!({}), json!({"podWebhook": {"enabled": false}})].map(on_pods), [2, 0]);
 }
 
 #[test]

@@ -44,6 +44,26 @@ spec:
                 nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              imageMirrors:
+                description: >-
+                  Where the pods' images are pulled from. The longest matching prefix wins, among
+                  those of all policies.
+                items:
+                  description: Images whose name begins with one prefix are pulled from another.
+                  properties:
+                    from:
+                      description: A registry, with or without a path, such as quay.io or docker.io/library.
+                      type: string
+                    to:
+                      description: What takes its place, such as registry.example.com/quay.
+                      type: string
+                  required:
+                  - from
+                  - to
+                  type: object
+                maxItems: 100
+                nullable: true
+                type: array
               namespaceSelector:
                 description: Selects namespaces by their labels. Absent selects all.
                 nullable: true
@@ -92,6 +112,21 @@ spec:
                 description: Partial pod templates, merged into the operator's before the instance's own.
                 nullable: true
                 properties:
+                  backup:
+                    description: For the pods of backups, restores and rollbacks.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  job:
+                    description: For the pods that run AWX's jobs.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  metrics:
+                    description: For the CronJobs of metrics-utility.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   migration:
                     description: For the schema migration Job.
                     nullable: true

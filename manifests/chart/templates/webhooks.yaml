@@ -27,10 +27,18 @@ StatefulSets fail open because the operator scales AWX and its database to zero 
       "open" true "timeout" 3) }}
 {{- end }}
 
-{{- /* The pods of backups, which unlike AWX's have no version. No backup waits for the guard. */}}
 {{- if eq $path "mutate" }}
-{{- $hooks = append $hooks (dict "name" "pods" "group" "" "operations" (list "CREATE") "component" "awx"
-      "without" "app.kubernetes.io/version" "open" true "timeout" 3) }}
+{{- $hooks = append $hooks (dict "name" "cronjobs" "group" "batch" "operations" $writes "component" "awx" "open" true) }}
+{{- end }}
+
+{{- /*
+The pods of backups, which unlike AWX's have no version, and those of jobs. Neither waits for the guard. A second call
+would take away the tolerations that the API server adds after the first.
+*/}}
+{{- if and (eq $path "mutate") $.Values.podWebhook.enabled }}
+{{- $pods := dict "resource" "pods" "group" "" "operations" (list "CREATE") "open" true "timeout" 3 "once" true }}
+{{- $hooks = append $hooks (merge (dict "name" "pods" "component" "awx" "without" "app.kubernetes.io/version") $pods) }}
+{{- $hooks = append $hooks (merge (dict "name" "job-pods" "ofJobs" true) $pods) }}
 {{- end }}
 
 {{- /* A restore is needed most when things are down, so it does not wait for the guard. */}}
@@ -76,6 +84,10 @@ webhooks:
     {{- with .without }}
       matchExpressions: [{key: {{ . }}, operator: DoesNotExist}]
     {{- end }}
+    {{- if .ofJobs }}
+    objectSelector:
+      matchExpressions: [{key: ansible-awx, operator: Exists}, {key: ansible-awx-job-id, operator: Exists}]
+    {{- end }}
     {{- with .ours }}
     objectSelector:
       matchExpressions: [{key: app.kubernetes.io/name, operator: {{ . }}, values: [awx-guard]}]
@@ -120,7 +132,7 @@ webhooks:
     clientConfig:
       service: {name: awx-guard, namespace: {{ quote $.Release.Namespace }}, port: 10250, path: /{{ $path }}}
     {{- if eq $path "mutate" }}
-    reinvocationPolicy: IfNeeded
+    reinvocationPolicy: {{ if .once }}Never{{ else }}IfNeeded{{ end }}
     {{- end }}
     admissionReviewVersions: [v1]
     sideEffects: NoneOnDryRun

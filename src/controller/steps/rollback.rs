@@ -80,7 +80,10 @@ async fn create(visit: &Visit<'_>, rollback: &Rollback) -> Result<()> {
     let found = visit.cluster.api(Kind::Namespace, None).get(namespace).await?.unwrap_or_default();
     let has_range = found["metadata"]["annotations"]["openshift.io/sa.scc.uid-range"].is_string();
     let ids = if has_range { Ids::Assigned } else { Ids::Own };
-    let Some(manifest) = job::manifest(rollback, &visit.settings, ids) else { return Ok(()) };
+    let Some((manifest, notice)) = job::manifest(rollback, &visit.settings, ids) else { return Ok(()) };
+    if let Some(notice) = notice {
+        visit.cluster.publish(visit.stored, &notice).await;
+    }
     jobs.create(manifest, false).await.map(drop)
 }
 

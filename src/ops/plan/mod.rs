@@ -1,5 +1,6 @@
 //! `plan`: what an upgrade will do, from a cluster or from files. It runs the controller's own checks.
 
+pub mod copies;
 mod sources;
 pub mod summary;
 pub mod text;
@@ -8,11 +9,12 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use self::copies::Copies;
 pub use self::sources::{from_cluster, from_files};
 use crate::{
     model::{
-        InstanceKey, Lookup, OperatorVersion, Plan, Release, Role, Stored, Workload, printable,
-        without_password,
+        InstanceKey, Lookup, OperatorVersion, Plan, Release, Role, Stored, Workload, pod_template, printable,
+        without_mirrors, without_password,
     },
     policy::Policies,
     rollout::{self, Forecast, Proposal, Waves},
@@ -39,18 +41,22 @@ pub struct Planned {
 pub struct Outlook {
     pub plan: Plan,
     pub images: Vec<ImageChange>,
+    pub copies: Copies,
     pub forecast: Forecast,
     pub next: Next,
     /// Those of the old operator, which the new one is taken to keep.
     pub assumed_variables: Vec<String>,
 }
 
-/// Each side is `None` if it is unknown.
+/// Each side is `None` if it is unknown, and is given without its mirror.
 #[derive(Serialize)]
 pub struct ImageChange {
     pub name: String,
     pub from: Option<String>,
     pub to: Option<String>,
+    /// Where `to` is pulled from, if a mirror moves it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mirror: Option<String>,
 }
 
 /// What the upgrade waits for first.
@@ -124,7 +130,14 @@ impl Site<'_> {
         Ok(Planned {
             key: self.stored.awx.key(),
             wave,
-            upgrade: Some(Outlook { plan, images, forecast, next, assumed_variables }),
+            upgrade: Some(Outlook {
+                plan,
+                images,
+                copies: Copies::of(&upgrade),
+                forecast,
+                next,
+                assumed_variables,
+            }),
         })
     }
 
@@ -146,13 +159,17 @@ impl Site<'_> {
         let in_pods = |part: Part| {
             let mut serving =
                 self.workloads.iter().filter(|(it, _)| it.role == Role::Task && !it.holds_a_template());
-            serving.find_map(|(_, object)| part.image_in(&object["spec"]["template"], upgrade.name()))
+            serving.find_map(|(workload, object)| {
+                let template = without_mirrors(pod_template(object), workload.overlay.as_deref());
+                part.image_in(&template, upgrade.name()).map(str::to_owned)
+            })
         };
+        let mirrors = upgrade.settings.mirrors();
         let majors =
             upgrade.postgres().ok().flatten().and_then(|postgres| postgres.major).zip(upgrade.release().ok());
         let stays_on_newer_postgres = majors.is_some_and(|(major, release)| release.postgres_major < major);
         let change = |(part, image): (Part, Option<Image>)| {
-            let from = in_pods(part).filter(|_| part.role() == Role::Task).map(str::to_owned);
+            let from = in_pods(part).filter(|_| part.role() == Role::Task);
             let from = from.or_else(|| upgrade.running_image(part));
             let to = if part == Part::Postgres && stays_on_newer_postgres {
                 from.clone()
@@ -160,7 +177,8 @@ impl Site<'_> {
                 image.map(|it| it.reference)
             };
             let [from, to] = [from, to].map(|image| Some(printable(&without_password(&image?)).into_owned()));
-            ImageChange { name: part.to_string(), from, to }
+            let mirror = to.as_ref().and_then(|to| mirrors.target(to).filter(|target| target != to));
+            ImageChange { name: part.to_string(), from, to, mirror }
         };
         upgrade.images().into_iter().map(change).collect()
     }

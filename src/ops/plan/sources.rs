@@ -11,7 +11,7 @@ use super::{Planned, Request, Site};
 use crate::{
     cluster::Cluster,
     files::Objects,
-    model::{Awx, InstanceKey, Role, Stored, Surroundings, Workload, is_name},
+    model::{Awx, InstanceKey, Stored, Surroundings, Workload, is_name},
     ops::{Target, select::PARALLEL_READS},
 };
 
@@ -65,7 +65,7 @@ pub fn from_files(objects: &Objects, names: &[String], request: &Request) -> any
         .workloads
         .iter()
         .filter_map(|(kind, object)| Some((Workload::summarize(*kind, object)?, object)));
-    let all = Vec::from_iter(all.filter(|(workload, _)| workload.role != Role::Migration));
+    let all = Vec::from_iter(all.filter(|(workload, _)| workload.kind.keeps_pods_running()));
     let plan = |awx: &Awx| {
         let key = awx.key();
         let own = all.iter().filter(|(workload, _)| workload.instance == key);
@@ -79,6 +79,7 @@ pub fn from_files(objects: &Objects, names: &[String], request: &Request) -> any
             rollout: rollout.cloned().map(Arc::new),
             workloads: workloads.iter().map(|(workload, _)| Arc::new(workload.clone())).collect(),
             migrations: Vec::new(),
+            cron_jobs: Vec::new(),
             namespace_labels: objects.namespace_labels(&key.namespace).into(),
             surroundings: surroundings.clone(),
         };

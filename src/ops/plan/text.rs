@@ -12,7 +12,7 @@ const NONE: &str = "-";
 pub fn page(Planned { key, upgrade, .. }: &Planned) -> Vec<String> {
     let mut page = Page::default();
     page.add("Instance", [key.to_string()]);
-    let Some(outlook @ Outlook { plan, images, forecast, next, assumed_variables }) = upgrade else {
+    let Some(outlook @ Outlook { plan, images, copies, forecast, next, assumed_variables }) = upgrade else {
         page.add(
             "Plan",
             ["No upgrade is pending. To plan one, name the operator's version with --to.".to_owned()],
@@ -34,6 +34,9 @@ pub fn page(Planned { key, upgrade, .. }: &Planned) -> Vec<String> {
         "Images",
         words::columns(images.iter().map(|it| row((&it.name, it.from.clone(), it.to.clone())))),
     );
+    let mirrored =
+        "These are pulled from your mirrors where one matches. To list what to copy, add -o images.";
+    page.add("Mirrors", (!copies.pairs.is_empty()).then(|| mirrored.to_owned()));
     let assumed = Some(assumed_variables.join(", ")).filter(|names| !names.is_empty());
     page.add("Assumed", assumed.map(|names| format!("The new operator keeps the variables {names}.")));
     if matches!(next, Next::Nothing) {

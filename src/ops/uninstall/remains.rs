@@ -100,6 +100,11 @@ pub(super) fn advice(targets: &[Target], guards: &[Guard], now: Timestamp) -> Ve
         "With overlays. The operator's next run takes back the values that they replaced, and restarts the pods:",
         overlaid.map(|w| format!("{}/{} in {}", w.kind, w.name, w.instance.namespace)).collect(),
     );
+    let mirrored = workloads().filter(|workload| Layers::recorded(workload.overlay.as_deref()).has_mirrors());
+    section(
+        "Warning: these will no longer pull from your mirrors. In a closed network, set the AWX's image fields first:",
+        mirrored.map(|w| format!("{}/{} in {}", w.kind, w.name, w.instance.namespace)).collect(),
+    );
     let databases = workloads().filter(|w| !w.is_deployment() && w.overlay.is_some());
     section(
         "Warning: if one of these overlays displaces a valueFrom, a volume's source or a probe's handler, the \

@@ -1,3 +1,4 @@
+mod bare;
 mod cluster;
 mod merging;
 mod properties;
@@ -8,14 +9,17 @@ mod writes;
 use serde_json::Value;
 
 use super::{record::Layer, *};
-use crate::{model::FieldError, shared::shared};
+use crate::{
+    model::{FieldError, Role},
+    shared::shared,
+};
 
 fn yaml(text: &str) -> Value {
     serde_saphyr::from_str(text).unwrap()
 }
 
 fn own(template: &str) -> Layers {
-    Layers(vec![Layer::Instance(yaml(template))])
+    Layers::from(vec![Layer::Instance(yaml(template))])
 }
 
 /// A task pod of the instance `awx`, as the operator declares it.

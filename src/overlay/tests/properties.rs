@@ -5,15 +5,19 @@ use super::{
     random::Random,
     *,
 };
+use crate::model::ImageMirror;
 
 const CONTAINERS: [&str; 2] = ["redis", "awx-task"];
 const CASES: u64 = 100;
 
-/// One or two layers that give this template a valid pod.
+/// One or two layers, and perhaps mirrors, that give this template a valid pod.
 fn layers_for(template: &Value, containers: &[&str], random: &mut Random) -> Layers {
     let mut draw = || {
         let policy = random.rng.bool().then(|| Layer::Policy(random.patch(containers)));
-        Layers(policy.into_iter().chain([Layer::Instance(random.patch(containers))]).collect())
+        let templates = Vec::from_iter(policy.into_iter().chain([Layer::Instance(random.patch(containers))]));
+        let mirrors = ["docker.io", "quay.io"]
+            .map(|from| ImageMirror { from: from.into(), to: format!("m.test/{}", random.rng.u8(..2)) });
+        Layers { templates, mirrors: mirrors.iter().take(random.rng.usize(..3)).collect() }
     };
     (0..200).map(|_| draw()).find(|layers| create(template, layers).is_ok()).expect("no valid layers")
 }
@@ -115,9 +119,10 @@ fn recorded_workloads_take_an_overlay_and_give_it_back() {
             plain.template = defaulted(recorded.template.clone());
             let containers = names(&declared["spec"]["containers"]);
             let volumes = Layer::Policy(yaml("spec: {volumes: [{name: config}, {name: data}]}"));
-            let with_volumes = create(&plain.template, &Layers(vec![volumes.clone()])).unwrap().template;
+            let with_volumes =
+                create(&plain.template, &Layers::from(vec![volumes.clone()])).unwrap().template;
             let mut layers = layers_for(&with_volumes, &containers, &mut Random::new(line as u64));
-            layers.0.insert(0, volumes);
+            layers.templates.insert(0, volumes);
 
             let (stored, case) = (plain.with(&layers), format!("{}:{}", file.display(), line + 1));
             stored.assert_survives(&declared, &layers, &case);

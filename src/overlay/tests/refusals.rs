@@ -54,7 +54,7 @@ fn a_partial_template_is_refused_with_its_path_and_without_its_values() {
             "t.metadata.labels.app.kubernetes.io/op",
         ),
     ] {
-        let error = only(validate(&yaml(template), "t"));
+        let error = only(validate(&yaml(template), Role::Task, "t"));
         assert!(error.starts_with(expected), "{template}: {error}");
     }
     for (fields, expected) in [
@@ -74,7 +74,7 @@ fn a_partial_template_is_refused_with_its_path_and_without_its_values() {
         ("livenessProbe: {exec: {}, grpc: {port: 1}}", "livenessProbe: cannot have more than one handler"),
         ("imagePullPolicy: always", "imagePullPolicy: must be Always"),
     ] {
-        let error = only(validate(&yaml(&in_redis(fields)), "t"));
+        let error = only(validate(&yaml(&in_redis(fields)), Role::Task, "t"));
         assert!(error.starts_with(&format!("t.spec.containers[0].{expected}")), "{fields}: {error}");
     }
 }
@@ -137,8 +137,8 @@ fn a_hardening_template_is_refused_on_a_privileged_container() {
 #[test]
 fn the_instance_label_selects_only_database_pods() {
     let template = "metadata: {labels: {app.kubernetes.io/instance: mine}}";
-    assert_eq!(validate(&yaml(template), "spec.task_pod_template"), []);
-    only(validate(&yaml(template), "spec.postgres_pod_template"));
+    assert_eq!(validate(&yaml(template), Role::Task, "spec.task_pod_template"), []);
+    only(validate(&yaml(template), Role::Postgres, "spec.postgres_pod_template"));
     let mut pod = task_pod();
     assert!(create(&pod, &own(template)).is_ok());
     pod["metadata"]["labels"] =
@@ -159,15 +159,15 @@ fn claims_and_the_operators_own_mistakes_are_not_held_against_a_template() {
 #[test]
 fn what_could_not_be_recorded_is_refused() {
     let deep = (0..100).fold(json!(1), |inner, _| json!({"a": inner}));
-    assert!(only(validate(&deep, "t")).ends_with("is nested deeper than 32 levels"));
+    assert!(only(validate(&deep, Role::Task, "t")).ends_with("is nested deeper than 32 levels"));
     let large = |kib: usize| json!({"metadata": {"annotations": {"a": "x".repeat(kib * 1024)}}});
-    assert_eq!(only(validate(&large(128), "t")), "t: is larger than 128 KiB");
-    let layers = Layers(vec![Layer::Policy(large(70)), Layer::Instance(large(70))]);
+    assert_eq!(only(validate(&large(128), Role::Task, "t")), "t: is larger than 128 KiB");
+    let layers = Layers::from(vec![Layer::Policy(large(70)), Layer::Instance(large(70))]);
     assert!(only(create(&task_pod(), &layers).unwrap_err()).ends_with("exceed 128 KiB"));
 }
 
 #[test]
 fn a_key_cannot_forge_a_line() {
-    let error = only(validate(&json!({"metadata": {"labels": {"a\n\u{1b}[2J": "b"}}}), "t"));
+    let error = only(validate(&json!({"metadata": {"labels": {"a\n\u{1b}[2J": "b"}}}), Role::Task, "t"));
     assert!(error.starts_with(r"t.metadata.labels.a\n\u{1b}[2J: "), "{error}");
 }

@@ -4,10 +4,10 @@ use serde_json::{Value, json};
 
 use crate::{
     model::{
-        JobState, MigrationState, Restore, RestoreTask, Rollback, RollbackStage, newer_dump_folder, operator,
-        printable,
+        JobState, MigrationState, Notice, NoticeReason, Restore, RestoreTask, Role, Rollback, RollbackStage,
+        newer_dump_folder, operator, printable,
     },
-    overlay,
+    overlay::{self, BarePod, Layers},
     policy::Settings,
 };
 
@@ -31,8 +31,9 @@ pub enum Ids {
     Assigned,
 }
 
-/// The Job of the rollback's stage. It has no owner, so that nothing cuts a restore short.
-pub fn manifest(rollback: &Rollback, settings: &Settings, ids: Ids) -> Option<Value> {
+/// The Job of the rollback's stage. It has no owner, so that nothing cuts a restore short. The notice is of a
+/// backup template that it does not get.
+pub fn manifest(rollback: &Rollback, settings: &Settings, ids: Ids) -> Option<(Value, Option<Notice>)> {
     let (awx, restore) = (settings.awx, rollback.plan.restore.as_ref()?);
     let (task, name) = rollback.job(&awx.metadata.name)?;
     let labels = Value::from_iter(labels(&awx.metadata.name));
@@ -70,14 +71,22 @@ pub fn manifest(rollback: &Rollback, settings: &Settings, ids: Ids) -> Option<Va
         "containers": [container],
         "volumes": volumes,
     });
+    let template = json!({"metadata": {"labels": labels}, "spec": pod});
+    let (mut template, errors) = BarePod::Backup.shape(&template, &Layers::of(settings, Role::Backup));
+    // A deadline that suits a backup would cut a restore short.
+    json_patch::merge(&mut template, &json!({"spec": {"activeDeadlineSeconds": null}}));
+    let notice = errors.first().map(|error| {
+        let text = format!("Job {name} is created without a pod template that does not fit it: {error}");
+        NoticeReason::OverlayRejected.saying(text)
+    });
     let spec = json!({
         // The guard decides on another try, by how this one has ended.
         "backoffLimit": 0,
         "activeDeadlineSeconds": (task == RestoreTask::Check).then_some(LONGEST_CHECK_SECONDS),
         "ttlSecondsAfterFinished": KEPT_SECONDS,
-        "template": {"metadata": {"labels": labels}, "spec": pod},
+        "template": template,
     });
-    Some(json!({"metadata": {"name": name, "labels": labels}, "spec": spec}))
+    Some((json!({"metadata": {"name": name, "labels": labels}, "spec": spec}), notice))
 }
 
 /// Those of an instance's Jobs, and of their pods.

@@ -218,6 +218,8 @@ impl Backup {
         // The server's own image can be pulled, and only its dump is sure to load into that version again.
         let client =
             postgres.and_then(|it| it.workload?.image.clone()).or_else(|| Part::Postgres.in_spec(awx));
+        // The Pod webhook would do the same, but it can be off or down.
+        let client = client.map(|image| settings.mirrors().apply(&image));
         let (image, version) = client.as_deref().map(split_image).unzip();
         let has_partitions_command = awx.status.version.as_deref().and_then(version_number)
             >= Some((22, 4, 0))

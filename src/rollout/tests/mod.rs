@@ -122,8 +122,8 @@ fn what_the_first_release_stored_still_means_the_same() {
     assert_eq!((&next.running, &next.history), (&stored.running, &stored.history));
     assert_eq!(next.pending.map(|p| (p.id, p.changes)), stored.pending.map(|p| (p.id, p.changes)));
 
-    let from_mirror = status_of(&Stored { awx, ..Stored::default() }, &[], &Policies::default());
-    assert_eq!((from_mirror.running, from_mirror.counter), (stored.running, stored.counter));
+    let from_copy = status_of(&Stored { awx, ..Stored::default() }, &[], &Policies::default());
+    assert_eq!((from_copy.running, from_copy.counter), (stored.running, stored.counter));
 }
 
 /// A pinned instance with this spec and status, whose one Deployment has this operator version and replicas.

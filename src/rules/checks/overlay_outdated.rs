@@ -22,7 +22,7 @@ fn check(subject: &Subject) -> Vec<Mistake> {
     outdated
         .map(|workload| {
             let message = format!(
-                "{}/{} does not have the current pod templates; `awx-guard status` shows what it waits for",
+                "{}/{} does not have the current pod templates or mirrors; `awx-guard status` shows what it waits for",
                 workload.kind, workload.name
             );
             Mistake::new(workload.role.template_field(), message)

@@ -1,12 +1,12 @@
 //! What is wrong with a [pod template](pod-templates.md) whatever it is merged into: a wrong type, an invalid name or port,
-//! or a change of a label that the operator needs. A field that Kubernetes lacks only warns, as a newer one may have it. A
+//! or a change of what the operator, AWX or receptor needs. A field that Kubernetes lacks only warns, as a newer one may have it. A
 //! policy's templates are reported on the policy. No policy or annotation lowers this rule.
 
 use serde_json::Value;
 
 use crate::{
-    model::{Level, Role},
-    overlay::{self, Conflict},
+    model::{Level, Role, has_variable},
+    overlay::{self, BarePod, Conflict},
     rules::{
         Instances, Mistake, Occasion, Rule, Subject,
         policies::{PolicyRule, PolicySubject},
@@ -19,9 +19,11 @@ pub const ON_POLICY: PolicyRule = RULE.with(check_policy);
 
 fn check(subject: &Subject) -> Vec<Mistake> {
     let is_file = matches!(subject.occasion, Occasion::Manifest(_));
-    let fields = Role::ALL.map(Role::template_field).into_iter();
+    let fields = Role::ALL.map(|role| (role, role.template_field())).into_iter();
     fields
-        .filter_map(|field| Some(in_template(subject.present(field)?, &format!("spec.{field}"), is_file)))
+        .filter_map(|(role, field)| {
+            Some(in_template(subject.present(field)?, role, &format!("spec.{field}"), is_file))
+        })
         .flatten()
         .collect()
 }
@@ -30,7 +32,7 @@ fn check_policy(subject: &PolicySubject) -> Vec<Mistake> {
     let is_file = matches!(subject.input.instances, Instances::Written(_));
     let mut mistakes = Vec::new();
     for template in subject.templates() {
-        mistakes.extend(in_template(template.value, &template.path, is_file));
+        mistakes.extend(in_template(template.value, template.role, &template.path, is_file));
         // On an AWX these are `postgres-template-conflict`.
         if template.role == Role::Postgres {
             let conflicts = Conflict::in_stock_postgres([template.value], &[], None);
@@ -40,9 +42,14 @@ fn check_policy(subject: &PolicySubject) -> Vec<Mistake> {
     mistakes
 }
 
-fn in_template(template: &Value, path: &str, is_file: bool) -> Vec<Mistake> {
+fn in_template(template: &Value, role: Role, path: &str, is_file: bool) -> Vec<Mistake> {
     let validate = if is_file { overlay::validate_with_variables } else { overlay::validate };
-    let errors = validate(template, path).into_iter().map(Mistake::from);
+    let mut errors = validate(template, role, path);
+    if let Some(bare) = BarePod::of(role).filter(|_| errors.is_empty() && template.is_object()) {
+        errors = bare.check(template, path);
+        // A variable may stand for what the pod has already.
+        errors.retain(|_| !(is_file && has_variable(template)));
+    }
     let unknown = overlay::unknown_fields(template, path).into_iter().map(Mistake::from);
-    errors.chain(unknown.map(|mistake| mistake.mild_if(true))).collect()
+    errors.into_iter().map(Mistake::from).chain(unknown.map(|mistake| mistake.mild_if(true))).collect()
 }

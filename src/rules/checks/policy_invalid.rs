@@ -1,4 +1,4 @@
-//! It has a wrong type, selector, window, `approve`, `maxConcurrent` or timeout, or names no rule. Or its `defaults` have an
+//! It has a wrong type, selector, mirror, window, `approve`, `maxConcurrent` or timeout, or names no rule. Or its `defaults` have an
 //! unknown field or break a rule that denies, so that every new instance is refused for a value that its owner never wrote.
 //! What an instance's other fields could put right, such as an image without its version, passes. No policy or annotation
 //! lowers this rule.
@@ -8,8 +8,8 @@ use kube::core::Selector;
 
 use crate::{
     model::{
-        AUTOMATIC, Awx, FieldError, Level, Metadata, Object, OperatorVersion, PolicySpec, Role,
-        RolloutPolicy, StringMap, masked,
+        AUTOMATIC, Awx, FieldError, ImageMirror, Level, MAX_MIRRORS, Metadata, Object, OperatorVersion,
+        PolicySpec, Role, RolloutPolicy, StringMap, holds_variable, masked,
     },
     policy::{Policies, Policy, Schedule, Settings},
     rules::{
@@ -43,6 +43,7 @@ fn check(subject: &PolicySubject) -> Vec<Mistake> {
     errors.extend(check_selector("spec.namespaceSelector", spec.namespace_selector.as_ref()));
     errors.extend(check_selector("spec.selector", spec.selector.as_ref()));
     errors.extend(Schedule::errors(policy.windows(), subject.input.now).take(MAX_BAD_WINDOWS));
+    errors.extend(check_mirrors(spec.image_mirrors.as_deref().unwrap_or_default()));
     errors.extend(spec.rollout.iter().flat_map(check_rollout));
     let unknown = spec.rules.iter().flat_map(|rules| rules.keys()).filter(|id| !rules::is_rule(id));
     errors.extend(unknown.map(|id| FieldError::new(format!("spec.rules.{id}"), "there is no such rule")));
@@ -82,6 +83,29 @@ fn check_as_spec(defaults: Object, policy: &Policy) -> Vec<Mistake> {
 
 fn check_selector(path: &str, selector: Option<&LabelSelector>) -> Option<FieldError> {
     Selector::try_from(selector?.clone()).err().map(|error| FieldError::new(path, error.to_string()))
+}
+
+fn check_mirrors(mirrors: &[ImageMirror]) -> Vec<FieldError> {
+    if mirrors.len() > MAX_MIRRORS {
+        return vec![FieldError::new("spec.imageMirrors", format!("has more than {MAX_MIRRORS} entries"))];
+    }
+    let mut errors = Vec::new();
+    let is_known = |(_, it): &(usize, &ImageMirror)| !holds_variable(&it.from) && !holds_variable(&it.to);
+    for (index, mirror) in mirrors.iter().enumerate().filter(is_known) {
+        let path = format!("spec.imageMirrors[{index}]");
+        errors.extend(mirror.errors(&path));
+        let cause = if let Some(first) = mirrors.iter().take(index).position(|it| it.has_source_of(mirror)) {
+            format!("is the same as in entry {first}, and an image has only one mirror")
+        } else if let Some(other) = mirrors.iter().position(|it| it.shadows(mirror)) {
+            format!(
+                "would never match: it lies in the `to` of entry {other}, and an image that is there stays there"
+            )
+        } else {
+            continue;
+        };
+        errors.push(FieldError::new(format!("{path}.from"), cause));
+    }
+    errors
 }
 
 fn check_rollout(rollout: &RolloutPolicy) -> impl Iterator<Item = FieldError> {

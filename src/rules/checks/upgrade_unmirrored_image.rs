@@ -1,13 +1,13 @@
 //! A closed network cannot pull it. Most often it is the init image, which `control_plane_ee_image` does not move, or
-//! the new Postgres.
+//! the new Postgres. An image that a policy's [`imageMirrors`](mirrors.md) match passes.
 
 use crate::{
-    model::Level,
+    model::{FullImage, Level},
     rules::{
         Rule,
         upgrades::{Hazard, Judgement, UpgradeRule},
     },
-    upgrade::{Source, Upgrade},
+    upgrade::{Image, Source, Upgrade},
 };
 
 pub const RULE: UpgradeRule = Rule {
@@ -18,31 +18,34 @@ pub const RULE: UpgradeRule = Rule {
 };
 
 fn check(upgrade: &Upgrade) -> Judgement {
-    let images = upgrade.images();
+    let (images, mirrors) = (upgrade.images(), upgrade.settings.mirrors());
     let known = || images.iter().filter_map(|(part, image)| Some((part, image.as_ref()?)));
-    if known().all(|(_, image)| is_public(&image.reference)) || !upgrade.changes_operator() {
+    let is_public =
+        |image: &Image| mirrors.target(&image.reference).is_none() && public_registry(image).is_some();
+    if known().all(|(_, image)| is_public(image)) || !upgrade.changes_operator() {
         return Ok(Vec::new());
     }
     if known().count() < images.len() {
         upgrade.release()?;
     }
-    let hazards = known().filter(|(_, image)| image.source == Source::Default).map(|(part, image)| {
+    // Without mirrors, an image that someone has named is where they want it.
+    let forgotten = known()
+        .filter(|(_, image)| is_public(image) && (image.source == Source::Default || !mirrors.is_empty()));
+    let hazards = forgotten.map(|(part, image)| {
         let (field, version) = part.fields();
         let fields = version.map_or_else(|| field.to_owned(), |version| format!("{field} and {version}"));
+        let registry = public_registry(image).unwrap_or_default();
         Hazard::new(
             format!("spec.{field}"),
             format!("other images come from your own registry, but {} would not", image.reference),
-            format!("mirror that image, and set {fields}"),
+            format!("mirror that image, and add {registry} to a policy's imageMirrors or set {fields}"),
         )
     });
     Ok(hazards.collect())
 }
 
-/// Whether it is in one of the registries that the defaults come from. A name without a host is on docker.io.
-fn is_public(image: &str) -> bool {
-    let host = image
-        .split_once('/')
-        .map(|(host, _)| host)
-        .filter(|host| host.contains(['.', ':']) || *host == "localhost");
-    host.is_none_or(|host| ["quay.io", "docker.io"].contains(&host))
+/// Its registry, if that is one of those that the defaults come from.
+fn public_registry(image: &Image) -> Option<&'static str> {
+    let image = FullImage::parse(&image.reference)?;
+    ["quay.io", "docker.io"].into_iter().find(|registry| image.registry() == *registry)
 }

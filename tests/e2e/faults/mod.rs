@@ -143,7 +143,7 @@ fn objects_are_missing_stripped_and_unreadable() {
     let operator = install_fleet(&plane);
     let stream = Stream::start(&plane, &operator);
 
-    // An instance under the broken policy, with nonsense in its spec and its mirror, is held and says why.
+    // An instance under the broken policy, with nonsense in its spec and its copy, is held and says why.
     let mut odd = annotated(awx("awx/odd", json!({})), "approve", "2.19.1");
     odd["metadata"]["labels"] = json!({"odd": "yes"});
     plane.api.apply(&odd).ok();

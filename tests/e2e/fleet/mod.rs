@@ -6,10 +6,13 @@ mod backup;
 mod checks;
 mod commands;
 mod database;
+mod examples;
 mod failover;
 mod failures;
 mod gate;
 mod held;
+mod job_pods;
+mod mirrors;
 mod other_releases;
 mod pins;
 mod policies;
@@ -84,6 +87,13 @@ fn set_rollout(plane: &ControlPlane, policy: &str, rollout: Value) {
     plane.api.patch(Kind::AwxPolicy, policy, json!({"spec": {"rollout": rollout}})).ok();
 }
 
+/// Those of the containers and init containers in a pod's spec.
+fn images_in(spec: &Value) -> Vec<String> {
+    let containers =
+        ["containers", "initContainers"].into_iter().filter_map(|list| spec[list].as_array()).flatten();
+    containers.map(|container| container["image"].as_str().unwrap().to_owned()).collect()
+}
+
 #[track_caller]
 fn assert_says(text: &str, parts: &[&str]) {
     for part in parts {
@@ -133,6 +143,11 @@ impl<'a> Site<'a> {
         let pods =
             self.plane.api.list(Kind::Pod, namespace, &format!("app.kubernetes.io/part-of={name},!job-name"));
         pods.iter().map(|pod| format!("{} {}", pod["metadata"]["name"], pod["metadata"]["uid"])).collect()
+    }
+
+    /// The API server as its task pods see it.
+    fn receptor(&self) -> Api {
+        Operator::with_account(self.plane, OLD, &self.id).api
     }
 
     fn edit(&self, spec: Value) -> Reply {

@@ -25,7 +25,7 @@ fn a_restore_releases_nothing_that_was_held() {
     site.kubectl("set env deployment/@-task HELD=1").ok();
     let changes = ["operator", "spec.hostname", "Deployment/demo-task"];
     let id = site.knock(NEW, &changes);
-    eventually("the mirror", || site.awx()["metadata"]["annotations"].to_string().contains("Held"));
+    eventually("the copy", || site.awx()["metadata"]["annotations"].to_string().contains("Held"));
 
     let awx = backed_up(&site.awx());
     let [web, task] = ["-web", "-task"].map(|suffix| backed_up(&site.deployment(suffix)));

@@ -20,6 +20,7 @@ pub enum Kind {
     ClusterRole,
     ClusterRoleBinding,
     ConfigMap,
+    CronJob,
     CustomResourceDefinition,
     Deployment,
     Event,
@@ -54,7 +55,7 @@ impl Kind {
             ClusterRole | ClusterRoleBinding | Role | RoleBinding => "apis/rbac.authorization.k8s.io/v1",
             CustomResourceDefinition => "apis/apiextensions.k8s.io/v1",
             Deployment | ReplicaSet | StatefulSet => "apis/apps/v1",
-            Job => "apis/batch/v1",
+            CronJob | Job => "apis/batch/v1",
             Lease => "apis/coordination.k8s.io/v1",
             MutatingWebhookConfiguration | ValidatingWebhookConfiguration => {
                 "apis/admissionregistration.k8s.io/v1"
@@ -82,6 +83,10 @@ impl Kind {
 /// The namespace, which may be empty, and the name.
 pub fn split(id: &str) -> (&str, &str) {
     id.split_once('/').unwrap_or(("", id))
+}
+
+fn collection_of(object: &Value) -> String {
+    Kind::of(object).collection(object["metadata"]["namespace"].as_str().unwrap_or_default())
 }
 
 pub fn id_of(object: &Value) -> String {
@@ -246,7 +251,12 @@ impl Api {
     }
 
     pub fn create(&self, object: &Value) -> Reply {
-        self.send(Method::POST, &Kind::of(object).collection(split(&id_of(object)).0), object)
+        self.send(Method::POST, &collection_of(object), object)
+    }
+
+    /// Creates nothing, and returns what would be stored.
+    pub fn try_creating(&self, object: &Value) -> Reply {
+        self.send(Method::POST, &(collection_of(object) + "?dryRun=All"), object)
     }
 
     pub fn replace(&self, object: &Value) -> Reply {

@@ -65,6 +65,7 @@ spec:
                 task_extra_env: {type: string}
                 task_privileged: {type: boolean, default: false}
                 termination_grace_period_seconds: {type: integer, format: int32}
+                metrics_utility_enabled: {type: boolean}
                 projects_persistence: {type: boolean, default: false}
                 projects_storage_size: {type: string, default: 8Gi}
                 task_resource_requirements: &resources

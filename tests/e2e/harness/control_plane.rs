@@ -25,7 +25,7 @@ use super::{
 };
 
 const CONTROLLERS: &str =
-    "deployment,replicaset,statefulset,job,garbagecollector,namespace,clusterrole-aggregation";
+    "deployment,replicaset,statefulset,job,disruption,garbagecollector,namespace,clusterrole-aggregation";
 
 /// Its Services get loopback addresses, so whatever listens on a cluster IP is reached through that Service.
 /// Only a few run at once: a test that holds two may wait for ever.

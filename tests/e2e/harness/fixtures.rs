@@ -76,6 +76,24 @@ pub fn restore_into(id: &str, instance: &str) -> Value {
     awx_restore(id, json!({"deployment_name": instance, "backup_name": "nightly"}))
 }
 
+/// As receptor creates it for AWX's default container group.
+pub fn job_pod(namespace: &str) -> Value {
+    let labels = json!({"ansible-awx": "5b0c1e0e-7a53-4a5b-9d0a-6c1f6f1d2b3c", "ansible-awx-job-id": "7"});
+    let worker = json!({
+        "name": "worker", "image": "quay.io/ansible/awx-ee:latest", "stdin": true, "stdinOnce": true,
+        "args": ["ansible-runner", "worker", "--private-data-dir=/runner"],
+        "resources": {"requests": {"cpu": "250m", "memory": "100Mi"}},
+    });
+    json!({
+        "apiVersion": "v1", "kind": "Pod",
+        "metadata": {"namespace": namespace, "generateName": "automation-job-7-", "labels": labels},
+        "spec": {
+            "serviceAccountName": "default", "automountServiceAccountToken": false, "restartPolicy": "Never",
+            "containers": [worker],
+        },
+    })
+}
+
 pub fn claim(id: &str, volume: &str, size: &str) -> Value {
     let (namespace, name) = split(id);
     let spec = json!({"volumeName": volume, "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}});

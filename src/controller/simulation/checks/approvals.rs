@@ -143,7 +143,7 @@ impl Approvals {
         let has_entered = status["observed"]["entry"]["request"] != status["lastEntry"];
         // A rollout that was under way at a backup goes on after the restore, before there is a status again.
         let is_restored_rolling = status["phase"].is_null()
-            && annotation(awx, "running").is_some_and(|mirror| mirror.contains(r#""rolling":"#));
+            && annotation(awx, "running").is_some_and(|copy| copy.contains(r#""rolling":"#));
         let is_rolling = !rolling.is_null() || is_restored_rolling;
         if is_open || is_rolling || has_entered || site.workload(TASK)["spec"]["replicas"] == 0 {
             self.restarts_allowed = self.restarts;

@@ -49,7 +49,7 @@ impl Starts {
         let earlier = self.0[at].take();
         let is_new = earlier.as_ref().is_none_or(|earlier| earlier.id != id);
         let restored = annotation(awx, "running").filter(|_| rollout["status"]["phase"].is_null());
-        let had_slot = earlier.is_some() || restored.is_some_and(|mirror| mirror.contains(r#""rolling":"#));
+        let had_slot = earlier.is_some() || restored.is_some_and(|copy| copy.contains(r#""rolling":"#));
         let was_released = earlier.as_ref().is_some_and(|earlier| earlier.is_released);
         let mut started = Started {
             is_released: false,
@@ -58,7 +58,7 @@ impl Starts {
             has_drained: status["phase"] == "Draining" || earlier.is_some_and(|e| e.has_drained && !is_new),
         };
         // What was under way at the backup goes on, and a run that is through the door is not asked.
-        let is_restored = restored.is_some_and(|mirror| mirror.contains(id) || mirror.contains("Draining"));
+        let is_restored = restored.is_some_and(|copy| copy.contains(id) || copy.contains("Draining"));
         let is_through = ["Entered", "Succeeded"].contains(&text(&status["rolling"]["run"]));
         let can_be_held = read.policies.pins(site, awx) || status["phase"] == "Draining";
         if is_new && can_be_held && !is_restored && !is_through {

@@ -76,7 +76,7 @@ fn a_restore_that_is_cut_off_keeps_awx_stopped_and_outlasts_the_loss_of_its_awxr
     assert_says(&exits(1, lab.cli("cancel", &[])), &["too far"]);
 
     // A copy from a cluster backup has the request, and another uid.
-    eventually("the mirror", || lab.awx()["metadata"]["annotations"].to_string().contains("does not answer"));
+    eventually("the copy", || lab.awx()["metadata"]["annotations"].to_string().contains("does not answer"));
     restore_rollout(&lab);
     lab.expect("/phase", "Stalled");
     lab.run(NEW).refused_at(Step::Door);
@@ -101,7 +101,7 @@ fn a_restored_awxrollout_that_holds_an_old_request_starts_nothing() {
     let (lab, _) = Lab::upgraded(&plane, "defer", json!({}));
     lab.ask();
     let check = lab.await_pod("check");
-    eventually("the mirror", || lab.awx()["metadata"]["annotations"].to_string().contains("NotStarted"));
+    eventually("the copy", || lab.awx()["metadata"]["annotations"].to_string().contains("NotStarted"));
     let pods = lab.pods();
 
     restore_rollout(&lab);

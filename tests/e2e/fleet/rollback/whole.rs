@@ -92,6 +92,33 @@ fn a_guard_that_is_killed_after_each_write_rolls_back_against_a_sync_and_then_ho
 }
 
 #[test]
+fn under_mirrors_the_job_is_shaped_as_a_backup_and_the_spec_gets_no_mirror() {
+    let plane = plane();
+    let _guard = guarded(&plane);
+    let container = json!({"name": "db-management", "resources": {"limits": {"memory": "1Gi"}}});
+    let template = json!({"spec": {"containers": [container], "activeDeadlineSeconds": 60}});
+    let mirrors =
+        json!([{"from": "quay.io", "to": "m.test/quay"}, {"from": "docker.io", "to": "m.test/hub"}]);
+    plane
+        .api
+        .apply(&policy("all", json!({"imageMirrors": mirrors, "podTemplates": {"backup": template}})))
+        .ok();
+    let (lab, backup) = Lab::upgraded(&plane, "defer", json!({}));
+
+    lab.ask();
+    let spec = lab.await_pod("check")["spec"].take();
+    assert_eq!(images_in(&spec), ["m.test/quay/sclorg/postgres-15:latest"]);
+    assert_eq!(spec["containers"][0]["resources"]["limits"]["memory"], "1Gi");
+    assert_eq!(spec["activeDeadlineSeconds"], Value::Null);
+    lab.run_job("check").ok();
+    lab.finish();
+    lab.postgres.assert_is_restored_from(&backup);
+    assert_eq!(lab.images(), ["m.test/quay/ansible/awx:24.5.0"; 2]);
+    let spec = lab.awx()["spec"].take();
+    assert_eq!([&spec["image"], &spec["redis_image"]], [&json!("quay.io/ansible/awx"), &Value::Null]);
+}
+
+#[test]
 fn an_external_database_is_restored_over_tls_in_a_restricted_pod_and_nothing_starts_awx_meanwhile() {
     let plane = plane();
     let _guard = guarded(&plane);

@@ -9,21 +9,29 @@ use crate::harness::{
 };
 
 impl Operator {
-    /// Creates the pod that would dump the database, and returns it as it is admitted.
+    /// Creates the pod that would dump or restore the database, and returns it as it is admitted.
     pub fn start_backup(&self, backup: &Value) -> Value {
+        self.api.create(&self.backup_pod(backup)).ok()
+    }
+
+    /// That pod, of an `AWXBackup` or an `AWXRestore`.
+    pub fn backup_pod(&self, backup: &Value) -> Value {
         let id = id_of(backup);
         let (namespace, name) = split(&id);
         let labels = json!({
             "app.kubernetes.io/managed-by": "awx-operator", "app.kubernetes.io/component": "awx",
             "app.kubernetes.io/part-of": name,
         });
-        self.api.patch(Kind::AwxBackup, &id, json!({"metadata": {"labels": labels}})).ok();
-        let name = format!("{name}-db-management");
-        let pod = json!({
-            "apiVersion": "v1", "kind": "Pod", "metadata": {"namespace": namespace, "name": name, "labels": labels},
-            "spec": {"containers": [{"name": name, "image": "postgres"}]},
+        self.api.patch(Kind::of(backup), &id, json!({"metadata": {"labels": labels}})).ok();
+        let owner = json!({
+            "apiVersion": backup["apiVersion"], "kind": backup["kind"], "name": name, "uid": backup["metadata"]["uid"],
         });
-        self.api.create(&pod).ok()
+        let name = format!("{name}-db-management");
+        json!({
+            "apiVersion": "v1", "kind": "Pod",
+            "metadata": {"namespace": namespace, "name": name, "labels": labels, "ownerReferences": [owner]},
+            "spec": {"containers": [{"name": name, "image": "postgres"}]},
+        })
     }
 
     pub fn complete_backup(&self, backup: &Value) {

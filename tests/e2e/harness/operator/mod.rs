@@ -29,6 +29,7 @@ pub enum Step {
     Service,
     Deployments,
     Migration,
+    Metrics,
     Status,
 }
 

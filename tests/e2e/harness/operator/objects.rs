@@ -203,6 +203,14 @@ impl Objects<'_> {
         self.object("batch/v1", "Job", &name, self.workload_labels(), json!({"spec": spec}))
     }
 
+    pub fn metrics_cron_job(&self) -> Value {
+        let pod = merged(self.pod(&["-metrics-utility-gather"]), json!({"restartPolicy": "OnFailure"}));
+        let template = json!({"metadata": {"labels": self.workload_labels()}, "spec": pod});
+        let spec = json!({"schedule": "@hourly", "jobTemplate": {"spec": {"template": template}}});
+        let name = self.name("-metrics-utility-gather");
+        self.object("batch/v1", "CronJob", &name, self.workload_labels(), json!({"spec": spec}))
+    }
+
     fn pod(&self, containers: &[&str]) -> Value {
         json!({
             "serviceAccountName": self.name(""),

@@ -16,7 +16,7 @@ use crate::harness::{
     api::{Reply, id_of, split},
 };
 
-const STEPS: [Step; 10] = [
+const STEPS: [Step; 11] = [
     Step::Start,
     Step::DeleteLegacyDeployment,
     Step::Door,
@@ -26,6 +26,7 @@ const STEPS: [Step; 10] = [
     Step::Service,
     Step::Deployments,
     Step::Migration,
+    Step::Metrics,
     Step::Status,
 ];
 
@@ -126,6 +127,9 @@ impl Run {
                 if read(api, Kind::Job, &id_of(&job))?.is_none() {
                     apply(job)?;
                 }
+            }
+            Step::Metrics if *objects.field("metrics_utility_enabled") == true => {
+                apply(objects.metrics_cron_job())?
             }
             Step::Status => {
                 let status = json!({

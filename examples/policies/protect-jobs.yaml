@@ -1,0 +1,39 @@
+# Keeps running jobs through an autoscaler's scale-down and a node drain. Apply it with -n, for each namespace of AWX.
+# A job also ends with its task pod or a long loss of the database, so a drain stops at those too: docs/job-pods.md
+# says how to move them. Applying it restarts both, once.
+apiVersion: awx-guard.dev/v1alpha1
+kind: AWXPolicy
+metadata:
+  name: protect-jobs
+spec:
+  podTemplates:
+    job:
+      metadata:
+        annotations: &stay
+          cluster-autoscaler.kubernetes.io/safe-to-evict: "false"
+          karpenter.sh/do-not-disrupt: "true"
+    task: &needed
+      metadata:
+        annotations: *stay
+        labels: {needed-by-awx-jobs: "true"}
+    postgres: *needed
+---
+# It goes by AWX's own label, so it also covers a pod that was created while the guard was down.
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: awx-jobs
+spec:
+  # For pods without an owner, only a number works. This one is never reached.
+  minAvailable: 1000000
+  selector:
+    matchExpressions: [{key: ansible-awx-job-id, operator: Exists}]
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: needed-by-awx-jobs
+spec:
+  maxUnavailable: 0
+  selector:
+    matchLabels: {needed-by-awx-jobs: "true"}
