@@ -103,7 +103,7 @@ impl Serve {
             let (own_crds, namespace, clock) = (own_crds.clone(), self.namespace.clone(), clock.clone());
             async move {
                 tokio::select! {
-                    () = cache.follow(&cluster) => {}
+                    () = cache.follow(&cluster, &own_crds) => {}
                     () = own_crds.follow(&cluster) => {}
                     () = contact.keep(&cluster, &namespace, || clock.now()) => {}
                 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 use tokio::sync::{broadcast, watch};
 
 use super::{
-    Cluster, Kind,
+    Cluster, Kind, OwnCrds,
     read::{key_of, labels_of, managed_by_operator},
     store::{Source, Store},
 };
@@ -177,7 +177,7 @@ impl Cache {
     }
 
     /// Runs the watches for ever.
-    pub async fn follow(&self, cluster: &Cluster) {
+    pub async fn follow(&self, cluster: &Cluster, own_crds: &OwnCrds) {
         let source =
             |kind, namespace, filter| Source { cluster, kind, namespace, filter, unsynced: &self.unsynced };
         let all = |kind, namespace| source(kind, namespace, Config::default());
@@ -190,6 +190,12 @@ impl Cache {
             *self.sorted_policies.write() = self.policies.all().iter().map(|p| Policy::clone(p)).collect();
             announce(Changed::Fleet);
         };
+        let reshaped = move |_: &InstanceKey, _: &Crd| {
+            if self.is_synced() {
+                self.awxs.note_new_schema();
+            }
+            announce(Changed::Fleet);
+        };
 
         let crd = source(
             Kind::Crd,
@@ -197,7 +203,7 @@ impl Cache {
             Config::default().fields(&format!("metadata.name={}", operator::CRD_NAME)),
         );
         let mut watches = vec![
-            self.crds.follow(crd, read_crd, move |_, _| announce(Changed::Fleet)).boxed(),
+            self.crds.follow(crd, read_crd, reshaped).boxed(),
             self.policies.follow(all(Kind::Policy, None), read_policy, resort).boxed(),
             self.namespace_labels.follow(all(Kind::Namespace, None), read_labels, relabelled).boxed(),
         ];
@@ -228,7 +234,13 @@ impl Cache {
             }
         }
         self.unsynced.send_replace(watches.len());
-        join_all(watches).await;
+        let own_schemas = async {
+            let mut changes = own_crds.subscribe();
+            while changes.changed().await.is_ok() {
+                self.policies.note_new_schema();
+            }
+        };
+        tokio::join!(join_all(watches), own_schemas);
     }
 }
 

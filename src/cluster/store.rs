@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use futures::StreamExt;
+use futures::{StreamExt, stream};
 use kube::{
     Api,
     core::DynamicObject,
@@ -22,8 +22,15 @@ use crate::model::InstanceKey;
 /// Short, because a missing CRD can appear and an API server can be back at any moment.
 const RETRY: Duration = Duration::from_secs(2);
 
-/// By namespace and name.
-pub struct Store<T>(RwLock<BTreeMap<InstanceKey, Arc<T>>>);
+/// The waits before each new list after a CRD has changed. By the first, an API server has usually taken up the new
+/// schema. By the second, it has ended the watches that began under the old one.
+const RELISTS: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(9)];
+
+pub struct Store<T> {
+    /// By namespace and name.
+    objects: RwLock<BTreeMap<InstanceKey, Arc<T>>>,
+    new_schemas: watch::Sender<()>,
+}
 
 /// What a store is filled from.
 pub struct Source<'a> {
@@ -37,29 +44,34 @@ pub struct Source<'a> {
 
 impl<T> Default for Store<T> {
     fn default() -> Self {
-        Self(RwLock::default())
+        Self { objects: RwLock::default(), new_schemas: watch::Sender::default() }
     }
 }
 
 impl<T: PartialEq> Store<T> {
     pub fn get(&self, key: &InstanceKey) -> Option<Arc<T>> {
-        self.0.read().get(key).cloned()
+        self.objects.read().get(key).cloned()
     }
 
     pub fn all(&self) -> Vec<Arc<T>> {
-        self.0.read().values().cloned().collect()
+        self.objects.read().values().cloned().collect()
     }
 
     /// The objects in the key's namespace whose names start with its name.
     pub fn starting_with(&self, prefix: &InstanceKey) -> Vec<Arc<T>> {
         let matches =
             |key: &InstanceKey| key.namespace == prefix.namespace && key.name.starts_with(&prefix.name);
-        let objects = self.0.read();
+        let objects = self.objects.read();
         objects
             .range(prefix..)
             .take_while(|(key, _)| matches(key))
             .map(|(_, object)| object.clone())
             .collect()
+    }
+
+    /// For some seconds after a CRD gains a field, a watch still sends objects without it, and it never sends them again.
+    pub fn note_new_schema(&self) {
+        self.new_schemas.send_replace(());
     }
 
     /// Watches for ever. `read` also gets the object that is replaced. `changed` hears of each object that
@@ -75,7 +87,11 @@ impl<T: PartialEq> Store<T> {
             Some(namespace) => Api::namespaced_with(source.cluster.client(), namespace, &resource),
             None => Api::all_with(source.cluster.client(), &resource),
         };
-        let mut events = watcher::watcher(api, source.filter.page_size(PAGE_SIZE)).boxed();
+        let start = || watcher::watcher(api.clone(), source.filter.clone().page_size(PAGE_SIZE)).boxed();
+        let new_schemas = stream::unfold(self.new_schemas.subscribe(), |mut news| async {
+            news.changed().await.ok().map(|()| (stream::iter(RELISTS), news))
+        });
+        let (mut events, mut relists) = (start(), new_schemas.flatten().then(tokio::time::sleep).boxed());
         let (mut is_synced, mut listed) = (false, BTreeSet::new());
         let apply = |object: DynamicObject, exists: bool| {
             let object = serde_json::to_value(object).unwrap_or_default();
@@ -84,7 +100,15 @@ impl<T: PartialEq> Store<T> {
             self.replace(&key, slim, &changed);
             key
         };
-        while let Some(event) = events.next().await {
+        loop {
+            let event = tokio::select! {
+                Some(event) = events.next() => event,
+                Some(()) = relists.next() => {
+                    events = start();
+                    continue;
+                }
+                else => return,
+            };
             match &event {
                 Err(error) if !is_missing_crd(error) => {
                     tracing::warn!(resource = resource.plural, %error, "a watch failed and will be retried");
@@ -118,15 +142,15 @@ impl<T: PartialEq> Store<T> {
     ) {
         let is_gone =
             |key: &&InstanceKey| namespace.is_none_or(|n| n == key.namespace) && !listed.contains(key);
-        let gone: Vec<_> = self.0.read().keys().filter(is_gone).cloned().collect();
+        let gone: Vec<_> = self.objects.read().keys().filter(is_gone).cloned().collect();
         gone.iter().for_each(|key| self.replace(key, None, changed));
     }
 
     fn replace(&self, key: &InstanceKey, object: Option<T>, changed: &impl Fn(&InstanceKey, &T)) {
         let new = object.map(Arc::new);
         let old = match &new {
-            Some(new) => self.0.write().insert(key.clone(), new.clone()),
-            None => self.0.write().remove(key),
+            Some(new) => self.objects.write().insert(key.clone(), new.clone()),
+            None => self.objects.write().remove(key),
         };
         if new != old
             && let Some(object) = new.or(old)

@@ -25,6 +25,7 @@ fn each_instance_shapes_its_own_jobs_and_no_job_needs_the_guard() {
     let relay = Relay::in_front_of(&plane, &mut guard);
     guard.start();
     await_extended_crd(&plane);
+    // So soon after the CRD has changed, the guard's watch gets them without their templates.
     let sites = ["a", "b"].map(|name| {
         let object = awx(&format!("awx/{name}"), json!({"job_pod_template": team(name)}));
         Site::install(&plane, annotated(object, "pin", "reject"))

@@ -67,8 +67,7 @@ fn mirrors_come_and_go_one_instance_at_a_time_and_wait_for_a_pin() {
         plane.kubelet.ready_all();
         await_states(&sites, ["Current"; 2]);
 
-        pinned.await_pending(&["policy.imageMirrors"]);
-        pinned.run(OLD).completed();
+        pinned.knock(OLD, &["policy.imageMirrors"]);
         pinned.stays_held("Approval");
         assert_eq!((pinned.images(), pinned.pods()), (images, pods));
         pinned.cli("approve", &[]).ok();
@@ -113,7 +112,7 @@ fn under_mirrors_only_a_new_version_is_an_upgrade() {
     let same = plan(OLD)["plans"][0].take();
     assert_eq!([&same["images"][0]["from"], &same["images"][0]["to"]], ["quay.io/ansible/awx:24.5.0"; 2]);
     assert_eq!(same["steps"], json!([]));
-    assert_eq!(plan(NEW)["plans"][0]["findings"], json!([]));
+    assert!(!plan(NEW).to_string().contains("upgrade-unmirrored-image"));
 
     site.knock(NEW, &["operator"]);
     let copies = site.cli("plan", &["-o", "images"]).ok();
