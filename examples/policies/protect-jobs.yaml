@@ -1,6 +1,6 @@
-# Keeps running jobs through an autoscaler's scale-down and a node drain. Apply it with -n, for each namespace of AWX.
+# Keeps running jobs through an autoscaler's scale-down and a node drain. The budgets need -n, for each namespace of AWX.
 # A job also ends with its task pod or a long loss of the database, so a drain stops at those too: docs/job-pods.md
-# says how to move them. Applying it restarts both, once.
+# says how to move them. Applying it restarts both once, in every instance of the cluster.
 apiVersion: awx-guard.dev/v1alpha1
 kind: AWXPolicy
 metadata:

@@ -23,7 +23,7 @@ pub struct NewPod {
 
 /// What a pod is made for.
 pub enum Origin {
-    /// A job of this instance.
+    /// A job of the instance with this ServiceAccount.
     Job(InstanceKey),
     /// This `AWXBackup`.
     Backup(InstanceKey),
@@ -49,7 +49,6 @@ impl NewPod {
 }
 
 impl Origin {
-    /// The task pods run under an account with the instance's name.
     fn of_job(pod: &Json, user: &str) -> Option<Self> {
         let (namespace, name) = user.strip_prefix("system:serviceaccount:")?.split_once(':')?;
         let is_job = JOB_POD_LABELS.iter().all(|label| pod.label(label).is_some());
@@ -73,8 +72,8 @@ impl Origin {
         Some(if kind == Some("AWXRestore") { Self::Restore(key) } else { Self::Backup(key) })
     }
 
-    /// The AWX whose settings count. `instance` is the one that the origin names. A restore may have yet to create it,
-    /// and will do so without labels.
+    /// The AWX whose settings count. `instance` is the one that the origin names. A restore may have yet to create that,
+    /// without labels, and a backup's files can be cleaned up after it is gone.
     pub fn awx(
         &self,
         instance: Option<InstanceKey>,
@@ -84,7 +83,7 @@ impl Origin {
         let InstanceKey { namespace, name } = instance?;
         let blank =
             || Awx { metadata: Metadata { namespace, name, ..Metadata::default() }, ..Awx::default() };
-        stored.or_else(|| matches!(self, Self::Restore(_)).then(blank).map(Arc::new))
+        stored.or_else(|| (!matches!(self, Self::Job(_))).then(blank).map(Arc::new))
     }
 }
 

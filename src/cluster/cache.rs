@@ -17,7 +17,7 @@ use crate::{
     admission::Origin,
     model::{
         Awx, AwxRollout, InstanceKey, Migration, Stored, StringMap, Surroundings, Workload, WorkloadKind,
-        operator,
+        instance_with_account, operator,
     },
     policy::{Policies, Policy},
     schema::{self, Schema},
@@ -157,7 +157,10 @@ impl Cache {
     /// The instance that a pod is made for.
     pub fn instance_of(&self, origin: &Origin) -> Option<InstanceKey> {
         match origin {
-            Origin::Job(instance) => Some(instance.clone()),
+            Origin::Job(account) => {
+                let nearby = self.deployments.starting_with(&InstanceKey::new(&account.namespace, ""));
+                Some(instance_with_account(account, nearby.iter().map(Arc::as_ref)))
+            }
             Origin::Backup(key) => self.backups.get(key).as_deref().cloned(),
             Origin::Restore(key) => self.restores.get(key).as_deref().cloned(),
         }

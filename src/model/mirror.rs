@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, collections::BTreeMap};
 
-use oci_spec::distribution::Reference;
+use container_image_dist_ref::ImgRef;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -11,6 +11,10 @@ use super::{FieldError, containers_mut};
 
 /// In one policy.
 pub const MAX_MIRRORS: usize = 100;
+
+/// More than a name, a tag and a digest can have together.
+const LONGEST_REFERENCE: usize = 600;
+const DOCKER_HUB: &str = "docker.io";
 
 /// Images whose name begins with one prefix are pulled from another.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -40,10 +44,15 @@ pub struct FullImage<'a> {
 impl<'a> FullImage<'a> {
     /// `None` for what no runtime could pull.
     pub fn parse(image: &'a str) -> Option<Self> {
-        let reference: Reference = image.parse().ok()?;
-        let last = image.rsplit('/').next()?;
-        let version = last.find([':', '@']).and_then(|at| last.get(at..)).unwrap_or_default();
-        Some(Self { name: format!("{}/{}", reference.registry(), reference.repository()), version })
+        let reference = ImgRef::new(Some(image).filter(|image| image.len() <= LONGEST_REFERENCE)?).ok()?;
+        let (name, version) = image.split_at_checked(reference.name().to_str().len())?;
+        // The grammar cannot tell a registry from a folder. This is how every runtime does.
+        let name = match name.split_once('/') {
+            Some((DOCKER_HUB | "index.docker.io", path)) => on_docker_hub(path),
+            Some((host, _)) if host.contains(['.', ':']) || host == "localhost" => name.to_owned(),
+            _ => on_docker_hub(name),
+        };
+        Some(Self { name, version })
     }
 
     pub fn registry(&self) -> &str {
@@ -69,6 +78,10 @@ impl ImageMirror {
         let wrong =
             [("from", &self.from), ("to", &self.to)].into_iter().filter(move |(_, it)| !is_prefix(it));
         wrong.map(move |(field, _)| FieldError::new(format!("{path}.{field}"), message))
+    }
+
+    fn is_valid(&self) -> bool {
+        self.errors("").next().is_none()
     }
 
     pub fn has_source_of(&self, other: &Self) -> bool {
@@ -100,6 +113,11 @@ impl Mirrors {
         self.0.iter().flat_map(|mirror| mirror.errors("imageMirrors[]"))
     }
 
+    /// An invalid one can be stored while the guard is down.
+    pub fn valid_ones(&self) -> Self {
+        self.0.iter().filter(|mirror| mirror.is_valid()).collect()
+    }
+
     /// Where an image is pulled from, if any mirror speaks of it. One that is in a mirror stays there.
     pub fn target(&self, image: &str) -> Option<String> {
         let FullImage { name, version } = FullImage::parse(Some(image).filter(|_| !self.is_empty())?)?;
@@ -107,11 +125,9 @@ impl Mirrors {
             return Some(image.to_owned());
         }
         let matches = self.0.iter().filter_map(|mirror| Some((mirror, below(&name, &mirror.from)?)));
-        match matches.min_by_key(|(_, rest)| rest.len())? {
+        match matches.filter(|(mirror, _)| mirror.is_valid()).min_by_key(|(_, rest)| rest.len())? {
             (mirror, _) if mirror.is_exception() => Some(image.to_owned()),
-            (mirror, rest) => {
-                Some(format!("{}{rest}{version}", mirror.to)).filter(|it| FullImage::parse(it).is_some())
-            }
+            (mirror, rest) => Some(format!("{}{rest}{version}", mirror.to)),
         }
     }
 
@@ -163,13 +179,21 @@ pub fn without_mirrors<'a>(template: &'a Value, record: Option<&str>) -> Cow<'a,
     template
 }
 
+fn on_docker_hub(path: &str) -> String {
+    format!("{DOCKER_HUB}/{}{path}", if path.contains('/') { "" } else { "library/" })
+}
+
 fn trimmed(prefix: &str) -> &str {
     prefix.trim_end_matches('/')
 }
 
-/// What follows `prefix`, if that ends at a boundary of the path.
+/// What follows `prefix`, if that ends at a boundary of the path. An official image is also known without `library`.
 fn below<'a>(name: &'a str, prefix: &str) -> Option<&'a str> {
-    name.strip_prefix(prefix).filter(|rest| rest.is_empty() || rest.starts_with('/'))
+    let official = name.strip_prefix("docker.io/library/");
+    match official.is_some() && official == prefix.strip_prefix("docker.io/") {
+        true => Some(""),
+        false => name.strip_prefix(prefix).filter(|rest| rest.is_empty() || rest.starts_with('/')),
+    }
 }
 
 #[cfg(test)]
@@ -192,6 +216,8 @@ mod tests {
             ("quay.io/sclorg", "quay.io/sclorg"),
             ("docker.io", "m.test/hub"),
             ("docker.io", "weaker.test"),
+            ("docker.io/postgres", "m.test/pg"),
+            ("quay.io/ansible", "no-registry"),
         ]);
         let digest = format!("@sha256:{}", "a".repeat(64));
         for (image, expected) in [
@@ -199,6 +225,7 @@ mod tests {
             ("quay.io/ansible/awx-ee", "m.test/quay/ansible/awx-ee"),
             (&format!("quay.io/a/b:1{digest}"), &format!("m.test/quay/a/b:1{digest}")),
             (&format!("redis{digest}"), &format!("m.test/hub/library/redis{digest}")),
+            ("postgres:13", "m.test/pg:13"),
             ("docker.io/redis:7", "m.test/hub/library/redis:7"),
             ("index.docker.io/fluent/bit:3", "m.test/hub/fluent/bit:3"),
         ] {
@@ -220,6 +247,12 @@ mod tests {
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn any_text_is_moved_to_a_valid_reference_or_left_alone(text in "(quay\\.io/)?([a-b/:@._-]|é|\\[|a{120}|sha256){0,9}") {
+            let target = mirrors(&[("quay.io", "m.io")]).target(&text);
+            prop_assert!(target.is_none_or(|it| it.starts_with("m.io/") && FullImage::parse(&it).is_some()));
+        }
 
         #[test]
         fn an_image_moves_once_and_keeps_its_version(

@@ -110,6 +110,8 @@ pub struct Workload {
     pub serving_image: Option<String>,
     /// Only for the task pods.
     pub side_images: Option<Box<SideImages>>,
+    /// For the task pods, if a pod template has given them another ServiceAccount than the instance's.
+    pub other_account: Option<String>,
     /// The value of the overlay annotation.
     pub overlay: Option<String>,
     /// While the guard has it paused: the digest of the template that is still serving.
@@ -173,6 +175,9 @@ impl Workload {
             image: image.map(str::to_owned),
             serving_image: annotation(annotation::SERVING_IMAGE).map(str::to_owned),
             side_images: (role == Role::Task).then(|| side_images(&unmirrored, instance).into()),
+            other_account: (template["spec"]["serviceAccountName"].as_str())
+                .filter(|account| role == Role::Task && *account != instance)
+                .map(str::to_owned),
             overlay: annotation(annotation::OVERLAY).map(str::to_owned),
             paused_from: annotation(annotation::PAUSED).map(Digest::stored),
             wake: annotation(annotation::WAKE).and_then(Wake::read),
@@ -209,6 +214,20 @@ impl Workload {
     /// Whether the guard holds back a pod template that differs from the serving one.
     pub fn holds_a_template(&self) -> bool {
         self.paused_from.as_ref().is_some_and(|serving| *serving != self.template)
+    }
+}
+
+/// The instance that creates its jobs' pods as this ServiceAccount, which the operator names after it.
+pub fn instance_with_account<'a>(
+    account: &InstanceKey,
+    nearby: impl Iterator<Item = &'a Workload>,
+) -> InstanceKey {
+    let users = nearby.filter(|it| {
+        it.instance.namespace == account.namespace && it.other_account.as_ref() == Some(&account.name)
+    });
+    match Vec::from_iter(users).as_slice() {
+        [only] => only.instance.clone(),
+        _ => account.clone(),
     }
 }
 

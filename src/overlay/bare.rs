@@ -10,13 +10,21 @@ use super::{
     merge,
     path::{join, shown},
     pod,
-    record::Layers,
+    record::{Layer, Layers},
     shape::items,
     validate::validate,
 };
 use crate::model::{FieldError, JOB_POD_LABELS, Role, containers_mut, operator};
 
 const WORKER: &str = "worker";
+const BACKUP_VOLUME: &str = "backups";
+/// Each field that the API server fills in from another, before it calls a webhook and again afterwards. It refuses
+/// any value but its own.
+const DERIVED: [(&str, &str); 3] = [
+    ("priority", "priorityClassName"),
+    ("preemptionPolicy", "priorityClassName"),
+    ("overhead", "runtimeClassName"),
+];
 /// The start of the name of the volume with the ServiceAccount's token.
 const TOKEN_VOLUME: &str = "kube-api-access-";
 
@@ -64,9 +72,9 @@ impl BarePod {
                     "restartPolicy": "Never",
                     "containers": [{
                         "name": operator::BACKUP_CONTAINER, "image": "quay.io/sclorg/postgresql-15-c9s:latest",
-                        "command": ["sleep", "infinity"], "volumeMounts": [{"name": "backups", "mountPath": "/backups"}],
+                        "command": ["sleep", "infinity"], "volumeMounts": [{"name": BACKUP_VOLUME, "mountPath": "/backups"}],
                     }],
-                    "volumes": [{"name": "backups", "persistentVolumeClaim": {"claimName": "backups"}}],
+                    "volumes": [{"name": BACKUP_VOLUME, "persistentVolumeClaim": {"claimName": "backups"}}],
                 },
             }),
         }
@@ -78,7 +86,7 @@ impl BarePod {
         if !errors.is_empty() {
             return Err(errors);
         }
-        let (mut pod, skipped) = merge::onto(base, &self.with_real_name(base, layers), "")?;
+        let (mut pod, skipped) = merge::onto(base, &self.with_real_names(base, layers), "")?;
         if let errors @ [_, ..] = self.broken_needs(base, &pod).as_slice() {
             return Err(errors.to_vec());
         }
@@ -116,17 +124,29 @@ impl BarePod {
         errors.unwrap_or_else(|errors| errors).into_iter().map(placed).collect()
     }
 
-    /// Each backup's container has another name, so templates call it by how that ends.
-    fn with_real_name<'a>(self, base: &Value, layers: &'a Layers) -> Cow<'a, Layers> {
-        let mut layers = Cow::Borrowed(layers);
-        if self == Self::Backup {
-            let entries =
-                layers.to_mut().templates.iter_mut().flat_map(|it| containers_mut(it.template_mut()));
-            for entry in entries.filter(|entry| entry["name"] == operator::BACKUP_CONTAINER) {
-                entry["name"] = base["spec"]["containers"][0]["name"].clone();
+    /// Each backup's container and volume have other names, so templates call them as in the stock pod.
+    fn with_real_names<'a>(self, base: &Value, layers: &'a Layers) -> Cow<'a, Layers> {
+        if self == Self::Job {
+            return Cow::Borrowed(layers);
+        }
+        let rename = |list: Option<&mut Value>, usual: &str, real: &Value| {
+            let entries = list.and_then(Value::as_array_mut).into_iter().flatten();
+            entries
+                .filter(|entry| entry["name"] == usual)
+                .for_each(|entry| entry["name"] = real["name"].clone());
+        };
+        let (container, mut layers) = (&base["spec"]["containers"][0], layers.clone());
+        let volume =
+            items(base["spec"].get("volumes")).iter().find(|it| it["persistentVolumeClaim"].is_object());
+        for template in layers.templates.iter_mut().map(Layer::template_mut) {
+            rename(template.pointer_mut("/spec/containers"), operator::BACKUP_CONTAINER, container);
+            if let Some(volume) = volume {
+                rename(template.pointer_mut("/spec/volumes"), BACKUP_VOLUME, volume);
+                containers_mut(template)
+                    .for_each(|it| rename(it.get_mut("volumeMounts"), BACKUP_VOLUME, volume));
             }
         }
-        layers
+        Cow::Owned(layers)
     }
 
     /// What the program that makes the pod relies on, and the merge has changed.
@@ -166,14 +186,21 @@ impl BarePod {
                 Some(after) => {
                     fields.iter().for_each(|field| compare(join(&path, field), &main[field], &after[field]));
                     if self == Self::Backup {
-                        broken.extend(lost_entries(main, after, &path, "env", "name"));
                         broken.extend(lost_entries(main, after, &path, "volumeMounts", "mountPath"));
                         broken.extend(lost_entries(&base["spec"], &pod["spec"], "spec", "volumes", "name"));
                     }
                 }
             }
         }
-        broken.into_iter().map(|path| FieldError::new(path, format!("cannot be changed: {why}"))).collect()
+        let derived = DERIVED.iter().filter(|(field, _)| base["spec"][field] != pod["spec"][field]);
+        let derived = derived.map(|(field, source)| {
+            FieldError::new(join("spec", field), format!("cannot be set: it comes from {source}"))
+        });
+        broken
+            .into_iter()
+            .map(|path| FieldError::new(path, format!("cannot be changed: {why}")))
+            .chain(derived)
+            .collect()
     }
 }
 
@@ -183,16 +210,10 @@ fn lost_entries(before: &Value, after: &Value, path: &str, list: &str, key: &str
     lost.map(|entry| format!("{path}.{list}[{}]", shown(entry[key].as_str().unwrap_or_default()))).collect()
 }
 
-/// The API server has filled in some fields from others before it calls a webhook, and fills them in again afterwards.
-/// It would refuse a priority of another class, and leave a token that is no longer wanted.
+/// Takes away what the API server has derived from fields that are now different: a class's values, and a token.
 fn drop_derived_fields(base: &Value, pod: &mut Value) {
     let changes = |field: &str| base["spec"][field] != pod["spec"][field];
-    let derived = [
-        ("priority", "priorityClassName"),
-        ("preemptionPolicy", "priorityClassName"),
-        ("overhead", "runtimeClassName"),
-    ];
-    let stale = derived.map(|(field, source)| (changes(source) && !changes(field)).then_some(field));
+    let stale = DERIVED.map(|(field, source)| changes(source).then_some(field));
     let drops_token =
         changes("automountServiceAccountToken") && pod["spec"]["automountServiceAccountToken"] == false;
     if let Some(Value::Object(spec)) = pod.get_mut("spec") {

@@ -65,11 +65,17 @@ impl Layers {
     }
 
     pub fn only(template: &Value) -> Self {
-        vec![Layer::Instance(template.clone())].into()
+        Self::default().followed_by(template.clone())
     }
 
     pub fn only_mirrors(&self) -> Self {
-        Self { templates: Vec::new(), mirrors: self.mirrors.clone() }
+        Self { templates: Vec::new(), mirrors: self.mirrors.valid_ones() }
+    }
+
+    /// With one more template, which wins over the others.
+    pub fn followed_by(mut self, template: Value) -> Self {
+        self.templates.push(Layer::Instance(template));
+        self
     }
 
     /// What a workload carries.

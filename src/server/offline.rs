@@ -10,7 +10,7 @@ use crate::{
     files::{self, Objects},
     model::{
         Awx, AwxRestore, AwxRollout, BackupSight, InstanceKey, RestoreSight, Route, Secret, Secrets, Stored,
-        StringMap, Surroundings, Workload,
+        StringMap, Surroundings, Workload, instance_with_account,
     },
     policy::{Policies, Policy},
     rules,
@@ -156,11 +156,13 @@ impl Offline {
 
     fn instance_of(&self, origin: &Origin) -> Option<InstanceKey> {
         match origin {
-            Origin::Job(instance) => Some(instance),
-            Origin::Backup(key) => self.backups.get(&key.namespace)?.get(&key.name)?.source(),
-            Origin::Restore(key) => self.restores.get(key),
+            Origin::Job(account) => {
+                let all = self.workloads.values().flat_map(BTreeMap::values);
+                Some(instance_with_account(account, all.map(|(workload, _)| workload.as_ref())))
+            }
+            Origin::Backup(key) => self.backups.get(&key.namespace)?.get(&key.name)?.source().cloned(),
+            Origin::Restore(key) => self.restores.get(key).cloned(),
         }
-        .cloned()
     }
 
     fn labels_of(&self, namespace: &str) -> Arc<StringMap> {

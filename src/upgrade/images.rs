@@ -138,7 +138,7 @@ pub(super) fn others(
     settings: &Settings,
     release: Option<&Release>,
     operator: &InstalledOperator,
-    database: &Database,
+    running_postgres: Option<String>,
 ) -> Vec<String> {
     let awx = settings.awx;
     let mut images: Vec<_> = match awx.field("ee_images").and_then(Value::as_array) {
@@ -154,12 +154,13 @@ pub(super) fn others(
         }
     };
     images.extend(awx.written("metrics_utility_image"));
+    // An AWXBackup that names no client gets the operator's, whatever the AWX says.
+    let variable =
+        operator.variable(Part::Postgres.variable()).filter(|image| !image.is_empty()).map(str::to_owned);
+    images.extend(variable.or_else(|| Part::Postgres.default(release?, operator)));
     if settings.backs_up() {
         let spec = settings.backup_spec().cloned().unwrap_or_default();
-        let is_external = matches!(database, Database::External);
-        let stock = Part::Postgres.image(settings, release, operator).filter(|_| is_external);
-        images
-            .extend(Part::Postgres.in_spec(&Awx { spec, ..Awx::default() }).or(stock.map(|it| it.reference)));
+        images.extend(Part::Postgres.in_spec(&Awx { spec, ..Awx::default() }).or(running_postgres));
     }
     for layers in Role::ALL.map(|role| Layers::of(settings, role)) {
         let added = layers.templates().flat_map(containers).filter_map(|it| it["image"].as_str());

@@ -127,7 +127,7 @@ impl<'a> Upgrade<'a> {
 
     /// Those of the jobs, the metrics and a backup, and of the containers that pod templates add.
     pub fn other_images(&self) -> Vec<String> {
-        images::others(self.settings, self.release().ok(), &self.operator, &self.database)
+        images::others(self.settings, self.release().ok(), &self.operator, self.running_image(Part::Postgres))
     }
 
     /// `None` if it is unknown.

@@ -74,6 +74,10 @@ quay.io/sclorg/postgresql-15-c9s:latest m.test/q/sclorg/postgresql-15-c9s:latest
     assert_eq!((&planned["to"]["awx"], &planned["findings"]), (&json!("24.6.1"), &json!([])));
     assert_eq!(planned["images"][0]["mirror"], "m.test/q/ansible/awx:24.6.1");
 
+    let backed_up = all.replace("spec: {job", "spec: {upgrade_backup: true, job");
+    let (_, text) = plan(&backed_up, "--running 2.12.2 --to 2.19.1 -o images");
+    assert!(text.contains("docker.io/library/postgres:13 m.test/h/library/postgres:13\n"), "{text}");
+
     let (_, text) = plan(&files(quay), &format!("{args} -o images"));
     assert!(text.ends_with("no policy's imageMirrors match docker.io/redis:7, envoy/proxy:1\n"), "{text}");
     let findings = first(&files(quay), args)["findings"].take();

@@ -13,6 +13,7 @@ fn a_template_cannot_take_away_what_receptor_needs() {
     for (template, field) in [
         ("metadata: {labels: {ansible-awx-job-id: null}}", "metadata.labels.ansible-awx-job-id"),
         ("metadata: {namespace: other}", "metadata.namespace"),
+        ("spec: {priorityClassName: a, priority: 1}", "spec.priority"),
         ("spec: {restartPolicy: OnFailure}", "spec.restartPolicy"),
         ("spec: {containers: [{name: worker, $patch: delete}]}", "spec.containers[worker]"),
         ("spec: {containers: [{$patch: replace}, {name: a, image: a}]}", "spec.containers[worker]"),
@@ -55,6 +56,16 @@ fn a_token_that_the_api_server_has_mounted_goes_with_the_setting() {
     let pod = BarePod::Backup.render(&base, &own(template)).unwrap().pod;
     assert!(!pod.to_string().contains("kube-api-access"), "{pod}");
     assert_eq!(pod["spec"]["containers"][0]["tty"], true);
+}
+
+#[test]
+fn a_backups_volume_goes_by_its_usual_name() {
+    let base =
+        BarePod::Backup.stock().to_string().replace(r#""name":"backups""#, r#""name":"nightly-backup""#);
+    let template =
+        "spec: {containers: [{name: upload, image: a, volumeMounts: [{name: backups, mountPath: /a}]}]}";
+    let pod = BarePod::Backup.render(&yaml(&base), &own(template)).unwrap().pod;
+    assert_eq!(names(&pod["spec"]["containers"][1]["volumeMounts"]), ["nightly-backup"]);
 }
 
 #[test]

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use crate::{
     model::{
-        JobState, MigrationState, Notice, NoticeReason, Restore, RestoreTask, Role, Rollback, RollbackStage,
-        newer_dump_folder, operator, printable,
+        Awx, JobState, MigrationState, Notice, NoticeReason, Restore, RestoreTask, Role, Rollback,
+        RollbackStage, newer_dump_folder, operator, printable,
     },
     overlay::{self, BarePod, Layers},
     policy::Settings,
@@ -37,23 +37,13 @@ pub fn manifest(rollback: &Rollback, settings: &Settings, ids: Ids) -> Option<(V
     let (awx, restore) = (settings.awx, rollback.plan.restore.as_ref()?);
     let (task, name) = rollback.job(&awx.metadata.name)?;
     let labels = Value::from_iter(labels(&awx.metadata.name));
-    let mut volumes = vec![
-        json!({"name": "backups", "persistentVolumeClaim": {"claimName": restore.backup.claim}}),
-        json!({"name": "tmp", "emptyDir": {}}),
-    ];
-    volumes
-        .extend(awx.written("bundle_cacert_secret").map(
-            |secret| json!({"name": "authorities", "secret": {"secretName": secret, "optional": true}}),
-        ));
-    let mounts = volumes.iter().filter_map(|volume| volume["name"].as_str());
     let container = json!({
         "name": CONTAINER,
         "image": restore.image,
         "imagePullPolicy": awx.field("image_pull_policy"),
         "command": ["bash", "-c", literal(SCRIPT), "restore.sh", task.to_string()],
-        "env": environment(rollback, restore, task),
         "resources": settings.backup_spec().and_then(|spec| spec.get("backup_resource_requirements")),
-        "volumeMounts": mounts.map(|name| json!({"name": name, "mountPath": format!("/{name}")})).collect::<Value>(),
+        "volumeMounts": [{"name": "backups", "mountPath": "/backups"}],
         "securityContext": {
             "allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": {"drop": ["ALL"]},
         },
@@ -69,12 +59,12 @@ pub fn manifest(rollback: &Rollback, settings: &Settings, ids: Ids) -> Option<(V
             "runAsNonRoot": true, "runAsUser": id, "fsGroup": id, "seccompProfile": {"type": "RuntimeDefault"},
         },
         "containers": [container],
-        "volumes": volumes,
+        "volumes": [{"name": "backups", "persistentVolumeClaim": {"claimName": restore.backup.claim}}],
     });
     let template = json!({"metadata": {"labels": labels}, "spec": pod});
-    let (mut template, errors) = BarePod::Backup.shape(&template, &Layers::of(settings, Role::Backup));
-    // A deadline that suits a backup would cut a restore short.
-    json_patch::merge(&mut template, &json!({"spec": {"activeDeadlineSeconds": null}}));
+    let layers = Layers::of(settings, Role::Backup)
+        .followed_by(own_template(awx, environment(rollback, restore, task)));
+    let (template, errors) = BarePod::Backup.shape(&template, &layers);
     let notice = errors.first().map(|error| {
         let text = format!("Job {name} is created without a pod template that does not fit it: {error}");
         NoticeReason::OverlayRejected.saying(text)
@@ -87,6 +77,23 @@ pub fn manifest(rollback: &Rollback, settings: &Settings, ids: Ids) -> Option<(V
         "template": template,
     });
     Some((json!({"metadata": {"name": name, "labels": labels}, "spec": spec}), notice))
+}
+
+/// What the script needs beyond a backup's pod, as a pod template that wins over the users'.
+fn own_template(awx: &Awx, variables: Vec<Value>) -> Value {
+    let authorities = awx
+        .written("bundle_cacert_secret")
+        .map(|secret| json!({"name": "authorities", "secret": {"secretName": secret, "optional": true}}));
+    let volumes = Vec::from_iter([json!({"name": "tmp", "emptyDir": {}})].into_iter().chain(authorities));
+    let names = volumes.iter().filter_map(|volume| volume["name"].as_str());
+    let mounts = names.map(|name| json!({"name": name, "mountPath": format!("/{name}")})).collect();
+    let whole = |mut entries: Vec<Value>| {
+        entries.iter_mut().for_each(|entry| entry["$patch"] = "replace".into());
+        entries
+    };
+    let container = json!({"name": CONTAINER, "env": whole(variables), "volumeMounts": whole(mounts)});
+    // A deadline that suits a backup would cut a restore short.
+    json!({"spec": {"containers": [container], "volumes": whole(volumes), "activeDeadlineSeconds": null}})
 }
 
 /// Those of an instance's Jobs, and of their pods.

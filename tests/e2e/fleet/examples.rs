@@ -31,16 +31,20 @@ fn restricted_and_air_gapped_have_every_pod_admitted_with_mirrored_images() {
     operator.complete_backup(&own);
     site.roll_when_released(NEW);
 
-    for object in [awx_backup("awx/nightly", "demo"), restore_into("awx/copy", "not-there-yet")] {
+    for object in [
+        awx_backup("awx/nightly", "demo"),
+        awx_backup("awx/left", "gone"),
+        restore_into("awx/copy", "not-there-yet"),
+    ] {
         create(&operator.api, operator.backup_pod(&plane.api.create(&object).ok()));
     }
     create(&site.receptor(), job_pod("awx"));
     site.kubectl("create job gather --from=cronjob/@-metrics-utility-gather").ok();
     eventually("the pod of the metrics", || !plane.api.list(Kind::Pod, "awx", "job-name=gather").is_empty());
 
-    // Web, task, Postgres, two migrations, two backups, a restore, a job and the metrics.
+    // Web, task, Postgres, two migrations, three backups, a restore, a job and the metrics.
     let pods = plane.api.list(Kind::Pod, "awx", "");
-    assert_eq!(pods.len(), 10, "{:?}", Vec::from_iter(pods.iter().map(id_of)));
+    assert_eq!(pods.len(), 11, "{:?}", Vec::from_iter(pods.iter().map(id_of)));
     for pod in &pods {
         let images = images_in(&pod["spec"]);
         assert!(images.iter().all(|image| image.starts_with("registry.example.com/")), "{images:?}");

@@ -43,6 +43,9 @@ fn each_instance_shapes_its_own_jobs_and_no_job_needs_the_guard() {
     a_new_template_restarts_nothing_and_may_set_what_the_api_server_derives_from(&sites[0], &a);
     a_template_that_does_not_fit_one_pod_is_skipped_with_an_event(&sites[0], &a);
 
+    an_account_from_a_task_template_is_the_instances_too(&plane);
+
+    // A request on the way would now outlast the webhook's timeout.
     relay.cut();
     assert_eq!(b.create(&job_pod("awx")).ok()["metadata"]["labels"]["team"], "b");
     relay.mend();
@@ -139,6 +142,12 @@ fn a_template_that_does_not_fit_one_pod_is_skipped_with_an_event(site: &Site, re
     large["spec"]["containers"][0]["resources"]["requests"]["cpu"] = "2".into();
     assert_eq!(receptor.create(&large).ok()["metadata"]["labels"]["team"], Value::Null);
     site.await_event(&["OverlayRejected", "A job pod", "requests.cpu: must not be above its limit"]);
+}
+
+fn an_account_from_a_task_template_is_the_instances_too(plane: &ControlPlane) {
+    let spec = json!({"job_pod_template": team("c"), "task_pod_template": {"spec": {"serviceAccountName": "cloud"}}});
+    Site::install(plane, awx("awx/c", spec));
+    await_team(&Operator::with_account(plane, OLD, "awx/cloud").api, "c");
 }
 
 /// The benchmark does this within the shipped timeout, which a busy machine could miss.

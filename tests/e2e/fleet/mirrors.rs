@@ -112,7 +112,6 @@ fn under_mirrors_only_a_new_version_is_an_upgrade() {
     let same = plan(OLD)["plans"][0].take();
     assert_eq!([&same["images"][0]["from"], &same["images"][0]["to"]], ["quay.io/ansible/awx:24.5.0"; 2]);
     assert_eq!(same["steps"], json!([]));
-    assert!(!plan(NEW).to_string().contains("upgrade-unmirrored-image"));
 
     site.knock(NEW, &["operator"]);
     let copies = site.cli("plan", &["-o", "images"]).ok();

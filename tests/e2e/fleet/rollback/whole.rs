@@ -95,7 +95,10 @@ fn a_guard_that_is_killed_after_each_write_rolls_back_against_a_sync_and_then_ho
 fn under_mirrors_the_job_is_shaped_as_a_backup_and_the_spec_gets_no_mirror() {
     let plane = plane();
     let _guard = guarded(&plane);
-    let container = json!({"name": "db-management", "resources": {"limits": {"memory": "1Gi"}}});
+    let container = json!({
+        "name": "db-management", "resources": {"limits": {"memory": "1Gi"}},
+        "env": [{"name": "PGPORT", "value": "1"}],
+    });
     let template = json!({"spec": {"containers": [container], "activeDeadlineSeconds": 60}});
     let mirrors =
         json!([{"from": "quay.io", "to": "m.test/quay"}, {"from": "docker.io", "to": "m.test/hub"}]);
