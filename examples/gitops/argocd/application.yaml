@@ -35,7 +35,8 @@ spec:
         - >-
           .spec.versions[].schema.openAPIV3Schema.properties.spec.properties
           | .ipv6_disabled.default, .upgrade_drain_timeout, .upgrade_backup,
-          .task_pod_template, .web_pod_template, .postgres_pod_template, .migration_pod_template
+          .task_pod_template, .web_pod_template, .postgres_pod_template, .migration_pod_template,
+          .metrics_pod_template, .job_pod_template, .backup_pod_template
     # The API server replaces an empty admin_user with its default.
     - group: awx.ansible.com
       kind: AWX

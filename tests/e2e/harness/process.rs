@@ -42,6 +42,18 @@ impl Process {
         let kill =
             Command::new("sh").args(["-c", r#"kill -s "$0" "$1""#, name, &self.id().to_string()]).status();
         assert!(kill.unwrap().success(), "could not send {name}");
+        // Its other threads run on until the one that gets the signal is scheduled.
+        if name == "STOP" {
+            eventually("every thread to stop", || self.is_stopped());
+        }
+    }
+
+    fn is_stopped(&self) -> bool {
+        let mut threads = fs::read_dir(format!("/proc/{}/task", self.id())).unwrap();
+        threads.all(|thread| {
+            let status = fs::read_to_string(thread.unwrap().path().join("status"));
+            status.is_ok_and(|status| status.contains("State:\tT"))
+        })
     }
 
     /// How it ended, if it has.
