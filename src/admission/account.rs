@@ -50,9 +50,7 @@ impl Context<'_> {
         if listed.iter().any(|glob| glob.matches(user)) {
             return true;
         }
-        let Some((namespace, name)) =
-            user.strip_prefix("system:serviceaccount:").and_then(|s| s.split_once(':'))
-        else {
+        let Some((namespace, name)) = service_account(user) else {
             return false;
         };
         // A list of users replaces every guess from a name.
@@ -87,6 +85,11 @@ impl Context<'_> {
             },
         }
     }
+}
+
+/// The namespace and the name, if the user is a ServiceAccount.
+pub(super) fn service_account(user: &str) -> Option<(&str, &str)> {
+    user.strip_prefix("system:serviceaccount:")?.split_once(':')
 }
 
 fn is_tool(name: &str) -> bool {

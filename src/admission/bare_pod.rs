@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Decision, Fleet, json::Json};
+use super::{Decision, Fleet, account::service_account, json::Json};
 use crate::{
     model::{Awx, BackupName, InstanceKey, JOB_POD_LABELS, Metadata, NoticeReason, operator},
     overlay::{BarePod, Layers, database_pull_secrets},
@@ -50,7 +50,7 @@ impl NewPod {
 
 impl Origin {
     fn of_job(pod: &Json, user: &str) -> Option<Self> {
-        let (namespace, name) = user.strip_prefix("system:serviceaccount:")?.split_once(':')?;
+        let (namespace, name) = service_account(user)?;
         let is_job = JOB_POD_LABELS.iter().all(|label| pod.label(label).is_some());
         is_job.then(|| Self::Job(InstanceKey::new(namespace, name)))
     }

@@ -17,7 +17,7 @@ use crate::{
     admission::Origin,
     model::{
         Awx, AwxRollout, InstanceKey, Migration, Stored, StringMap, Surroundings, Workload, WorkloadKind,
-        instance_with_account, operator,
+        instance_with_account, named_instance, operator,
     },
     policy::{Policies, Policy},
     schema::{self, Schema},
@@ -131,9 +131,8 @@ impl Cache {
 
     pub fn stored_with(&self, awx: Arc<Awx>) -> Stored {
         let key = awx.key();
-        let mut workloads = self.deployments.starting_with(&key);
-        workloads.extend(self.stateful_sets.starting_with(&key));
-        workloads.retain(|workload| workload.instance == key);
+        let mut workloads = workloads_of(&self.deployments, &key);
+        workloads.extend(workloads_of(&self.stateful_sets, &key));
         let mut migrations = self.migrations.starting_with(&key);
         migrations.retain(|job| job.instance == key);
         let namespace_labels = self.namespace_labels.get(&InstanceKey::new("", &key.namespace));
@@ -149,9 +148,7 @@ impl Cache {
     }
 
     pub fn cron_jobs(&self, key: &InstanceKey) -> Vec<Arc<Workload>> {
-        let mut cron_jobs = self.cron_jobs.starting_with(key);
-        cron_jobs.retain(|cron_job| cron_job.instance == *key);
-        cron_jobs
+        workloads_of(&self.cron_jobs, key)
     }
 
     /// The instance that a pod is made for.
@@ -247,6 +244,13 @@ impl Cache {
     }
 }
 
+/// Another instance's name can begin with this one's.
+fn workloads_of(store: &Store<Workload>, instance: &InstanceKey) -> Vec<Arc<Workload>> {
+    let mut workloads = store.starting_with(instance);
+    workloads.retain(|workload| workload.instance == *instance);
+    workloads
+}
+
 fn read_awx(object: &Value, earlier: Option<&Awx>) -> Option<Awx> {
     let mut awx = Awx::read(object)?;
     awx.status.remember_success(earlier.map(|earlier| &earlier.status));
@@ -258,7 +262,7 @@ fn read_rollout(object: &Value, _: Option<&AwxRollout>) -> Option<AwxRollout> {
 }
 
 fn read_instance_name(object: &Value, _: Option<&InstanceKey>) -> Option<InstanceKey> {
-    Some(InstanceKey::new(key_of(object).namespace, object["spec"]["deployment_name"].as_str()?))
+    named_instance(object, &key_of(object).namespace)
 }
 
 fn read_policy(object: &Value, _: Option<&Policy>) -> Option<Policy> {

@@ -8,7 +8,7 @@ use super::{Document, FileError, Kind, secrets};
 use crate::{
     model::{
         Awx, AwxRollout, BackupSight, InstanceKey, Metadata, ObjectKind, Secrets, StringMap, WorkloadKind,
-        is_name, operator,
+        is_name, named_instance, operator,
     },
     policy::{Policies, Policy},
 };
@@ -101,9 +101,7 @@ impl Objects {
                 self.backups.entry(namespace).or_default().insert(name, backup);
             }
             Some(Kind::Restore) => {
-                let target = document.value["spec"]["deployment_name"]
-                    .as_str()
-                    .map(|it| InstanceKey::new(&namespace, it));
+                let target = named_instance(&document.value, &namespace);
                 self.restores.extend(target.map(|target| (InstanceKey::new(namespace, name), target)));
             }
             Some(Kind::Crd) => self.crd = Some(document.value),

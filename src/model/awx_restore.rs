@@ -69,11 +69,15 @@ impl AwxRestore {
     }
 }
 
+/// The AWX that an AWXBackup or an AWXRestore in this namespace is for.
+pub fn named_instance(object: &Value, namespace: &str) -> Option<InstanceKey> {
+    Some(InstanceKey::new(namespace, object["spec"]["deployment_name"].as_str()?))
+}
+
 impl BackupSight {
     /// `namespace` is the backup's.
     pub fn of(backup: &Value, namespace: &str) -> Self {
-        let instance = backup["spec"]["deployment_name"].as_str();
-        instance.map_or(Self::Unseen, |name| Self::Of(InstanceKey::new(namespace, name)))
+        named_instance(backup, namespace).map_or(Self::Unseen, Self::Of)
     }
 
     pub fn source(&self) -> Option<&InstanceKey> {

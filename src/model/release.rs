@@ -31,6 +31,19 @@ impl Release {
         RELEASES.iter().find(|release| release.number > self.number)
     }
 
+    /// Whether its default `ee_images` have one for the version of AWX.
+    pub fn has_versioned_job_image(&self) -> bool {
+        self.number >= (2, 13, 0)
+    }
+
+    /// The default `ee_images`, each as its tag and its reference, of a release and its version of AWX if those are known.
+    pub fn job_images<'a>(
+        release: Option<(&Self, &'a str)>,
+    ) -> impl Iterator<Item = (&'a str, String)> + use<'a> {
+        let versioned = release.filter(|(release, _)| release.has_versioned_job_image()).map(|(_, awx)| awx);
+        ["latest"].into_iter().chain(versioned).map(|tag| (tag, format!("quay.io/ansible/awx-ee:{tag}")))
+    }
+
     /// What to tell someone who gives this where an operator's version belongs, if it is AWX's.
     pub fn mix_up(text: &str) -> Option<String> {
         let release = RELEASES.iter().rfind(|release| release.awx == text.trim_start_matches('v'))?;

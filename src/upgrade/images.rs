@@ -144,13 +144,8 @@ pub(super) fn others(
     let mut images: Vec<_> = match awx.field("ee_images").and_then(Value::as_array) {
         Some(listed) => listed.iter().filter_map(|it| it["image"].as_str()).map(str::to_owned).collect(),
         None => {
-            let versioned =
-                release.filter(|it| it.number >= (2, 13, 0)).map(|it| default_version(it, operator));
-            ["latest"]
-                .into_iter()
-                .chain(versioned)
-                .map(|tag| format!("quay.io/ansible/awx-ee:{tag}"))
-                .collect()
+            let known = release.map(|release| (release, default_version(release, operator)));
+            Release::job_images(known).map(|(_, image)| image).collect()
         }
     };
     images.extend(awx.written("metrics_utility_image"));

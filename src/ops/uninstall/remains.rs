@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::guard::Guard;
 use crate::{
-    model::{ControlNode, OperatorVersion, RolloutId, WaitReason, operator, summarize},
+    model::{ControlNode, OperatorVersion, RolloutId, WaitReason, Workload, operator, summarize},
     ops::Target,
     overlay::Layers,
     rollout,
@@ -98,18 +98,18 @@ pub(super) fn advice(targets: &[Target], guards: &[Guard], now: Timestamp) -> Ve
     let overlaid = workloads().filter(|workload| !Layers::recorded(workload.overlay.as_deref()).is_empty());
     section(
         "With overlays. The operator's next run takes back the values that they replaced, and restarts the pods:",
-        overlaid.map(|w| format!("{}/{} in {}", w.kind, w.name, w.instance.namespace)).collect(),
+        overlaid.map(|workload| placed(workload)).collect(),
     );
     let mirrored = workloads().filter(|workload| Layers::recorded(workload.overlay.as_deref()).has_mirrors());
     section(
         "Warning: these will no longer pull from your mirrors. In a closed network, set the AWX's image fields first:",
-        mirrored.map(|w| format!("{}/{} in {}", w.kind, w.name, w.instance.namespace)).collect(),
+        mirrored.map(|workload| placed(workload)).collect(),
     );
     let databases = workloads().filter(|w| !w.is_deployment() && w.overlay.is_some());
     section(
         "Warning: if one of these overlays displaces a valueFrom, a volume's source or a probe's handler, the \
          operator's next write is invalid and it deletes the StatefulSet. Take such an overlay off first:",
-        databases.map(|w| format!("{}/{} in {}", w.kind, w.name, w.instance.namespace)).collect(),
+        databases.map(|workload| placed(workload)).collect(),
     );
     let release = guards.iter().map(|Guard { namespace, .. }| {
         format!("helm uninstall awx-guard -n {namespace}   # or: kubectl delete -k manifests/default --ignore-not-found")
@@ -117,6 +117,10 @@ pub(super) fn advice(targets: &[Target], guards: &[Guard], now: Timestamp) -> Ve
     let crds = "kubectl delete crd awxpolicies.awx-guard.dev awxrollouts.awx-guard.dev --ignore-not-found";
     section("Left to delete:", release.chain([crds.to_owned()]).collect());
     lines
+}
+
+fn placed(workload: &Workload) -> String {
+    format!("{}/{} in {}", workload.kind, workload.name, workload.instance.namespace)
 }
 
 fn with_pending(target: &Target) -> String {

@@ -186,13 +186,12 @@ fn image_fields(before: &Deployed, upgrade: &Upgrade) -> Planned<Object> {
 /// The earlier operator's default. Jobs run in whichever of these was registered last.
 fn job_images(before: &Deployed, upgrade: &Upgrade) -> Option<Value> {
     let (earlier, installed) = (Release::of(&before.operator_version)?, upgrade.release().ok()?);
-    let is_versioned = |release: &Release| release.number >= (2, 13, 0);
-    let tags = ["latest"].into_iter().chain(is_versioned(earlier).then_some(earlier.awx));
-    let images = tags.map(
-        |tag| json!({"name": format!("AWX EE ({tag})"), "image": format!("quay.io/ansible/awx-ee:{tag}")}),
-    );
-    (earlier != installed && is_versioned(installed) && upgrade.awx().field("ee_images").is_none())
-        .then(|| images.collect())
+    let images = Release::job_images(Some((earlier, earlier.awx)))
+        .map(|(tag, image)| json!({"name": format!("AWX EE ({tag})"), "image": image}));
+    (earlier != installed
+        && installed.has_versioned_job_image()
+        && upgrade.awx().field("ee_images").is_none())
+    .then(|| images.collect())
 }
 
 fn check_older_awx(
