@@ -7,7 +7,6 @@ use std::{
     time::{Duration, Instant},
 };
 
-use base64::prelude::*;
 use serde_json::{Value, json};
 
 use crate::{
@@ -102,8 +101,7 @@ impl<'a> Fleet<'a> {
         await_quiet(api);
         let rollouts = api.list(Kind::AwxRollout, "", "");
         assert_eq!(rollouts.iter().filter(|rollout| rollout["status"]["phase"] == "Current").count(), size);
-        let ca = api.get(Kind::Secret, "awx-guard/awx-guard-ca")["data"]["tls.crt"].take();
-        let client = Client::new(guard.address, &BASE64_STANDARD.decode(ca.as_str().unwrap()).unwrap());
+        let client = Client::new(guard.address, &guard.authority());
         let server = Server { pid: guard.process().id(), client };
         Self { api, server, task, _guard: guard }
     }

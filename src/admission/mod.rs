@@ -111,6 +111,12 @@ pub fn decide(route: Route, request: &Request, fleet: &Fleet, options: &Options)
     Context { request, fleet, options, is_unchecked: false }.decide(route)
 }
 
+/// Whether the write starts a run of the operator. Its answer goes by which run that is.
+pub fn is_door(request: &Request, fleet: &Fleet, options: &Options) -> bool {
+    let context = Context { request, fleet, options, is_unchecked: false };
+    matches!(&request.subject, Subject::Awx(write) if context.is_door(write))
+}
+
 /// Whether a rollout is released, or a run has passed the door.
 fn is_rolling(stored: &Stored) -> bool {
     stored.status().is_some_and(|status| status.rolling.is_some()) || stored.new_door_pass().is_some()

@@ -109,6 +109,16 @@ impl AwxWrite {
         stored.filter(is_it).unwrap_or_else(|| reviewed.clone())
     }
 
+    /// The same, with the status of the AWX that was just read. The API server first tries a patch on the copy in its
+    /// own cache, so a review's status can be that of an earlier run.
+    pub fn before_live(&self, live: Option<Arc<Awx>>) -> Arc<Awx> {
+        let mut before = self.before(live.clone());
+        if let Some(live) = live.filter(|live| live.metadata.uid == before.metadata.uid) {
+            Arc::make_mut(&mut before).status.clone_from(&live.status);
+        }
+        before
+    }
+
     /// The AWX after the write. What it leaves as it is and was not read comes from `before`.
     pub(super) fn after(&self, before: &Awx) -> Cow<'_, Awx> {
         let (mut after, Write { new, old, unread, .. }) = (Cow::Borrowed(&*self.new), &self.objects);

@@ -170,8 +170,9 @@ impl Online {
         let cluster = &self.cluster;
         match &request.subject {
             Subject::Awx(write) => {
-                let whole = if write.is_partly_read() { cluster.awx(&request.object).await? } else { None };
-                let awx = write.before(whole.map(Arc::new));
+                let is_wanted = write.is_partly_read() || admission::is_door(request, &fleet, &self.options);
+                let live = if is_wanted { cluster.awx(&request.object).await? } else { None };
+                let awx = write.before_live(live.map(Arc::new));
                 let (stored, policies) = futures::try_join!(cluster.stored_with(awx), cluster.policies())?;
                 if route == Route::Validate && write.changes_spec() {
                     self.gather_for_checks(write, &stored, &mut fleet).await?;

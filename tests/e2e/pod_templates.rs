@@ -243,7 +243,8 @@ fn seeded_templates_are_idempotent_and_reversible_on_the_database() {
         operator.run(AWX).completed();
         eventually("the rollout to be complete", || {
             let status = plane.rollout(AWX);
-            status["phase"] == "Current" && status["lastEntry"] == status["observed"]["entry"]["request"]
+            let is_seen = status["lastEntry"] == status["observed"]["entry"]["request"];
+            if is_seen && status["phase"] == "Current" { Ok(()) } else { Err(status["rolling"].clone()) }
         });
     };
     let mut accepted = 0;

@@ -6,6 +6,7 @@ mod backup;
 mod checks;
 mod commands;
 mod database;
+mod door;
 mod examples;
 mod failover;
 mod failures;

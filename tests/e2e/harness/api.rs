@@ -1,8 +1,8 @@
 //! A blocking client for the API server, on plain JSON. Far cheaper than a kubectl for each look.
 
-use std::{sync::LazyLock, time::Duration};
+use std::{net::SocketAddr, sync::LazyLock, time::Duration};
 
-use reqwest::{Certificate, Client, Method, RequestBuilder, redirect::Policy};
+use reqwest::{Certificate, Client, ClientBuilder, Method, RequestBuilder, redirect::Policy};
 use rustls::crypto::CryptoProvider;
 use serde_json::{Value, json};
 use tokio_util::task::AbortOnDropHandle;
@@ -171,14 +171,24 @@ pub fn tls_provider() -> CryptoProvider {
 
 /// An HTTP client that trusts these alone, and follows no redirect.
 pub fn client(authorities: Vec<Certificate>) -> Client {
+    builder(authorities).build().unwrap()
+}
+
+fn builder(authorities: Vec<Certificate>) -> ClientBuilder {
     tls_provider().install_default().ok();
-    Client::builder().no_proxy().redirect(Policy::none()).tls_certs_only(authorities).build().unwrap()
+    Client::builder().no_proxy().redirect(Policy::none()).tls_certs_only(authorities)
 }
 
 /// A plain HTTP request, such as one for the guard's metrics.
 pub fn http_get(url: &str) -> Reply {
     static PLAIN: LazyLock<Client> = LazyLock::new(|| client(Vec::new()));
     Reply::of(PLAIN.get(url))
+}
+
+/// Posts JSON to `address`, which must have a certificate from `authority` for the name `host`.
+pub fn https_post(host: &str, address: SocketAddr, authority: &[u8], path: &str, body: &Value) -> Reply {
+    let client = builder(vec![Certificate::from_pem(authority).unwrap()]).resolve(host, address);
+    Reply::of(client.build().unwrap().post(format!("https://{host}:{}{path}", address.port())).json(body))
 }
 
 /// The API server as one user sees it.

@@ -7,12 +7,13 @@ use std::{
     process::{Command, ExitStatus},
 };
 
+use base64::prelude::*;
 use reqwest::Method;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     ControlPlane, Kind,
-    api::{Reply, Task, http_get},
+    api::{Reply, Task, http_get, https_post},
     eventually,
     process::Process,
     proxy::{self, Endpoint},
@@ -136,6 +137,19 @@ impl<'a> Guard<'a> {
             "spec": {"selector": {"matchLabels": labels}, "template": pod},
         });
         self.plane.api.send(Method::POST, &(Kind::Deployment.collection("awx") + "?dryRun=All"), &deployment)
+    }
+
+    /// Calls `/validate` as the API server would, for a request that no test can make it send. Returns the response.
+    pub fn validate(&self, request: Value) -> Value {
+        let review =
+            json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request});
+        https_post("awx-guard.awx-guard.svc", self.address, &self.authority(), "/validate", &review).ok()["response"].take()
+    }
+
+    /// The CA that it has made for itself, as PEM.
+    pub fn authority(&self) -> Vec<u8> {
+        let secret = self.plane.api.get(Kind::Secret, "awx-guard/awx-guard-ca");
+        BASE64_STANDARD.decode(secret["data"]["tls.crt"].as_str().unwrap()).unwrap()
     }
 
     /// As `kill -9`.
