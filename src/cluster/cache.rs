@@ -191,9 +191,8 @@ impl Cache {
             announce(Changed::Fleet);
         };
         let reshaped = move |_: &InstanceKey, _: &Crd| {
-            if self.is_synced() {
-                self.awxs.note_new_schema();
-            }
+            // The first sight counts too: the other replica may have extended it a moment ago.
+            self.awxs.note_new_schema();
             announce(Changed::Fleet);
         };
 

@@ -103,7 +103,8 @@ impl<T: PartialEq> Store<T> {
         loop {
             let event = tokio::select! {
                 Some(event) = events.next() => event,
-                Some(()) = relists.next() => {
+                // A large fleet's first list is not cut short.
+                Some(()) = relists.next(), if is_synced => {
                     events = start();
                     continue;
                 }
