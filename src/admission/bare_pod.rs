@@ -128,10 +128,35 @@ fn equipped(template: &Value, settings: &Settings) -> Value {
     }
     let mut spec = json!({"imagePullSecrets": (!secrets.is_empty()).then_some(secrets)});
     // On OpenShift it has the namespace's own group by now.
-    if template["spec"]["securityContext"]["fsGroup"].is_null() {
-        spec["securityContext"] = json!({"fsGroup": DATABASE_GROUP, "fsGroupChangePolicy": "OnRootMismatch"});
+    let security = &template["spec"]["securityContext"];
+    if security["fsGroup"].is_null() {
+        let policy = security["fsGroupChangePolicy"].as_str().unwrap_or("OnRootMismatch");
+        spec["securityContext"] = json!({"fsGroup": DATABASE_GROUP, "fsGroupChangePolicy": policy});
     }
     let mut equipped = template.clone();
     json_patch::merge(&mut equipped, &json!({"spec": spec}));
     equipped
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{model::StringMap, policy::Policies};
+
+    #[test]
+    fn a_backups_pod_keeps_the_security_settings_that_it_has() {
+        let (awx, policies, labels) = (Awx::default(), Policies::default(), StringMap::default());
+        let settings = Settings::new(&awx, &policies, &labels);
+        for (given, expected) in [
+            (json!({}), json!({"fsGroup": 26, "fsGroupChangePolicy": "OnRootMismatch"})),
+            (
+                json!({"fsGroupChangePolicy": "Always"}),
+                json!({"fsGroup": 26, "fsGroupChangePolicy": "Always"}),
+            ),
+            (json!({"fsGroup": 1000}), json!({"fsGroup": 1000})),
+        ] {
+            let pod = equipped(&json!({"spec": {"securityContext": given}}), &settings);
+            assert_eq!(pod["spec"]["securityContext"], expected);
+        }
+    }
 }
