@@ -49,7 +49,7 @@ impl Changed<'_> {
             return Vec::new();
         }
         match overlay::validate(self.template, self.role, &self.path) {
-            errors if errors.is_empty() && self.keeps_needs() => self.try_on(candidates, fleet, decision),
+            errors if errors.is_empty() => self.try_on(candidates, fleet, decision),
             errors if is_oversized => errors,
             // The rule `pod-template` reports them, and excuses those that are stored.
             _ => Vec::new(),
@@ -63,10 +63,6 @@ impl Changed<'_> {
 
     pub fn error(&self, message: impl Into<String>) -> FieldError {
         FieldError::new(&self.path, message)
-    }
-
-    fn keeps_needs(&self) -> bool {
-        BarePod::of(self.role).is_none_or(|bare| bare.check(self.template, &self.path).is_empty())
     }
 
     fn shrinks(&self) -> bool {

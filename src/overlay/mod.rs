@@ -19,6 +19,7 @@ mod shape;
 mod tests;
 mod types;
 mod undo;
+mod usable;
 mod validate;
 
 pub use self::{
@@ -29,5 +30,6 @@ pub use self::{
     quantity::Quantity,
     record::{Layers, MAX_BYTES, is_current, skipped},
     render::{Rendered, is_intact, render, render_for_operator},
-    validate::{unknown_fields, validate, validate_with_variables},
+    usable::{validate, validate_with_variables},
+    validate::unknown_fields,
 };

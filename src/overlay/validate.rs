@@ -16,24 +16,22 @@ use crate::model::{FieldError, Object, Role, holds_variable};
 const MAX_DEPTH: usize = 32;
 const MAX_FINDINGS: usize = 20;
 
-/// What makes a partial pod template unusable. `path` is where it stands in its AWX or policy.
-pub fn validate(template: &Value, role: Role, path: &str) -> Vec<FieldError> {
-    errors_in(template, role, path, Variables::FilledIn)
-}
-
-/// The same for one in a file.
-pub fn validate_with_variables(template: &Value, role: Role, path: &str) -> Vec<FieldError> {
-    errors_in(template, role, path, Variables::Masked)
-}
-
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Variables {
+pub(super) enum Variables {
     #[default]
     FilledIn,
+    /// As in a file, where they can stand for any value.
     Masked,
 }
 
-fn errors_in(template: &Value, role: Role, path: &str, variables: Variables) -> Vec<FieldError> {
+impl Variables {
+    pub(super) fn include(self, value: &Value) -> bool {
+        self == Self::Masked && value.as_str().is_some_and(holds_variable)
+    }
+}
+
+/// What keeps a partial template from being merged into any pod. `path` is where it stands in its AWX or policy.
+pub(super) fn errors_in(template: &Value, role: Role, path: &str, variables: Variables) -> Vec<FieldError> {
     if template.to_string().len() > MAX_BYTES {
         return vec![FieldError::new(path, format!("is larger than {} KiB", MAX_BYTES / 1024))];
     }
@@ -46,7 +44,8 @@ fn errors_in(template: &Value, role: Role, path: &str, variables: Variables) -> 
 
 pub fn validate_layers(layers: &Layers) -> Result<(), Vec<FieldError>> {
     // What is reserved in the database's pod alone shows in the result.
-    let errors = layers.templates().flat_map(|template| validate(template, Role::Task, ""));
+    let errors =
+        layers.templates().flat_map(|template| errors_in(template, Role::Task, "", Variables::FilledIn));
     let errors = Vec::from_iter(errors.chain(layers.mirrors.errors()));
     if errors.is_empty() { Ok(()) } else { Err(errors) }
 }
@@ -72,7 +71,7 @@ impl Walk {
     }
 
     fn is_variable(&self, value: &Value) -> bool {
-        self.variables == Variables::Masked && value.as_str().is_some_and(holds_variable)
+        self.variables.include(value)
     }
 
     fn refuse(&mut self, path: impl Into<String>, message: impl Into<String>) {

@@ -20,11 +20,11 @@ fn a_template_cannot_take_away_what_receptor_needs() {
         ("spec: {containers: [{name: '*', stdinOnce: false}]}", "spec.containers[worker].stdinOnce"),
         ("spec: {containers: [{name: worker, tty: true}]}", "spec.containers[worker].tty"),
     ] {
-        let fields = Vec::from_iter(BarePod::Job.check(&yaml(template), "t").into_iter().map(|it| it.field));
+        let fields = Vec::from_iter(validate(&yaml(template), Role::Job, "t").into_iter().map(|it| it.field));
         assert_eq!(fields, [format!("t.{field}")]);
     }
     assert_eq!(
-        BarePod::Job.check(&yaml("spec: {containers: [{name: worker, stdin: true, tty: false}]}"), "t"),
+        validate(&yaml("spec: {containers: [{name: worker, stdin: true, tty: false}]}"), Role::Job, "t"),
         []
     );
 }

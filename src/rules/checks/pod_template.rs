@@ -5,8 +5,8 @@
 use serde_json::Value;
 
 use crate::{
-    model::{Level, Role, has_variable},
-    overlay::{self, BarePod, Conflict},
+    model::{Level, Role},
+    overlay::{self, Conflict},
     rules::{
         Instances, Mistake, Occasion, Rule, Subject,
         policies::{PolicyRule, PolicySubject},
@@ -44,12 +44,7 @@ fn check_policy(subject: &PolicySubject) -> Vec<Mistake> {
 
 fn in_template(template: &Value, role: Role, path: &str, is_file: bool) -> Vec<Mistake> {
     let validate = if is_file { overlay::validate_with_variables } else { overlay::validate };
-    let mut errors = validate(template, role, path);
-    if let Some(bare) = BarePod::of(role).filter(|_| errors.is_empty() && template.is_object()) {
-        errors = bare.check(template, path);
-        // A variable may stand for what the pod has already.
-        errors.retain(|_| !(is_file && has_variable(template)));
-    }
+    let errors = validate(template, role, path);
     let unknown = overlay::unknown_fields(template, path).into_iter().map(Mistake::from);
     errors.into_iter().map(Mistake::from).chain(unknown.map(|mistake| mistake.mild_if(true))).collect()
 }
