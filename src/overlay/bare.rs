@@ -7,12 +7,12 @@ use std::borrow::Cow;
 use serde_json::{Value, json};
 
 use super::{
+    form::{Variables, errors_in},
     merge,
     path::{join, shown},
     pod,
     record::{Layer, Layers},
     shape::items,
-    validate::{Variables, errors_in},
 };
 use crate::model::{FieldError, JOB_POD_LABELS, Role, containers_mut, operator};
 
@@ -118,12 +118,9 @@ impl BarePod {
     }
 
     /// What a valid partial template would break in any such pod. `path` is where it stands in its AWX or policy.
-    pub(super) fn check(self, template: &Value, path: &str, variables: Variables) -> Vec<FieldError> {
+    pub(super) fn check(self, template: &Value, path: &str) -> Vec<FieldError> {
         let (stock, layers) = (self.stock(), Layers::only(template));
-        let errors = merge::onto(&stock, &layers, "").map(|(mut pod, _)| {
-            assume_unchanged(&mut pod, &stock, variables);
-            self.broken_needs(&stock, &pod)
-        });
+        let errors = merge::onto(&stock, &layers, "").map(|(pod, _)| self.broken_needs(&stock, &pod));
         let placed = |error: FieldError| FieldError::new(format!("{path}.{}", error.field), error.message);
         errors.unwrap_or_else(|errors| errors).into_iter().map(placed).collect()
     }
@@ -205,23 +202,6 @@ impl BarePod {
             .map(|path| FieldError::new(path, format!("cannot be changed: {why}")))
             .chain(derived)
             .collect()
-    }
-}
-
-/// A variable may stand for what the pod has already, so it is given that value.
-fn assume_unchanged(merged: &mut Value, base: &Value, variables: Variables) {
-    match merged {
-        Value::Object(fields) => {
-            fields.iter_mut().for_each(|(name, value)| assume_unchanged(value, &base[name], variables));
-        }
-        Value::Array(entries) => {
-            entries
-                .iter_mut()
-                .enumerate()
-                .for_each(|(at, entry)| assume_unchanged(entry, &base[at], variables));
-        }
-        _ if variables.include(merged) => merged.clone_from(base),
-        _ => {}
     }
 }
 

@@ -5,6 +5,7 @@
 mod bare;
 mod conflicts;
 mod directive;
+mod form;
 mod leftovers;
 mod merge;
 mod overlaid;
@@ -19,17 +20,16 @@ mod shape;
 mod tests;
 mod types;
 mod undo;
-mod usable;
 mod validate;
 
 pub use self::{
     bare::BarePod,
     conflicts::Conflict,
+    form::unknown_fields,
     overlaid::Overlaid,
     pull_secrets::database_pull_secrets,
     quantity::Quantity,
     record::{Layers, MAX_BYTES, is_current, skipped},
     render::{Rendered, is_intact, render, render_for_operator},
-    usable::{validate, validate_with_variables},
-    validate::unknown_fields,
+    validate::{validate, validate_with_variables},
 };

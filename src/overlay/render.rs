@@ -4,12 +4,12 @@
 use serde_json::Value;
 
 use super::{
+    form::validate_layers,
     leftovers, merge,
     overlaid::Overlaid,
     pod,
     record::{Layers, Record},
     undo::{Evidence, Undo},
-    validate::validate_layers,
 };
 use crate::model::FieldError;
 
