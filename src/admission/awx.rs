@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     defaults,
-    model::{FieldError, OperatorVersion, Pin, Release, RolloutId, annotation, operator},
+    model::{FieldError, OperatorVersion, Pin, Release, RolloutId, Stored, annotation, operator},
     policy::Settings,
     rollout::{self, Writer},
     rules,
@@ -60,17 +60,11 @@ pub(super) fn mutate(write: &AwxWrite, context: &Context) -> Decision {
 pub(super) fn validate(write: &AwxWrite, context: &Context) -> Decision {
     let fleet = context.fleet;
     let Some(stored) = &fleet.stored else { return Decision::routine() };
-    let after = write.after(&stored.awx);
-    let mut instance = rollout::after_write(stored, &after, &fleet.policies, fleet.now);
     if context.is_door(write) {
-        let version =
-            write.new.operator_version().or_else(|| instance.running_version().cloned()).unwrap_or_default();
-        if !fleet.has_controller {
-            instance = rollout::release_if_approved(instance, Some(&version));
-        }
-        return message::at_the_door(rollout::door(&instance, &version, &context.request.uid), &instance);
+        return door(write, stored, context);
     }
-
+    let after = write.after(&stored.awx);
+    let instance = rollout::after_write(stored, &after, &fleet.policies, fleet.now);
     let writer = if context.is_operator(false) { Writer::Operator } else { Writer::Other };
     let mut checked = Decision::default();
     let mut errors = mistakes(write, &instance.settings, context, &mut checked);
@@ -91,6 +85,17 @@ pub(super) fn validate(write: &AwxWrite, context: &Context) -> Decision {
     decision.waived = checked.waived;
     decision.needs_samples = checked.needs_samples && writer == Writer::Other;
     decision
+}
+
+fn door(write: &AwxWrite, stored: &Stored, context: &Context) -> Decision {
+    let (fleet, after) = (context.fleet, write.after_door(&stored.awx));
+    let mut instance = rollout::after_write(stored, &after, &fleet.policies, fleet.now);
+    let version =
+        write.new.operator_version().or_else(|| instance.running_version().cloned()).unwrap_or_default();
+    if !fleet.has_controller {
+        instance = rollout::release_if_approved(instance, Some(&version));
+    }
+    message::at_the_door(rollout::door(&instance, &version, &context.request.uid), &instance)
 }
 
 /// Everything at once. What the stored object has wrong already is no reason to refuse a write.

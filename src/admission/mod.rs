@@ -111,7 +111,8 @@ pub fn decide(route: Route, request: &Request, fleet: &Fleet, options: &Options)
     Context { request, fleet, options, is_unchecked: false }.decide(route)
 }
 
-/// Whether the write starts a run of the operator. Its answer goes by which run that is.
+/// Whether the write starts a run of the operator, and so must be judged on the stored AWX. The API server first tries
+/// a patch on the copy in its own cache, and what the door records of that try outlasts it.
 pub fn is_door(request: &Request, fleet: &Fleet, options: &Options) -> bool {
     let context = Context { request, fleet, options, is_unchecked: false };
     matches!(&request.subject, Subject::Awx(write) if context.is_door(write))

@@ -15,7 +15,7 @@ use super::{
     size::Size,
     workload::WorkloadWrite,
 };
-use crate::model::{Awx, FieldError, InstanceKey, Role, operator};
+use crate::model::{Awx, FieldError, InstanceKey, Role, StringMap, operator};
 
 pub(super) const API_VERSION: &str = "admission.k8s.io/v1";
 
@@ -102,21 +102,24 @@ impl AwxWrite {
         self.old.is_some() && !self.objects.unread.is_empty()
     }
 
-    /// The AWX before the write, or a new one. `stored` is the cluster's, which counts if the review is partly read.
+    /// The AWX before the write, or a new one. `stored` is the cluster's, for when the review's will not do.
     pub fn before(&self, stored: Option<Arc<Awx>>) -> Arc<Awx> {
         let reviewed = self.old.as_ref().unwrap_or(&self.new);
-        let is_it = |stored: &Arc<Awx>| self.is_partly_read() && stored.metadata.uid == reviewed.metadata.uid;
-        stored.filter(is_it).unwrap_or_else(|| reviewed.clone())
+        stored
+            .filter(|stored| stored.metadata.uid == reviewed.metadata.uid)
+            .unwrap_or_else(|| reviewed.clone())
     }
 
-    /// The same, with the status of the AWX that was just read. The API server first tries a patch on the copy in its
-    /// own cache, so a review's status can be that of an earlier run.
-    pub fn before_live(&self, live: Option<Arc<Awx>>) -> Arc<Awx> {
-        let mut before = self.before(live.clone());
-        if let Some(live) = live.filter(|live| live.metadata.uid == before.metadata.uid) {
-            Arc::make_mut(&mut before).status.clone_from(&live.status);
-        }
-        before
+    /// The AWX after a door: `before`, with the labels and annotations that the write changes.
+    pub(super) fn after_door(&self, before: &Awx) -> Awx {
+        let repeat = |onto: &mut StringMap, old: &StringMap, new: &StringMap| {
+            onto.retain(|key, _| new.contains_key(key) || !old.contains_key(key));
+            onto.extend(new.clone().into_iter().filter(|(key, value)| old.get(key) != Some(value)));
+        };
+        let (mut after, old, new) = (before.clone(), self.before(None), &self.new.metadata);
+        repeat(&mut after.metadata.labels, &old.metadata.labels, &new.labels);
+        repeat(&mut after.metadata.annotations, &old.metadata.annotations, &new.annotations);
+        after
     }
 
     /// The AWX after the write. What it leaves as it is and was not read comes from `before`.

@@ -112,9 +112,16 @@ impl Cluster {
 
     /// The AWX is read first, so that nothing else in the result is older than it is.
     pub async fn stored(&self, key: &InstanceKey) -> Result<Option<Stored>> {
-        match self.awx(key).await? {
-            Some(awx) => self.stored_with(Arc::new(awx)).await.map(Some),
-            None => Ok(None),
+        let mut known_pass = None;
+        loop {
+            let Some(awx) = self.awx(key).await? else { return Ok(None) };
+            let stored = self.stored_with(Arc::new(awx)).await?;
+            // A run may have passed the door between the two reads, and the success be that of the run before.
+            let has_succeeded = stored.awx.status.success_mark().is_some_and(|mark| mark.successful);
+            match stored.new_door_pass().filter(|pass| has_succeeded && Some(*pass) != known_pass.as_ref()) {
+                Some(pass) => known_pass = Some(pass.clone()),
+                None => return Ok(Some(stored)),
+            }
         }
     }
 

@@ -138,7 +138,8 @@ impl Online {
     fn gather_cached(&self, request: &Request) -> Fleet {
         let stored = match &request.subject {
             Subject::Awx(write) => {
-                Some(self.cache.stored_with(write.before(self.cache.awx(&request.object))))
+                let whole = self.cache.awx(&request.object).filter(|_| write.is_partly_read());
+                Some(self.cache.stored_with(write.before(whole)))
             }
             Subject::Workload(write) => {
                 self.cache.awx(&write.instance).map(|awx| self.cache.stored_with(awx))
@@ -172,7 +173,7 @@ impl Online {
             Subject::Awx(write) => {
                 let is_wanted = write.is_partly_read() || admission::is_door(request, &fleet, &self.options);
                 let live = if is_wanted { cluster.awx(&request.object).await? } else { None };
-                let awx = write.before_live(live.map(Arc::new));
+                let awx = write.before(live.map(Arc::new));
                 let (stored, policies) = futures::try_join!(cluster.stored_with(awx), cluster.policies())?;
                 if route == Route::Validate && write.changes_spec() {
                     self.gather_for_checks(write, &stored, &mut fleet).await?;
