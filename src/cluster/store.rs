@@ -149,13 +149,15 @@ impl<T: PartialEq> Store<T> {
 
     fn replace(&self, key: &InstanceKey, object: Option<T>, changed: &impl Fn(&InstanceKey, &T)) {
         let new = object.map(Arc::new);
+        // A new list repeats nearly every object, and swapping them for their equals scatters the heap.
+        if new == self.get(key) {
+            return;
+        }
         let old = match &new {
             Some(new) => self.objects.write().insert(key.clone(), new.clone()),
             None => self.objects.write().remove(key),
         };
-        if new != old
-            && let Some(object) = new.or(old)
-        {
+        if let Some(object) = new.or(old) {
             changed(key, &object);
         }
     }
