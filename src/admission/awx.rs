@@ -91,7 +91,7 @@ fn door(write: &AwxWrite, stored: &Stored, context: &Context) -> Decision {
     let (fleet, after) = (context.fleet, write.after_door(&stored.awx));
     let mut instance = rollout::after_write(stored, &after, &fleet.policies, fleet.now);
     let version =
-        write.new.operator_version().or_else(|| instance.running_version().cloned()).unwrap_or_default();
+        after.operator_version().or_else(|| instance.running_version().cloned()).unwrap_or_default();
     if !fleet.has_controller {
         instance = rollout::release_if_approved(instance, Some(&version));
     }

@@ -116,7 +116,8 @@ impl Cluster {
         loop {
             let Some(awx) = self.awx(key).await? else { return Ok(None) };
             let stored = self.stored_with(Arc::new(awx)).await?;
-            // A run may have passed the door between the two reads, and the success be that of the run before.
+            // A success that was read before a door was passed is that of the run before. So read again, until
+            // the pass was known before the AWX was read.
             let has_succeeded = stored.awx.status.success_mark().is_some_and(|mark| mark.successful);
             match stored.new_door_pass().filter(|pass| has_succeeded && Some(*pass) != known_pass.as_ref()) {
                 Some(pass) => known_pass = Some(pass.clone()),

@@ -22,8 +22,8 @@ use crate::model::InstanceKey;
 /// Short, because a missing CRD can appear and an API server can be back at any moment.
 const RETRY: Duration = Duration::from_secs(2);
 
-/// The waits before each new list after a CRD has changed, or is first seen. By the first, an API server has usually taken up the new
-/// schema. By the second, it has ended the watches that began under the old one.
+/// The waits before each new list after a CRD has changed, or is first seen. By the first, an API server has usually
+/// taken up the new schema. By the second, it has ended the watches that began under the old one.
 const RELISTS: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(9)];
 
 pub struct Store<T> {

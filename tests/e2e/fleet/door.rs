@@ -10,6 +10,7 @@ fn a_door_that_shows_an_outdated_awx_is_judged_on_the_stored_one() {
     the_success_of_the_run_before_does_not_count(&site, &guard);
     a_new_pin_holds(&site, &guard);
     an_edit_after_the_approval_starts_nothing(&site, &guard);
+    a_label_that_the_write_leaves_alone_is_no_older_operator(&site, &guard);
 }
 
 fn the_success_of_the_run_before_does_not_count(site: &Site, guard: &Guard) {
@@ -53,6 +54,20 @@ fn an_edit_after_the_approval_starts_nothing(site: &Site, guard: &Guard) {
     assert!(!passes_the_door(guard, &outdated, NEW));
     site.await_pending(&["operator", "spec.hostname"]);
     site.stays_held("Approval");
+}
+
+fn a_label_that_the_write_leaves_alone_is_no_older_operator(site: &Site, guard: &Guard) {
+    site.cli("approve", &["--upgrade"]).ok();
+    site.expect("/rolling/run", "Awaited");
+    let outdated = site.awx();
+    let run = site.operator.at(NEW).run_until(&site.id, Step::Door);
+    site.expect("/rolling/run", "Entered");
+
+    // As a mesh ingress repeats its patch.
+    assert!(passes_the_door(guard, &outdated, OLD));
+    assert_eq!(site.status("/observed/operatorVersion"), NEW);
+    run.finish().completed();
+    site.await_current(NEW);
 }
 
 /// The first try of the operator's patch, on that copy of the AWX.
