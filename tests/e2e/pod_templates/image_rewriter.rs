@@ -58,8 +58,10 @@ fn a_run_writes_nothing_beside(name: &str) {
     // The guard gives the StatefulSet its overlay before the operator comes, whose write must then change nothing.
     pin("off");
     plane.api.apply(&awx(AWX, yaml(TEMPLATES))).ok();
-    let overlaid = plane.api.patch(Kind::StatefulSet, database, json!({})).ok();
-    assert!(overlaid["metadata"]["annotations"]["awx-guard.dev/overlay"].is_string());
+    let overlaid = eventually("the database's overlay", || {
+        Some(plane.api.get(Kind::StatefulSet, database))
+            .filter(|it| it["metadata"]["annotations"]["awx-guard.dev/overlay"].is_string())
+    });
     operator.install(AWX);
     let after_the_run = plane.api.get(Kind::StatefulSet, database);
     assert_eq!(after_the_run["metadata"]["annotations"], overlaid["metadata"]["annotations"]);
