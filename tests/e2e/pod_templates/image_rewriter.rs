@@ -3,7 +3,7 @@
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{AWX, assert_rerun_writes_nothing, await_extension};
+use super::{AWX, POSTGRES, TASK, assert_rerun_writes_nothing, await_extension, record};
 use crate::harness::*;
 
 const TEMPLATES: &str = r#"
@@ -40,7 +40,7 @@ fn a_run_writes_nothing_beside(name: &str) {
     let _mirror = webhook::register(&plane, name, fields, webhook::rewrite_images);
     await_rewriting(&plane);
 
-    let (task, database) = ("awx/awx-task", "awx/awx-postgres-15");
+    let (task, database) = (TASK.1, POSTGRES.1);
     let is_current = || plane.rollout(AWX)["phase"] == "Current";
     let pin = |mode: &str| {
         let annotations = json!({"metadata": {"annotations": {"awx-guard.dev/pin": mode}}});
@@ -58,10 +58,8 @@ fn a_run_writes_nothing_beside(name: &str) {
     // The guard gives the StatefulSet its overlay before the operator comes, whose write must then change nothing.
     pin("off");
     plane.api.apply(&awx(AWX, yaml(TEMPLATES))).ok();
-    let overlaid = eventually("the database's overlay", || {
-        Some(plane.api.get(Kind::StatefulSet, database))
-            .filter(|it| it["metadata"]["annotations"]["awx-guard.dev/overlay"].is_string())
-    });
+    eventually("the database's overlay", || record(&plane, POSTGRES).is_string());
+    let overlaid = plane.api.get(Kind::StatefulSet, database);
     operator.install(AWX);
     let after_the_run = plane.api.get(Kind::StatefulSet, database);
     assert_eq!(after_the_run["metadata"]["annotations"], overlaid["metadata"]["annotations"]);
