@@ -1,3 +1,5 @@
+# Generated from the chart, for Kubernetes 1.28 and later, by `UPDATE_MANIFESTS=1 cargo test --test e2e manifests::the_kustomization`.
+---
 # Part of the built-in view, edit and admin roles.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -1,9 +1,11 @@
+# Generated from the chart, for Kubernetes 1.28 and later, by `UPDATE_MANIFESTS=1 cargo test --test e2e manifests::the_kustomization`.
+---
 # docs/security.md says what each permission is for.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: awx-guard
-  namespace: awx-guard
+  namespace: "awx-guard"
   labels: {app.kubernetes.io/name: awx-guard}
 ---
 # Objects that belong to no namespace.
@@ -120,12 +122,44 @@ rules:
     resources: [pods]
     verbs: [list]
 ---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: awx-guard
+  labels: {app.kubernetes.io/name: awx-guard}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: awx-guard}
+subjects: [{kind: ServiceAccount, name: awx-guard, namespace: "awx-guard"}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: awx-guard-instances
+  labels: {app.kubernetes.io/name: awx-guard}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: awx-guard-instances}
+subjects: [{kind: ServiceAccount, name: awx-guard, namespace: "awx-guard"}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: awx-guard-secrets
+  labels: {app.kubernetes.io/name: awx-guard}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: awx-guard-secrets}
+subjects: [{kind: ServiceAccount, name: awx-guard, namespace: "awx-guard"}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: awx-guard-restore
+  labels: {app.kubernetes.io/name: awx-guard}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: awx-guard-restore}
+subjects: [{kind: ServiceAccount, name: awx-guard, namespace: "awx-guard"}]
+---
 # The guard's own Lease and certificate authority. RBAC cannot limit `create` to a name.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: awx-guard
-  namespace: awx-guard
+  namespace: "awx-guard"
   labels: {app.kubernetes.io/name: awx-guard}
 rules:
   - apiGroups: [coordination.k8s.io]
@@ -144,44 +178,10 @@ rules:
     verbs: [get, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: awx-guard
-  labels: {app.kubernetes.io/name: awx-guard}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: awx-guard}
-subjects: [{kind: ServiceAccount, name: awx-guard, namespace: awx-guard}]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: awx-guard-instances
-  labels: {app.kubernetes.io/name: awx-guard}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: awx-guard-instances}
-subjects: [{kind: ServiceAccount, name: awx-guard, namespace: awx-guard}]
----
-# To keep the guard from other namespaces' Secrets, replace this with a RoleBinding in each AWX namespace.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: awx-guard-secrets
-  labels: {app.kubernetes.io/name: awx-guard}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: awx-guard-secrets}
-subjects: [{kind: ServiceAccount, name: awx-guard, namespace: awx-guard}]
----
-# Without this a rollback cannot restore a database.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: awx-guard-restore
-  labels: {app.kubernetes.io/name: awx-guard}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: awx-guard-restore}
-subjects: [{kind: ServiceAccount, name: awx-guard, namespace: awx-guard}]
----
-apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   name: awx-guard
-  namespace: awx-guard
+  namespace: "awx-guard"
   labels: {app.kubernetes.io/name: awx-guard}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: awx-guard}
-subjects: [{kind: ServiceAccount, name: awx-guard, namespace: awx-guard}]
+subjects: [{kind: ServiceAccount, name: awx-guard, namespace: "awx-guard"}]

@@ -1,8 +1,35 @@
+# Generated from the chart, for Kubernetes 1.28 and later, by `UPDATE_MANIFESTS=1 cargo test --test e2e manifests::the_kustomization`.
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: awx-guard
+  namespace: "awx-guard"
+  labels: {app.kubernetes.io/name: awx-guard}
+spec:
+  maxUnavailable: 1
+  # A replica that is not ready serves nobody, and must not block a node's drain.
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {app.kubernetes.io/name: awx-guard}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: awx-guard
+  namespace: "awx-guard"
+  labels: {app.kubernetes.io/name: awx-guard}
+spec:
+  selector: {app.kubernetes.io/name: awx-guard}
+  ports:
+    - {name: webhook, port: 10250, targetPort: webhook}
+    - {name: admin, port: 8080, targetPort: admin}
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: awx-guard
-  namespace: awx-guard
+  namespace: "awx-guard"
   labels: {app.kubernetes.io/name: awx-guard}
 spec:
   replicas: 2
@@ -13,12 +40,12 @@ spec:
     matchLabels: {app.kubernetes.io/name: awx-guard}
   template:
     metadata:
-      labels: {app.kubernetes.io/name: awx-guard}
+      labels: {"app.kubernetes.io/name":"awx-guard"}
     spec:
       serviceAccountName: awx-guard
       # Service links would fill the environment with AWX_GUARD_* variables.
       enableServiceLinks: false
-      nodeSelector: {kubernetes.io/os: linux}
+      nodeSelector: {"kubernetes.io/os":"linux"}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -31,8 +58,9 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: awx-guard
-          image: localhost/awx-guard
-          args: [serve]
+          image: "localhost/awx-guard:0.1.0"
+          args:
+            - serve
           env:
             - name: AWX_GUARD_NAMESPACE
               valueFrom:
@@ -48,36 +76,9 @@ spec:
             httpGet: {path: /healthz, port: admin}
             periodSeconds: 20
             timeoutSeconds: 5
-          resources:
-            requests: {cpu: 20m, memory: 64Mi}
-            limits: {memory: 256Mi}
+          resources: {"limits":{"memory":"256Mi"},"requests":{"cpu":"20m","memory":"64Mi"}}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
           terminationMessagePolicy: FallbackToLogsOnError
----
-apiVersion: v1
-kind: Service
-metadata:
-  name: awx-guard
-  namespace: awx-guard
-  labels: {app.kubernetes.io/name: awx-guard}
-spec:
-  selector: {app.kubernetes.io/name: awx-guard}
-  ports:
-    - {name: webhook, port: 10250, targetPort: webhook}
-    - {name: admin, port: 8080, targetPort: admin}
----
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata:
-  name: awx-guard
-  namespace: awx-guard
-  labels: {app.kubernetes.io/name: awx-guard}
-spec:
-  maxUnavailable: 1
-  # A replica that is not ready serves nobody, and must not block a node's drain.
-  unhealthyPodEvictionPolicy: AlwaysAllow
-  selector:
-    matchLabels: {app.kubernetes.io/name: awx-guard}

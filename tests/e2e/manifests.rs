@@ -1,6 +1,6 @@
 //! The chart and the kustomization as they render. These tests need helm and kubectl, and no control plane.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{collections::BTreeMap, env, fs, path::Path};
 
 use serde_json::{Value, json};
 
@@ -53,7 +53,25 @@ fn pod(rendered: &Rendered) -> &Value {
 }
 
 #[test]
-fn the_chart_and_the_kustomization_give_the_same_objects() {
+fn the_kustomization_is_generated_from_the_chart() {
+    const REGENERATE: &str = "UPDATE_MANIFESTS=1 cargo test --test e2e manifests::the_kustomization";
+    for name in ["webhooks", "rbac", "rbac-people", "server"] {
+        let flags = [&format!("--show-only=templates/{name}.yaml"), "--kube-version=v1.28.0"];
+        let rendered = template(&json!({}), &flags).ok();
+        // Releases of Helm differ in their empty lines.
+        let lines = rendered.lines().filter(|line| !line.trim().is_empty() && !line.starts_with("# Source:"));
+        let header = format!("# Generated from the chart, for Kubernetes 1.28 and later, by `{REGENERATE}`.");
+        let generated = Vec::from_iter([header.as_str()].into_iter().chain(lines));
+        let file = format!("{}/manifests/default/{name}.yaml", env!("CARGO_MANIFEST_DIR"));
+        if env::var_os("UPDATE_MANIFESTS").is_some() {
+            fs::write(&file, generated.join("\n") + "\n").unwrap();
+        }
+        assert!(
+            fs::read_to_string(&file).unwrap().lines().eq(generated),
+            "{file} is stale: run `{REGENERATE}`"
+        );
+    }
+
     let (from_chart, mut from_kustomization) = (chart(json!({})), kustomize("manifests/default"));
     // Helm makes the namespace itself.
     from_kustomization.remove("Namespace awx-guard").unwrap();

@@ -23,6 +23,7 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: awx-guard
+      # Service links would fill the environment with AWX_GUARD_* variables.
       enableServiceLinks: false
       {{- if $host.enabled }}
       hostNetwork: true
@@ -39,6 +40,7 @@ spec:
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels: {{ include "awx-guard.labels" . }}
+      # The image names its user, so OpenShift is free to pick another.
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}
@@ -118,6 +120,7 @@ metadata:
 spec:
   maxUnavailable: 1
   {{- if semverCompare ">=1.27.0-0" .Capabilities.KubeVersion.Version }}
+  # A replica that is not ready serves nobody, and must not block a node's drain.
   unhealthyPodEvictionPolicy: AlwaysAllow
   {{- end }}
   selector:

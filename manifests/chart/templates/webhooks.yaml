@@ -10,6 +10,7 @@
 {{- /*
 Only a match condition can single out a CRD. Without it that webhook fails open, or every CRD would need the guard.
 StatefulSets fail open because the operator scales AWX and its database to zero when that write fails.
+A Job is immutable, so its overlay must be put back on an update too. AWXRollouts need the guard only for a rollback.
 */}}
 {{- $hooks := list
   (dict "name" "awxs" "group" "awx.ansible.com" "version" "v1beta1" "operations" $writes)
@@ -27,6 +28,7 @@ StatefulSets fail open because the operator scales AWX and its database to zero 
       "open" true "timeout" 3) }}
 {{- end }}
 
+{{- /* The metrics are not worth a failed run of the operator. */}}
 {{- if eq $path "mutate" }}
 {{- $hooks = append $hooks (dict "name" "cronjobs" "group" "batch" "operations" $writes "component" "awx" "open" true) }}
 {{- end }}
@@ -132,6 +134,7 @@ webhooks:
     clientConfig:
       service: {name: awx-guard, namespace: {{ quote $.Release.Namespace }}, port: 10250, path: /{{ $path }}}
     {{- if eq $path "mutate" }}
+    {{- /* A later webhook may change a write back to what is stored, or away from it. */}}
     reinvocationPolicy: {{ if .once }}Never{{ else }}IfNeeded{{ end }}
     {{- end }}
     admissionReviewVersions: [v1]
