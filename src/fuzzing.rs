@@ -34,12 +34,14 @@ pub fn review(body: &[u8]) {
         assert_eq!(answer["response"]["uid"], *request.uid);
         // The API server sends only what it has written itself, so no key twice.
         if let Ok(mut review) = serde_json::from_slice::<Value>(body)
-            && !decision.patch.is_empty()
+            && decision.mutates()
             && let Ok(canonical) = serde_json::to_vec(&review)
             && let Ok(request) = Request::parse(&canonical)
+            && let Ok(patch) =
+                serde_json::from_str::<json_patch::Patch>(&WEBHOOK.decide(route, &request).patch_text())
             && let Some(object) = review.pointer_mut("/request/object")
         {
-            json_patch::patch(object, &WEBHOOK.decide(route, &request).patch).expect("the patch applies");
+            json_patch::patch(object, &patch).expect("the patch applies");
         }
     }
 }

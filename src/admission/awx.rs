@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{
-    Context, Decision, message,
+    Context, Decision, is_rolling, message,
     request::AwxWrite,
     rollback,
     templates::{Candidate, Changed},
@@ -12,7 +12,7 @@ use crate::{
     defaults,
     model::{FieldError, OperatorVersion, Pin, Release, RolloutId, Stored, annotation, operator},
     policy::Settings,
-    rollout::{self, Writer},
+    rollout::{self, Verdict, Writer},
     rules,
 };
 
@@ -84,6 +84,7 @@ pub(super) fn validate(write: &AwxWrite, context: &Context) -> Decision {
     decision.untried = checked.untried;
     decision.waived = checked.waived;
     decision.needs_samples = checked.needs_samples && writer == Writer::Other;
+    decision.is_routine = write.only_copies_state() && decision.record.is_none();
     decision
 }
 
@@ -95,7 +96,11 @@ fn door(write: &AwxWrite, stored: &Stored, context: &Context) -> Decision {
     if !fleet.has_controller {
         instance = rollout::release_if_approved(instance, Some(&version));
     }
-    message::at_the_door(rollout::door(&instance, &version, &context.request.uid), &instance)
+    let ruling = rollout::door(&instance, &version, &context.request.uid);
+    let awaits_release = matches!(ruling.verdict, Verdict::Refuse(_))
+        && instance.is_pinned()
+        && stored.status().is_some_and(|status| status.running.is_some() && !is_rolling(stored));
+    Decision { awaits_release, ..message::at_the_door(ruling, &instance) }
 }
 
 /// Everything at once. What the stored object has wrong already is no reason to refuse a write.

@@ -11,12 +11,14 @@ use crate::{
     rules,
 };
 
+pub(super) const MANAGED_FIELDS: &str = "/metadata/managedFields";
+
 /// The default allows a write as it is.
 #[derive(Debug, Default)]
 pub struct Decision {
     pub refusal: Option<Refusal>,
     pub patch: Vec<PatchOperation>,
-    /// The stored text of the managed fields that `patch` restores. The API server compares them byte for
+    /// The managed fields to restore after `patch`, as they are stored. The API server compares them byte for
     /// byte, and orders ports by number where a `Value` orders keys as text.
     pub managed_fields: Option<Box<RawValue>>,
     pub warnings: Vec<String>,
@@ -24,6 +26,8 @@ pub struct Decision {
     pub is_held: bool,
     /// The write changes nothing, so this holds even if it was decided from a cache that lags.
     pub is_routine: bool,
+    /// A pin refuses a door, and nothing is released. Workloads that are out of date could only change the words.
+    pub awaits_release: bool,
     /// Pod templates whose dry run was taken to have failed. Try them, and decide again with the results.
     pub untried: Vec<Untried>,
     /// A person has written a new pod template, so a "yes" holds only if the fleet had its samples.
@@ -109,6 +113,10 @@ impl Decision {
         self.refusal.is_none()
     }
 
+    pub fn mutates(&self) -> bool {
+        !self.patch.is_empty() || self.managed_fields.is_some()
+    }
+
     /// `None` removes the field.
     pub(super) fn set(&mut self, path: &[&str], value: Option<Value>) {
         let path = PointerBuf::from_tokens(path.iter().copied());
@@ -166,10 +174,12 @@ impl Decision {
             causes => causes.iter().map(ToString::to_string).collect(),
         });
         let mut said: Vec<_> = refusals.map(|message| format!("would refuse: {message}")).collect();
-        if !self.patch.is_empty() {
-            let paths: Vec<_> =
-                self.patch.iter().take(PATHS_SHOWN).map(|change| change.path().as_str()).collect();
-            let more = if self.patch.len() > PATHS_SHOWN { " and more" } else { "" };
+        if self.mutates() {
+            let restored = self.managed_fields.iter().map(|_| MANAGED_FIELDS);
+            let mut paths =
+                Vec::from_iter(self.patch.iter().map(|change| change.path().as_str()).chain(restored));
+            let more = if paths.len() > PATHS_SHOWN { " and more" } else { "" };
+            paths.truncate(PATHS_SHOWN);
             said.push(format!("would change {}{more}", paths.join(", ")));
         }
         said.extend(self.warnings.iter().map(|warning| format!("would warn: {warning}")));

@@ -1,10 +1,13 @@
-//! A review and its objects, parsed only as deep as most decisions read. The rest stays borrowed text.
+//! The objects of a review, parsed only as deep as most decisions read. The rest stays borrowed text.
 //!
 //! A review of a Deployment is some 60 KB, and building a tree of it would be most of a request's cost.
 
-use std::{borrow::Cow, collections::BTreeMap};
+use std::{borrow::Cow, collections::BTreeMap, fmt};
 
-use serde::{Deserialize, de::value::MapDeserializer};
+use serde::{
+    Deserialize, Deserializer,
+    de::{DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visitor},
+};
 use serde_json::{Value, value::RawValue};
 
 use super::size::Size;
@@ -23,34 +26,15 @@ pub enum Json<'a> {
     Raw(&'a RawValue),
     /// Too large to be made into a tree. It can still be compared.
     Unread(&'a RawValue),
+    /// Something else where a map belongs, a list without its items. The API server refuses that after the webhooks.
+    Misplaced(Value),
 }
 
 static ABSENT: Json = Json::Raw(RawValue::NULL);
 
-#[derive(Debug, thiserror::Error)]
-pub enum Flaw {
-    #[error("it is not JSON")]
-    Syntax,
-    #[error("one of its maps has more than {0} fields")]
-    TooManyFields(usize),
-}
-
 impl<'a> Json<'a> {
     pub fn absent() -> &'a Self {
         &ABSENT
-    }
-
-    pub fn review(text: &'a str) -> Result<Self, Flaw> {
-        let mut parser = Parser { rest: text };
-        let review = parser.value(Some(Depth::Review), &ABSENT)?;
-        parser.skip_space();
-        if parser.rest.is_empty() { Ok(review) } else { Err(Flaw::Syntax) }
-    }
-
-    /// Removes a field. `None` if it is absent or null.
-    pub fn take(&mut self, name: &str) -> Option<Self> {
-        let Self::Map(fields) = self else { return None };
-        fields.remove(name).filter(|value| !value.is_null())
     }
 
     /// Gives up an object's largest parts, until the rest fits in memory as a tree. The spec comes first, so that
@@ -94,6 +78,7 @@ impl<'a> Json<'a> {
                 .map(|(key, value)| value.size() + Size { bytes: key.len(), ..Size::default() })
                 .sum(),
             Self::Raw(raw) | Self::Unread(raw) => Size::of_text(raw.get()),
+            Self::Misplaced(value) => Size::of(value),
         }
     }
 
@@ -104,7 +89,7 @@ impl<'a> Json<'a> {
     /// A leaf as it was written, read or not.
     pub fn raw(&self) -> Option<&'a RawValue> {
         match self {
-            Self::Map(_) => None,
+            Self::Map(_) | Self::Misplaced(_) => None,
             Self::Raw(raw) | Self::Unread(raw) => Some(raw),
         }
     }
@@ -112,12 +97,6 @@ impl<'a> Json<'a> {
     /// The length of a string, read or not.
     pub fn text_len(&self) -> usize {
         self.raw().and_then(|raw| Self::Raw(raw).text()).map_or(0, |text| text.len())
-    }
-
-    /// A struct of the fields that were not opened.
-    pub fn leaves<T: Deserialize<'a>>(&self) -> serde_json::Result<T> {
-        let leaves = self.fields().filter_map(|(key, value)| Some((key, value.raw()?)));
-        T::deserialize(MapDeserializer::new(leaves))
     }
 
     /// Null if there is no such field. Reaches the fields of the object, `spec`, `metadata`, its labels and
@@ -139,7 +118,7 @@ impl<'a> Json<'a> {
     }
 
     pub fn is_map(&self) -> bool {
-        self.raw().is_none_or(|raw| raw.get().starts_with('{'))
+        matches!(self, Self::Map(_)) || self.raw().is_some_and(|raw| raw.get().starts_with('{'))
     }
 
     pub fn text(&self) -> Option<Cow<'a, str>> {
@@ -160,6 +139,7 @@ impl<'a> Json<'a> {
             }
             Self::Raw(raw) => serde_json::from_str(raw.get()),
             Self::Unread(raw) => Ok(format!("unread {}", Digest::of(raw)).into()),
+            Self::Misplaced(value) => Ok(value.clone()),
         }
     }
 
@@ -201,11 +181,9 @@ fn checksum(raw: &RawValue) -> u32 {
 #[serde(transparent)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
-/// Where in the review the parser is, which tells the fields that it opens.
+/// A map that is opened.
 #[derive(Clone, Copy)]
 enum Depth {
-    Review,
-    Request,
     Object,
     Metadata,
     Spec,
@@ -219,8 +197,6 @@ enum Depth {
 impl Depth {
     fn below(self, field: &str) -> Option<Self> {
         match (self, field) {
-            (Self::Review, "request") => Some(Self::Request),
-            (Self::Request, "object" | "oldObject") => Some(Self::Object),
             (Self::Object, "metadata") => Some(Self::Metadata),
             (Self::Object, "spec") => Some(Self::Spec),
             (Self::Spec, "jobTemplate") => Some(Self::JobTemplate),
@@ -231,74 +207,69 @@ impl Depth {
     }
 }
 
-/// Walks the maps that are opened, and leaves all else to serde_json. It exists to skip what the second object
-/// of an update repeats from the first, which is nearly all of it.
-struct Parser<'a> {
-    rest: &'a str,
+impl<'de: 'a, 'a> Deserialize<'de> for Json<'a> {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        Depth::Object.deserialize(input)
+    }
 }
 
-impl<'a> Parser<'a> {
-    /// `twin` is what the other object has in this place.
-    fn value(&mut self, depth: Option<Depth>, twin: &Json<'a>) -> Result<Json<'a>, Flaw> {
-        self.skip_space();
-        if let Some(depth) = depth
-            && self.eat('{')
-        {
-            return self.map(depth, twin);
-        }
-        if let Json::Raw(known) = twin
-            && let Some(rest) = self.rest.strip_prefix(known.get())
-            && rest.starts_with([',', '}'])
-        {
-            self.rest = rest;
-            return Ok(Json::Raw(known));
-        }
-        self.next().map(Json::Raw)
+impl<'a> DeserializeSeed<'a> for Depth {
+    type Value = Json<'a>;
+
+    fn deserialize<D: Deserializer<'a>>(self, input: D) -> Result<Json<'a>, D::Error> {
+        input.deserialize_any(self)
+    }
+}
+
+impl<'a> Visitor<'a> for Depth {
+    type Value = Json<'a>;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a map")
     }
 
-    fn map(&mut self, depth: Depth, twin: &Json<'a>) -> Result<Json<'a>, Flaw> {
+    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Json<'a>, A::Error> {
         let mut fields = BTreeMap::new();
-        let limit = if matches!(depth, Depth::Keys) { MAX_KEYS } else { MAX_FIELDS };
-        while !self.eat('}') {
-            if !fields.is_empty() {
-                self.expect(',')?;
-            }
+        let limit = if matches!(self, Self::Keys) { MAX_KEYS } else { MAX_FIELDS };
+        while let Some(Text(key)) = map.next_key()? {
             if fields.len() == limit {
-                return Err(Flaw::TooManyFields(limit));
+                return Err(Error::custom(format!("the map has more than {limit} fields")));
             }
-            let Text(key) = self.next()?;
-            self.expect(':')?;
-            let below = depth.below(&key);
-            let twin = match below {
-                Some(Depth::Object) => {
-                    fields.values().find(|value| matches!(value, Json::Map(_))).unwrap_or(&ABSENT)
-                }
-                _ => twin.get(&key),
+            let value = match self.below(&key) {
+                Some(depth) => map.next_value_seed(depth)?,
+                None => Json::Raw(map.next_value()?),
             };
-            let value = self.value(below, twin)?;
             fields.insert(key, value);
         }
         Ok(Json::Map(fields))
     }
 
-    fn next<T: Deserialize<'a>>(&mut self) -> Result<T, Flaw> {
-        let mut values = serde_json::Deserializer::from_str(self.rest).into_iter();
-        let value = values.next().and_then(Result::ok).ok_or(Flaw::Syntax)?;
-        self.rest = self.rest.get(values.byte_offset()..).ok_or(Flaw::Syntax)?;
-        Ok(value)
+    fn visit_unit<E>(self) -> Result<Json<'a>, E> {
+        Ok(Json::Raw(RawValue::NULL))
     }
 
-    fn expect(&mut self, token: char) -> Result<(), Flaw> {
-        if self.eat(token) { Ok(()) } else { Err(Flaw::Syntax) }
+    fn visit_seq<A: SeqAccess<'a>>(self, items: A) -> Result<Json<'a>, A::Error> {
+        IgnoredAny.visit_seq(items).map(|_| Json::Misplaced(Value::Array(Vec::new())))
     }
 
-    fn eat(&mut self, token: char) -> bool {
-        self.skip_space();
-        self.rest.strip_prefix(token).map(|rest| self.rest = rest).is_some()
+    fn visit_str<E>(self, value: &str) -> Result<Json<'a>, E> {
+        Ok(Json::Misplaced(value.into()))
     }
 
-    fn skip_space(&mut self) {
-        self.rest = self.rest.trim_start_matches([' ', '\t', '\r', '\n']);
+    fn visit_bool<E>(self, value: bool) -> Result<Json<'a>, E> {
+        Ok(Json::Misplaced(value.into()))
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Result<Json<'a>, E> {
+        Ok(Json::Misplaced(value.into()))
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<Json<'a>, E> {
+        Ok(Json::Misplaced(value.into()))
+    }
+
+    fn visit_f64<E>(self, value: f64) -> Result<Json<'a>, E> {
+        Ok(Json::Misplaced(value.into()))
     }
 }
 
@@ -308,19 +279,22 @@ mod tests {
 
     use super::*;
 
-    const REVIEW: &str = r#"{"request": {"uid":"1",
-        "object":{"metadata":{"labels":{"a\n":"b"},"annotations":{}},"spec":{"n":1,"m":[{"x":"\"}"}]}},
-        "oldObject":{"metadata":{"labels":{"a\n":"b"},"annotations":[]},"spec":{"n":12,"m":[{"x":"\"}"}]}}}}"#;
+    const OBJECT: &str = r#"{"metadata": {"labels":{"a\n":"b"},"annotations":[]},
+        "spec":{"n":12,"m":[{"x":"\"}"}],"jobTemplate":{"spec":-1.5}},"status":null}"#;
 
     proptest! {
         #![proptest_config(ProptestConfig { cases: 4000, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
         #[test]
         fn reads_and_refuses_what_serde_json_does(at: Index, cut in 0..3_usize, typo in r#"[{}\[\],:"\\ 1n]{0,2}"#) {
-            let (mut text, at) = (REVIEW.to_owned(), at.index(REVIEW.len()));
-            text.replace_range(at..(at + cut).min(REVIEW.len()), &typo);
-            let ours = Json::review(&text).ok().and_then(|json| json.to_value().ok());
-            prop_assert_eq!(ours, serde_json::from_str::<Value>(&text).ok(), "{}", text);
+            let (mut text, at) = (OBJECT.to_owned(), at.index(OBJECT.len()));
+            text.replace_range(at..(at + cut).min(OBJECT.len()), &typo);
+            let ours = serde_json::from_str::<Json>(&text).ok().and_then(|json| json.to_value().ok());
+            let mut whole = serde_json::from_str::<Value>(&text).ok();
+            if let Some(Value::Array(items)) = whole.as_mut().and_then(|it| it.pointer_mut("/metadata/annotations")) {
+                items.clear();
+            }
+            prop_assert_eq!(ours, whole, "{}", text);
         }
     }
 

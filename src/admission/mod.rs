@@ -12,10 +12,12 @@ mod decision;
 mod fit;
 mod json;
 mod limits;
+mod memo;
 mod message;
 mod pins;
 mod pods;
 mod policy;
+mod repeat;
 mod request;
 mod response;
 mod restore;
@@ -31,6 +33,7 @@ pub use bare_pod::Origin;
 pub use database::{Database, DatabaseSecret};
 pub use decision::{Decision, Trial};
 use jiff::Timestamp;
+pub use memo::Memo;
 pub use request::{AwxWrite, Request, Subject};
 pub use response::response;
 pub use restore::RestoreScene;
@@ -88,6 +91,7 @@ pub struct Fleet {
     pub may_roll_back: Option<bool>,
     /// Without one, nothing else would act on an approval, so it takes effect at once.
     pub has_controller: bool,
+    pub memo: Memo,
 }
 
 /// An instance with its workloads in full.

@@ -4,7 +4,7 @@ use super::{
     Context, Decision, Mode, database,
     json::Json,
     message,
-    workload::{Effect, WorkloadWrite, is_paused, template_value},
+    workload::{Effect, Fingerprint, WorkloadWrite, is_paused, template_value},
 };
 use crate::{
     model::{Digest, OperatorVersion, Pin, WorkloadKind, annotation, application_image, without_mirrors},
@@ -64,8 +64,8 @@ fn update(
     writer: Writer,
     context: &Context,
 ) -> Decision {
-    let template = template_value(new);
-    match write.effect(&template, &template_value(old), context) {
+    let [template, stored] = [new, old].map(|workload| Fingerprint::of(workload, &context.fleet.memo));
+    match write.effect(&template, &stored, context) {
         Effect::None => Decision::default(),
         Effect::NewCredentials => database::announce_restart(write, &context.fleet.database),
         // In warn mode the mutating pass only says that it would pause.
@@ -75,7 +75,7 @@ fn update(
         {
             Decision::default()
         }
-        Effect::Restart { .. } => refuse(write, Digest::of(&template), instance, writer),
+        Effect::Restart { .. } => refuse(write, template.whole, instance, writer),
     }
 }
 

@@ -8,16 +8,17 @@ use super::{
     Context, Decision,
     fit::{Misfit, Target},
     json::Json,
-    limits, message,
+    limits, message, repeat,
     workload::{
-        Effect, WorkloadWrite, have_the_same_frame, is_paused, template, template_pointer, template_value,
+        Effect, Fingerprint, WorkloadWrite, have_the_same_frame, is_paused, template, template_pointer,
+        template_value,
     },
 };
 use crate::{
     model::{
         Digest, FieldError, NoticeReason, Pin, WorkloadKind, annotation, application_image, without_mirrors,
     },
-    overlay::{self, Layers, Overlaid, Rendered},
+    overlay::{Layers, Overlaid, Rendered},
     policy::Settings,
     rollout::{self, Instance, TemplateProblem, Writer},
 };
@@ -51,17 +52,17 @@ pub(super) fn mutate(write: &WorkloadWrite, context: &Context) -> Decision {
         && !is_marked
         && (!changes_template || !may_hold_leftovers && instance.lets_pods_restart())
     {
-        return if changes_template { Decision::default() } else { leave_alone(new, old, writer) };
+        return if changes_template {
+            Decision::default()
+        } else {
+            repeat::as_stored(new, old, writer, Vec::new())
+        };
     }
-    // Each run of the operator sends this, for every workload whose overlay only adds.
-    let is_repeat = |old: &Json| {
-        [annotation::OVERLAY, annotation::LAST_APPLIED]
-            .iter()
-            .all(|name| new.annotation(name).is_same(old.annotation(name)))
-            && record.as_ref().is_some_and(|record| overlay::is_intact(&template_value(old), record))
-    };
-    if is_current && !changes_template && !is_marked && old.is_some_and(is_repeat) {
-        return leave_alone(new, old, writer);
+    if is_current
+        && !is_marked
+        && let Some(patch) = old.and_then(|old| repeat::way_back(new, old, &fleet.memo))
+    {
+        return repeat::as_stored(new, old, writer, patch);
     }
     let takes_wanted = !is_current && takes_new_overlay(write, &instance, writer, context);
 
@@ -115,7 +116,7 @@ pub(super) fn mutate(write: &WorkloadWrite, context: &Context) -> Decision {
     if let Some(old) = old.filter(|old| is_as_stored && marks.leave_as_stored(new, old))
         && (writer == Writer::Operator || !decision.patch.is_empty())
     {
-        restore_managed_fields(new, old, &mut decision);
+        repeat::restore_managed_fields(new, old, &mut decision);
     }
     decision.is_routine = is_as_stored && is_current && !is_marked;
     decision
@@ -157,11 +158,12 @@ fn pause(
     context: &Context,
     decision: &mut Decision,
 ) -> Option<Digest> {
-    let Effect::Restart { serving } = write.effect(new, old, context) else { return None };
     // Under `reject` the validating pass refuses it instead.
     if instance.settings.pin() != Pin::Defer && write.paused_from().is_none() {
         return None;
     }
+    let [new, old] = [new, old].map(|template| Fingerprint::of_template(template.clone()));
+    let Effect::Restart { serving } = write.effect(&new, &old, context) else { return None };
     if new != old || !write.new.as_ref().is_some_and(is_paused) {
         decision.warnings.push(message::paused(write, new == old));
         decision.is_held = true;
@@ -184,24 +186,6 @@ fn serving_image(write: &WorkloadWrite, new: &Json, before: Option<&Parts>) -> O
             .text()
             .map(Cow::into_owned),
     }
-}
-
-/// For a write that has the stored template. The operator's may have it only because another webhook has changed
-/// its values back, and is then no reason to store the object again.
-fn leave_alone(new: &Json, old: Option<&Json>, writer: Writer) -> Decision {
-    let mut decision = Decision::routine();
-    if let Some(old) = old.filter(|_| writer == Writer::Operator)
-        && new.get("spec").is_same_except(old.get("spec"), &[])
-        && new
-            .get("metadata")
-            .is_same_except(old.get("metadata"), &["managedFields", "labels", "annotations"])
-        && ["labels", "annotations"]
-            .iter()
-            .all(|map| new.get("metadata").get(map).is_same_except(old.get("metadata").get(map), &[]))
-    {
-        restore_managed_fields(new, old, &mut decision);
-    }
-    decision
 }
 
 /// A pause that is not the guard's is left alone. On a second call for one write, the mark is the first call's, and
@@ -356,18 +340,5 @@ impl Marks {
             && metadata
                 .get("annotations")
                 .is_same_except(old_metadata.get("annotations"), &ours.map(|(name, _)| name))
-    }
-}
-
-/// The operator has taken over fields that the overlay or another webhook changes back. Its newer managed fields
-/// alone would store the object again, and when the StatefulSet is stored again the operator scales AWX to zero.
-fn restore_managed_fields(new: &Json, old: &Json, decision: &mut Decision) {
-    let (written, stored) =
-        (new.get("metadata").get("managedFields"), old.get("metadata").get("managedFields"));
-    if !written.is_same(stored)
-        && let Ok(value) = stored.to_value()
-    {
-        decision.managed_fields = stored.raw().map(ToOwned::to_owned).filter(|_| !value.is_null());
-        decision.set(&["metadata", "managedFields"], Some(value).filter(|value| !value.is_null()));
     }
 }

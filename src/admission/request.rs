@@ -2,8 +2,8 @@
 
 use std::{borrow::Cow, collections::BTreeSet, sync::Arc};
 
-use serde::Deserialize;
-use serde_json::Value;
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Value, value::RawValue};
 
 use super::{
     bare_pod::NewPod,
@@ -15,7 +15,7 @@ use super::{
     size::Size,
     workload::WorkloadWrite,
 };
-use crate::model::{Awx, FieldError, InstanceKey, Role, StringMap, operator};
+use crate::model::{Awx, FieldError, InstanceKey, Role, StringMap, annotation, operator};
 
 pub(super) const API_VERSION: &str = "admission.k8s.io/v1";
 
@@ -97,6 +97,19 @@ impl AwxWrite {
         self.old.as_ref().is_none_or(|old| old.spec != self.new.spec)
     }
 
+    /// Whether all that it changes is the guard's copy of the instance's state.
+    pub(super) fn only_copies_state(&self) -> bool {
+        let is_copy = |(name, _): &(&String, &String)| *name == annotation::RUNNING;
+        self.old.as_ref().is_some_and(|old| {
+            let [(copy, others), (old_copy, old_others)]: [(Vec<_>, Vec<_>); 2] =
+                [&self.new, old].map(|awx| awx.metadata.annotations.iter().partition(is_copy));
+            copy != old_copy
+                && others == old_others
+                && self.new.metadata.labels == old.metadata.labels
+                && !self.changes_spec()
+        })
+    }
+
     /// Whether a pin can be judged only with the stored AWX at hand.
     pub fn is_partly_read(&self) -> bool {
         self.old.is_some() && !self.objects.unread.is_empty()
@@ -161,12 +174,7 @@ struct Wire<'a> {
     operation: Operation,
     #[serde(default)]
     user_info: UserInfo<'a>,
-    /// The same in full, only for the writes that need it.
-    #[serde(skip)]
-    user: User,
-    #[serde(skip)]
     object: Option<Json<'a>>,
-    #[serde(skip)]
     old_object: Option<Json<'a>>,
     dry_run: Option<bool>,
 }
@@ -185,13 +193,27 @@ struct GroupKind<'a> {
 struct UserInfo<'a> {
     #[serde(borrow, default)]
     username: Cow<'a, str>,
+    uid: Option<&'a RawValue>,
+    groups: Option<&'a RawValue>,
+    extra: Option<&'a RawValue>,
+}
+
+impl UserInfo<'_> {
+    /// Only a rollback needs more than the name.
+    fn in_full(&self) -> User {
+        fn read<T: DeserializeOwned>(raw: Option<&RawValue>) -> Option<T> {
+            serde_json::from_str(raw?.get()).ok()
+        }
+        let username = self.username.to_string();
+        User { username, uid: read(self.uid), groups: read(self.groups), extra: read(self.extra) }
+    }
 }
 
 impl<'a> Request<'a> {
     /// The error names the field and the cause.
     pub fn parse(body: &'a [u8]) -> Result<Self, String> {
         let text = std::str::from_utf8(body).map_err(|error| format!("the body is not UTF-8: {error}"))?;
-        let review = Review::parse(text).map_err(|error| explain(text, &error.to_string()))?;
+        let review: Review = serde_json::from_str(text).map_err(|error| explain(text, &error))?;
         if review.api_version != API_VERSION || review.kind != "AdmissionReview" {
             return Err(format!("apiVersion and kind must be {API_VERSION} and AdmissionReview"));
         }
@@ -209,30 +231,13 @@ impl<'a> Request<'a> {
     }
 }
 
-impl<'a> Review<'a> {
-    fn parse(text: &'a str) -> Result<Self, Box<dyn std::error::Error>> {
-        let mut review = Json::review(text)?;
-        let wire = |mut request: Json<'a>| {
-            let (object, old_object) = (request.take("object"), request.take("oldObject"));
-            let mut wire = Wire { object, old_object, ..request.leaves()? };
-            if wire.kind.kind == "AWXRollout" {
-                wire.user = request.get("userInfo").parse().unwrap_or_default();
-            }
-            Ok::<_, serde_json::Error>(wire)
+/// Parses again, slowly, to find the field.
+fn explain(text: &str, error: &serde_json::Error) -> String {
+    let cause =
+        match serde_path_to_error::deserialize::<_, Review>(&mut serde_json::Deserializer::from_str(text)) {
+            Err(found) if found.path().iter().len() > 0 => format!(" at {}: {error}", found.path()),
+            _ => format!(": {error}"),
         };
-        let request = review.take("request").map(wire).transpose()?;
-        Ok(Self { request, ..review.leaves()? })
-    }
-}
-
-/// Parses again, slowly, to find the field and the line.
-fn explain(text: &str, known: &str) -> String {
-    let mut input = serde_json::Deserializer::from_str(text);
-    let cause = match serde_path_to_error::deserialize::<_, Review>(&mut input) {
-        Err(error) if error.path().iter().len() > 0 => format!(" at {}: {}", error.path(), error.inner()),
-        Err(error) => format!(": {}", error.inner()),
-        Ok(_) => format!(": {}", input.end().map_or_else(|error| error.to_string(), |()| known.to_owned())),
-    };
     format!("not a valid AdmissionReview{cause:.400}")
 }
 
@@ -293,7 +298,7 @@ impl<'a> Wire<'a> {
                 WorkloadWrite::of(kind, key, new, old).map_or(Subject::Exempt, Subject::Workload)
             }
             ("awx-guard.dev", "AWXRollout") => {
-                let user = std::mem::take(&mut self.user);
+                let user = self.user_info.in_full();
                 let write = new.zip(old).and_then(|(new, old)| RollbackWrite::of(&new, &old, user));
                 write.map_or(Subject::Exempt, Subject::Rollback)
             }

@@ -3,7 +3,7 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
-use super::{Decision, request::API_VERSION};
+use super::{Decision, decision::MANAGED_FIELDS, request::API_VERSION};
 use crate::model::printable;
 
 /// Past 4,096 characters in all, the API server cuts every warning to 256.
@@ -24,9 +24,9 @@ pub fn response(uid: &str, decision: &Decision) -> Vec<u8> {
         if !causes.is_empty() {
             response["status"]["details"] = json!({"causes": causes});
         }
-    } else if !decision.patch.is_empty() {
+    } else if decision.mutates() {
         response["patchType"] = "JSONPatch".into();
-        response["patch"] = BASE64_STANDARD.encode(patch_text(decision)).into();
+        response["patch"] = BASE64_STANDARD.encode(decision.patch_text()).into();
     }
     if !decision.warnings.is_empty() {
         response["warnings"] = within_budget(&decision.warnings).into();
@@ -51,17 +51,15 @@ fn audit_annotations(decision: &Decision) -> impl Iterator<Item = (&'static str,
     .filter_map(|(key, text)| Some((key, text.filter(|text| !text.is_empty())?)))
 }
 
-fn patch_text(decision: &Decision) -> String {
-    let operations = decision.patch.iter().map(|operation| match &decision.managed_fields {
-        Some(stored) if operation.path() == "/metadata/managedFields" => {
-            format!(r#"{{"op":"add","path":"/metadata/managedFields","value":{stored}}}"#)
-        }
-        _ => serde_json::to_string(operation).unwrap_or_default(),
-    });
-    format!("[{}]", operations.collect::<Vec<_>>().join(","))
-}
-
 impl Decision {
+    /// The whole JSON patch.
+    pub fn patch_text(&self) -> String {
+        let changes = self.patch.iter().map(|operation| serde_json::to_string(operation).unwrap_or_default());
+        let restored = (self.managed_fields.iter())
+            .map(|stored| format!(r#"{{"op":"add","path":"{MANAGED_FIELDS}","value":{stored}}}"#));
+        format!("[{}]", Vec::from_iter(changes.chain(restored)).join(","))
+    }
+
     /// The refusal's text, safe for a terminal. Only a list of causes has several lines.
     pub fn message(&self) -> Option<String> {
         let refusal = self.refusal.as_ref()?;

@@ -1,6 +1,5 @@
 //! Writes that concern a rollback: the request for one, and what others write while it is under way.
 
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
@@ -19,8 +18,7 @@ use crate::{
 };
 
 /// Who sends a request, as the authorizer needs it.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug)]
 pub struct User {
     pub username: String,
     pub uid: Option<String>,

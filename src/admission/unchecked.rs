@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{
     AwxWrite, Context, Decision, Fleet, Mode, Options, Request, Subject, is_rolling,
-    workload::{Effect, WorkloadWrite, is_paused, template_value},
+    workload::{Effect, Fingerprint, WorkloadWrite, is_paused},
 };
 use crate::{
     model::{Awx, Route, WorkloadKind, annotation, operator},
@@ -115,8 +115,8 @@ fn takes_pods_down(write: &WorkloadWrite, context: &Context) -> bool {
     match (write.kind, &write.new, &write.old) {
         (WorkloadKind::Deployment, Some(new), Some(old)) => {
             let is_held = is_paused(new) && !new.annotation(annotation::PAUSED).is_null();
-            let effect = write.effect(&template_value(new), &template_value(old), context);
-            !is_held && !matches!(effect, Effect::None)
+            let [new, old] = [new, old].map(|workload| Fingerprint::of(workload, &context.fleet.memo));
+            !is_held && !matches!(write.effect(&new, &old, context), Effect::None)
         }
         // Deleting the single Deployment is the door of an upgrade to 2.0.0.
         (WorkloadKind::Deployment, None, _) => {

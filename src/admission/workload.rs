@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Context, Database, json::Json};
+use super::{Context, Database, Memo, json::Json};
 use crate::{
     model::{
         Digest, InstanceKey, OperatorVersion, Role, Stored, Workload, WorkloadKind, annotation, operator,
@@ -95,7 +96,7 @@ impl<'a> WorkloadWrite<'a> {
     }
 
     /// What storing the template `new` over `old` would do to a Deployment whose pods must not restart.
-    pub(super) fn effect(&self, new: &Value, old: &Value, context: &Context) -> Effect {
+    pub(super) fn effect(&self, new: &Fingerprint, old: &Fingerprint, context: &Context) -> Effect {
         let writer = self.writer(context);
         let is_rotated = || match &context.fleet.database {
             Database::Secret(secret) => self.old.as_ref().is_some_and(|old| secret.is_newer_than(old)),
@@ -105,13 +106,13 @@ impl<'a> WorkloadWrite<'a> {
         };
         match self.paused_from() {
             _ if new != old && self.is_scaled_to_zero() => Effect::None,
-            _ if writer == Writer::Operator && differ_only_in_credentials(new, old) && is_rotated() => {
+            _ if writer == Writer::Operator && new.differs_only_in_credentials(old) && is_rotated() => {
                 Effect::NewCredentials
             }
-            Some(serving) if Digest::of(new).as_str() == serving => Effect::None,
+            Some(serving) if new.whole.as_str() == serving => Effect::None,
             Some(serving) => Effect::Restart { serving: Digest::stored(&serving) },
             None if new == old => Effect::None,
-            None => Effect::Restart { serving: Digest::of(old) },
+            None => Effect::Restart { serving: old.whole.clone() },
         }
     }
 }
@@ -156,17 +157,32 @@ pub(super) fn is_paused(deployment: &Json) -> bool {
     deployment.get("spec").get("paused").parse() == Some(true)
 }
 
-fn differ_only_in_credentials(new: &Value, old: &Value) -> bool {
-    let [new_sum, old_sum] =
-        [new, old].map(|template| &template["metadata"]["annotations"][operator::CREDENTIALS_CHECKSUM]);
-    new_sum != old_sum && without_credentials(new) == without_credentials(old)
+/// All that a pin asks of a pod template.
+#[derive(PartialEq, Serialize, Deserialize)]
+pub(super) struct Fingerprint {
+    pub whole: Digest,
+    without_credentials: Digest,
 }
 
-fn without_credentials(template: &Value) -> Value {
-    let mut template = template.clone();
-    json_patch::merge(
-        &mut template,
-        &json!({"metadata": {"annotations": {operator::CREDENTIALS_CHECKSUM: null}}}),
-    );
-    template
+impl Fingerprint {
+    pub fn of(workload: &Json, memo: &Memo) -> Self {
+        let work = || Self::of_template(template_value(workload));
+        match template(workload) {
+            Json::Raw(text) => memo.recall(&["fingerprint", text.get()], work),
+            _ => work(),
+        }
+    }
+
+    pub fn of_template(mut template: Value) -> Self {
+        let whole = Digest::of(&template);
+        json_patch::merge(
+            &mut template,
+            &json!({"metadata": {"annotations": {operator::CREDENTIALS_CHECKSUM: null}}}),
+        );
+        Self { whole, without_credentials: Digest::of(&template) }
+    }
+
+    fn differs_only_in_credentials(&self, other: &Self) -> bool {
+        self.whole != other.whole && self.without_credentials == other.without_credentials
+    }
 }

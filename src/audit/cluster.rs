@@ -169,7 +169,7 @@ async fn namespace_labels(
     policies: &Policies,
 ) -> cluster::Result<HashMap<String, StringMap>> {
     let mut labels = HashMap::new();
-    if policies.iter().any(|policy| policy.spec.namespace_selector.is_some()) {
+    if policies.select_by_namespace() {
         for namespace in namespaces {
             labels.insert(namespace.to_owned(), cluster.namespace_labels(namespace).await?);
         }

@@ -2,10 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Context;
-use kube::config::{Config, KubeConfigOptions, Kubeconfig};
-
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, config};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cluster")]
@@ -26,18 +23,7 @@ pub struct Connection {
 impl Connection {
     /// The cluster's [`Cluster::default_namespace`] is the one that the flags or the context name.
     pub async fn connect(&self) -> anyhow::Result<Cluster> {
-        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        let mut config = match (&self.kubeconfig, &self.context) {
-            (Some(path), _) => {
-                let file = Kubeconfig::read_from(path)
-                    .with_context(|| format!("cannot read the kubeconfig {}", path.display()))?;
-                Config::from_custom_kubeconfig(file, &options).await.context("cannot use the kubeconfig")?
-            }
-            (None, Some(_)) => {
-                Config::from_kubeconfig(&options).await.context("cannot use the kubeconfig")?
-            }
-            (None, None) => return Cluster::infer(self.namespace.as_deref()).await,
-        };
+        let mut config = config::load(self.kubeconfig.as_deref(), self.context.as_deref()).await?;
         if let Some(namespace) = &self.namespace {
             config.default_namespace.clone_from(namespace);
         }

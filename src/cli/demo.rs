@@ -4,6 +4,7 @@ use std::{fmt::Write, sync::Arc, time::Duration};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::{Context, ensure};
+use rustls::pki_types::{CertificateDer, pem::PemObject};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
@@ -133,15 +134,16 @@ async fn ask_the_webhook(objects: Objects, review: &Value) -> anyhow::Result<Val
     let (certificate, ca) = pki::ephemeral(metrics.clone())?;
     let loopback = "127.0.0.1:0".parse().map_err(anyhow::Error::msg)?;
     let server = Server::bind(&loopback, &loopback)?;
-    let url = format!("https://{}{}", server.address(), Route::Validate.path());
+    let url = format!("https://{}", server.address());
 
     let stop = CancellationToken::new();
     let shutdown = Shutdown { signal: stop.clone(), delay: Duration::ZERO };
     let ask = async {
         let _stop = stop.drop_guard();
-        let ca = reqwest::Certificate::from_pem(ca.as_bytes())?;
-        let client = reqwest::Client::builder().no_proxy().tls_certs_only([ca]).build()?;
-        anyhow::Ok(client.post(url).json(review).send().await?.error_for_status()?.json().await?)
+        let mut config = kube::Config::new(url.parse()?);
+        config.root_cert = Some(vec![CertificateDer::from_pem_slice(ca.as_bytes())?.to_vec()]);
+        let request = hyper::Request::post(Route::Validate.path()).body(review.to_string().into_bytes())?;
+        anyhow::Ok(kube::Client::try_from(config)?.request(request).await?)
     };
     Ok(tokio::try_join!(server.serve(webhook, certificate, metrics, shutdown), ask)?.1)
 }

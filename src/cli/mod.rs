@@ -14,6 +14,7 @@ mod plugin;
 mod preview;
 mod review;
 mod rollback;
+mod runtime;
 mod serve;
 mod status;
 mod uninstall;
@@ -92,9 +93,8 @@ pub fn run() -> ExitCode {
         }
         Err(error) => error.exit(),
     };
-    let outcome = tokio::runtime::Runtime::new()
-        .map_err(anyhow::Error::from)
-        .and_then(|runtime| runtime.block_on(dispatch(command)));
+    let outcome =
+        runtime::new().map_err(anyhow::Error::from).and_then(|runtime| runtime.block_on(dispatch(command)));
     match outcome {
         Ok(outcome) => ExitCode::from(outcome as u8),
         Err(error) => {

@@ -8,7 +8,8 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::{Outcome, decision_flags::DecisionFlags};
 use crate::{
-    cluster::{Cache, Cluster, Contact, OwnCrds, lease},
+    admission::Memo,
+    cluster::{Cache, Cluster, Contact, OwnCrds, config, lease},
     controller::{self, Clock, Controller},
     files::Objects,
     model,
@@ -80,8 +81,10 @@ impl Serve {
 
     /// Ends when a background task does, so that Kubernetes restarts a guard that is only half alive.
     async fn in_cluster(self, signal: CancellationToken) -> anyhow::Result<()> {
-        let (cluster, metrics, options) =
-            (Cluster::infer(None).await?, Metrics::new(), self.decisions.options());
+        let (config, metrics, options) =
+            (config::load(None, None).await?, Metrics::new(), self.decisions.options());
+        // The Lease and the probe have connections of their own, which no burst of reviews takes from them.
+        let (cluster, quiet) = (Cluster::new(config.clone())?, Cluster::new(config)?);
         let certificates = self.certificate.in_cluster(cluster.client(), &self.namespace, metrics.clone())?;
         let server = Server::bind(&self.listen, &self.admin_listen)?;
         let cache = Arc::new(Cache::new(self.watch_namespaces));
@@ -100,12 +103,13 @@ impl Serve {
         let (own_crds, rivalry) = (Arc::new(OwnCrds::default()), Arc::new(lease::Rivalry::default()));
         let watches = tokio::spawn({
             let (cache, cluster, contact) = (cache.clone(), cluster.clone(), contact.clone());
+            let quiet = quiet.clone();
             let (own_crds, namespace, clock) = (own_crds.clone(), self.namespace.clone(), clock.clone());
             async move {
                 tokio::select! {
                     () = cache.follow(&cluster, &own_crds) => {}
                     () = own_crds.follow(&cluster) => {}
-                    () = contact.keep(&cluster, &namespace, || clock.now()) => {}
+                    () = contact.keep(&quiet, &namespace, || clock.now()) => {}
                 }
             }
         });
@@ -114,7 +118,7 @@ impl Serve {
                 let work = || AbortOnDropHandle::new(tokio::spawn(controller::run(controller.clone())));
                 // Under an older CRD the controller would lose a part of each status that it stores.
                 let may_lead = own_crds.subscribe();
-                let led = lease::lead(cluster.client(), &self.namespace, may_lead, &rivalry, &signal, work);
+                let led = lease::lead(quiet.client(), &self.namespace, may_lead, &rivalry, &signal, work);
                 if let Some(ended) = led.await {
                     bail!("the controller has stopped: {ended:?}");
                 }
@@ -129,6 +133,7 @@ impl Serve {
             clock,
             metrics: metrics.clone(),
             later: LaterEvents::default(),
+            memo: Memo::new(),
         };
         let webhook = Standby { webhook, own_crds: own_crds.clone(), rivalry: rivalry.clone() };
         let shutdown = Shutdown { signal: signal.clone(), delay: ENDPOINT_DELAY };

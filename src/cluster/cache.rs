@@ -1,4 +1,4 @@
-//! The fleet as the watches last saw it. It can lag: only a write that changes nothing is judged by it alone.
+//! The fleet as the watches last saw it. It can lag, so nothing is released on its word alone.
 
 use std::sync::Arc;
 
@@ -125,6 +125,11 @@ impl Cache {
         self.awxs().into_iter().map(|awx| self.stored_with(awx))
     }
 
+    /// Each instance without its workloads, which is enough to sum up a wave.
+    pub fn members(&self) -> Vec<Stored> {
+        self.awxs().into_iter().map(|awx| self.member(awx)).collect()
+    }
+
     pub fn instances_in(&self, namespace: &str) -> impl Iterator<Item = Stored> {
         self.awxs.starting_with(&InstanceKey::new(namespace, "")).into_iter().map(|awx| self.stored_with(awx))
     }
@@ -135,16 +140,40 @@ impl Cache {
         workloads.extend(workloads_of(&self.stateful_sets, &key));
         let mut migrations = self.migrations.starting_with(&key);
         migrations.retain(|job| job.instance == key);
-        let namespace_labels = self.namespace_labels.get(&InstanceKey::new("", &key.namespace));
+        Stored { workloads, migrations, cron_jobs: self.cron_jobs(&key), ..self.member(awx) }
+    }
+
+    fn member(&self, awx: Arc<Awx>) -> Stored {
         Stored {
+            rollout: self.rollout(&awx.key()),
+            namespace_labels: self.labels_of(&awx.metadata.namespace),
             awx,
-            rollout: self.rollouts.get(&key),
-            workloads,
-            migrations,
-            cron_jobs: self.cron_jobs(&key),
-            namespace_labels: namespace_labels.unwrap_or_default(),
+            workloads: Vec::new(),
+            migrations: Vec::new(),
+            cron_jobs: Vec::new(),
             surroundings: Surroundings::default(),
         }
+    }
+
+    pub fn rollout(&self, key: &InstanceKey) -> Option<Arc<AwxRollout>> {
+        self.rollouts.get(key)
+    }
+
+    fn labels_of(&self, namespace: &str) -> Arc<StringMap> {
+        self.namespace_labels.get(&InstanceKey::new("", namespace)).unwrap_or_default()
+    }
+
+    /// Whether it has caught up with a live read, apart from the `AWXRollout`.
+    pub fn agrees_with(&self, live: &Stored, policies: &Policies) -> bool {
+        self.awx(&live.awx.key()).map(|awx| self.stored_with(awx)).is_some_and(|cached| {
+            cached.awx.metadata.resource_version == live.awx.metadata.resource_version
+                && cached.workloads == live.workloads
+                && policies.agree(&live.namespace_labels, &self.policies(), &cached.namespace_labels)
+        })
+    }
+
+    pub fn has_restores_in(&self, namespace: &str) -> bool {
+        !self.restores.starting_with(&InstanceKey::new(namespace, "")).is_empty()
     }
 
     pub fn cron_jobs(&self, key: &InstanceKey) -> Vec<Arc<Workload>> {

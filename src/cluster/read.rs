@@ -9,7 +9,7 @@ use futures::future::join_all;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Cluster, Kind, Result};
+use super::{Cluster, Kind, Result, batch::Batches};
 use crate::{
     admission::{Database, DatabaseSecret, User},
     model::{
@@ -18,6 +18,15 @@ use crate::{
     },
     policy::{Policies, Policy},
 };
+
+/// What many requests ask for at once.
+#[derive(Default)]
+pub(super) struct SharedReads {
+    policies: Batches<(), Policies>,
+    beside: Batches<InstanceKey, Beside>,
+}
+
+type Beside = (Option<AwxRollout>, Vec<Arc<Workload>>);
 
 impl Cluster {
     pub async fn awx(&self, key: &InstanceKey) -> Result<Option<Awx>> {
@@ -39,7 +48,19 @@ impl Cluster {
 
     pub async fn policies(&self) -> Result<Policies> {
         let read = |object: Value| Some(Policy::read(&object));
-        Ok(self.api(Kind::Policy, None).list("", read).await?.into_iter().collect())
+        let list = async { Ok(self.api(Kind::Policy, None).list("", read).await?.into_iter().collect()) };
+        self.reads.policies.read((), list).await
+    }
+
+    /// With the labels of the namespace, if they matter.
+    pub async fn policies_for(&self, namespace: &str) -> Result<(Policies, StringMap)> {
+        let policies = self.policies().await?;
+        let labels = if policies.select_by_namespace() {
+            self.namespace_labels(namespace).await?
+        } else {
+            StringMap::new()
+        };
+        Ok((policies, labels))
     }
 
     pub async fn namespace_labels(&self, namespace: &str) -> Result<StringMap> {
@@ -111,36 +132,34 @@ impl Cluster {
     }
 
     /// The AWX is read first, so that nothing else in the result is older than it is.
-    pub async fn stored(&self, key: &InstanceKey) -> Result<Option<Stored>> {
+    pub async fn stored(&self, key: &InstanceKey) -> Result<Option<(Stored, Policies)>> {
         let mut known_pass = None;
         loop {
             let Some(awx) = self.awx(key).await? else { return Ok(None) };
-            let stored = self.stored_with(Arc::new(awx)).await?;
+            let (stored, policies) = self.stored_with(Arc::new(awx)).await?;
             // A success that was read before a door was passed is that of the run before. So read again, until
             // the pass was known before the AWX was read.
             let has_succeeded = stored.awx.status.success_mark().is_some_and(|mark| mark.successful);
             match stored.new_door_pass().filter(|pass| has_succeeded && Some(*pass) != known_pass.as_ref()) {
                 Some(pass) => known_pass = Some(pass.clone()),
-                None => return Ok(Some(stored)),
+                None => return Ok(Some((stored, policies))),
             }
         }
     }
 
     /// What is stored beside an AWX that the caller has already.
-    pub async fn stored_with(&self, awx: Arc<Awx>) -> Result<Stored> {
+    pub async fn stored_with(&self, awx: Arc<Awx>) -> Result<(Stored, Policies)> {
         let key = awx.key();
-        let (rollout, workloads, namespace_labels) = futures::try_join!(
-            self.rollout(&key),
-            self.workloads(Some(&key.namespace), Some(&key.name), |workload, _| Arc::new(workload)),
-            self.namespace_labels(&key.namespace),
+        let beside = async {
+            let workloads = self.workloads(Some(&key.namespace), Some(&key.name), |it, _| Arc::new(it));
+            futures::try_join!(self.rollout(&key), workloads)
+        };
+        let ((rollout, workloads), (policies, labels)) = futures::try_join!(
+            self.reads.beside.read(key.clone(), beside),
+            self.policies_for(&key.namespace)
         )?;
-        Ok(Stored {
-            awx,
-            rollout: rollout.map(Arc::new),
-            workloads,
-            namespace_labels: namespace_labels.into(),
-            ..Stored::default()
-        })
+        let (rollout, namespace_labels) = (rollout.map(Arc::new), labels.into());
+        Ok((Stored { awx, rollout, workloads, namespace_labels, ..Stored::default() }, policies))
     }
 
     /// A Secret that may not be read stays unknown.

@@ -8,7 +8,6 @@ use std::{
 
 use futures::{StreamExt, stream};
 use kube::{
-    Api,
     core::DynamicObject,
     runtime::watcher::{self, Event},
 };
@@ -16,7 +15,11 @@ use parking_lot::RwLock;
 use serde_json::Value;
 use tokio::sync::watch;
 
-use super::{Cluster, Kind, api::PAGE_SIZE, read::key_of};
+use super::{
+    Cluster, Kind,
+    api::{PAGE_SIZE, plain},
+    read::key_of,
+};
 use crate::model::InstanceKey;
 
 /// Short, because a missing CRD can appear and an API server can be back at any moment.
@@ -82,19 +85,16 @@ impl<T: PartialEq> Store<T> {
         read: impl Fn(&Value, Option<&T>) -> Option<T>,
         changed: impl Fn(&InstanceKey, &T),
     ) {
-        let resource = source.kind.resource();
-        let api: Api<DynamicObject> = match source.namespace {
-            Some(namespace) => Api::namespaced_with(source.cluster.client(), namespace, &resource),
-            None => Api::all_with(source.cluster.client(), &resource),
-        };
+        let (resource, api) = (source.kind.resource(), source.cluster.api(source.kind, source.namespace).api);
         let start = || watcher::watcher(api.clone(), source.filter.clone().page_size(PAGE_SIZE)).boxed();
         let new_schemas = stream::unfold(self.new_schemas.subscribe(), |mut news| async {
             news.changed().await.ok().map(|()| (stream::iter(RELISTS), news))
         });
         let (mut events, mut relists) = (start(), new_schemas.flatten().then(tokio::time::sleep).boxed());
         let (mut is_synced, mut listed) = (false, BTreeSet::new());
-        let apply = |object: DynamicObject, exists: bool| {
-            let object = serde_json::to_value(object).unwrap_or_default();
+        let apply = |mut object: DynamicObject, exists: bool| {
+            object.metadata.managed_fields = None;
+            let object = plain(object);
             let key = key_of(&object);
             let slim = if exists { read(&object, self.get(&key).as_deref()) } else { None };
             self.replace(&key, slim, &changed);

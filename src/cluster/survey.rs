@@ -48,13 +48,17 @@ impl Cluster {
 
     /// The operator is usually beside its instances, so the whole cluster is searched only if it is not.
     async fn controllers(&self, namespace: &str) -> Result<Vec<Value>> {
-        let list = async |namespace| {
-            let is_awx = |deployment: Value| operator::manager(&deployment).is_some().then_some(deployment);
-            self.api(Kind::Other(ObjectKind::Deployment), namespace)
-                .list(operator::CONTROLLER_LABEL, is_awx)
-                .await
-        };
-        let beside = list(Some(namespace)).await?;
-        if beside.is_empty() { list(None).await } else { Ok(beside) }
+        let deployments = |namespace| self.api(Kind::Other(ObjectKind::Deployment), namespace);
+        let is_awx = |deployment: Value| operator::manager(&deployment).is_some().then_some(deployment);
+        let beside = deployments(Some(namespace)).list(operator::CONTROLLER_LABEL, is_awx).await?;
+        if !beside.is_empty() {
+            return Ok(beside);
+        }
+        Ok(deployments(None)
+            .search(operator::CONTROLLER_LABEL)
+            .await?
+            .into_iter()
+            .filter_map(is_awx)
+            .collect())
     }
 }

@@ -57,8 +57,9 @@ impl Cluster {
         let note = printable(&notice.message);
         let mut regarding = reference(awx);
         regarding["namespace"] = metadata.namespace.as_str().into();
-        // Named by its content, so that retries and the other replica add no copies. After a cancellation or an
-        // approval the same words are news again.
+        // kube's `Recorder` would fold notices of one reason into one, and lose the words of all but the first. This is
+        // named by its content, so that retries and the other replica add no copies. After a cancellation or an approval
+        // the same words are news again.
         let approvals = stored.own_rollout().and_then(|rollout| rollout.metadata.generation).unwrap_or(1);
         let digest = Digest::of(&(&metadata.uid, approvals, &reason, &notice.message));
         let event = json!({

@@ -45,7 +45,7 @@ pub async fn keep_summaries(controller: &Controller) {
             is_due = true;
         }
         if is_due {
-            let (policies, fleet) = (controller.cache.policies(), controller.cached_fleet());
+            let (policies, fleet) = (controller.cache.policies(), controller.cache.members());
             let gauges: Vec<_> = fleet.iter().filter_map(|stored| gauges(stored, &policies)).collect();
             controller.metrics.set_fleet(&gauges);
             is_due = !store_policy_statuses(controller, &policies, &Waves::new(&policies, &fleet)).await;

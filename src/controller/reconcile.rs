@@ -1,6 +1,8 @@
-//! One instance's task: reads it live, stores its next status, and then acts.
+//! One instance's task: reads it, stores its next status, and then acts.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
+
+use tokio::sync::{AcquireError, SemaphorePermit};
 
 use super::{
     actions,
@@ -10,13 +12,17 @@ use super::{
 };
 use crate::{
     cluster::Result,
-    model::{InstanceKey, Stored, printable},
+    model::{Answer, InstanceKey, Lookup, ObjectKind, Stored, Surroundings, printable},
     policy::{Policies, Settings},
     rollout::{Errand, Move, Waves},
 };
 
+type Turn<'a> = std::result::Result<SemaphorePermit<'a>, AcquireError>;
+
 pub async fn reconcile(controller: Arc<Controller>, key: InstanceKey, waves: Arc<Waves>) -> Progress {
-    try_reconcile(&controller, &key, &waves).await.unwrap_or_else(|error| {
+    let turn = controller.turns.acquire().await;
+    // On the heap, so that a thousand tasks that wait for their turn are small.
+    Box::pin(try_reconcile(&controller, &key, &waves, turn)).await.unwrap_or_else(|error| {
         if !error.is_conflict() {
             tracing::warn!(instance = %key, %error, "a step failed and will be retried");
         }
@@ -24,8 +30,15 @@ pub async fn reconcile(controller: Arc<Controller>, key: InstanceKey, waves: Arc
     })
 }
 
-async fn try_reconcile(controller: &Controller, key: &InstanceKey, waves: &Waves) -> Result<Progress> {
-    let mut turn = controller.turns.acquire().await;
+async fn try_reconcile<'a>(
+    controller: &'a Controller,
+    key: &InstanceKey,
+    waves: &Waves,
+    mut turn: Turn<'a>,
+) -> Result<Progress> {
+    if let Some(progress) = report_hold(controller, key, waves).await {
+        return Ok(progress);
+    }
     let Some((mut stored, mut policies)) = read(controller, key).await? else { return Ok(Progress::None) };
     let mut progress = Progress::None;
     if let Some(errand) = controller.next_move(&stored, &policies, waves, Vec::new()).errand {
@@ -43,16 +56,39 @@ async fn try_reconcile(controller: &Controller, key: &InstanceKey, waves: &Waves
     Ok(if next.changes_status(&stored) { Progress::Made } else { progress })
 }
 
+/// A new operator comes to every instance at once, and to say that each is held takes no live read. `None` if the move is
+/// any other, or if the cache turns out to lag.
+async fn report_hold(controller: &Controller, key: &InstanceKey, waves: &Waves) -> Option<Progress> {
+    let (cache, policies) = (&controller.cache, controller.cache.policies());
+    let awx = cache.awx(key).filter(|_| !controller.ledger.lags(key))?;
+    let mut stored = Some(cache.stored_with(awx)).filter(is_ours)?;
+    controller.next_move(&stored, &policies, waves, Vec::new()).only_reports_a_hold(&stored).then_some(())?;
+    if !cache.has_restores_in(&key.namespace) {
+        let none = (Lookup::All(ObjectKind::AwxRestore), Answer::Objects(Vec::new()));
+        stored.surroundings = Surroundings::Cluster([none].into());
+    }
+    survey(controller, &mut stored, &policies, waves).await;
+    let next = controller.next_move(&stored, &policies, waves, controller.findings(&stored, &policies));
+    next.only_reports_a_hold(&stored).then_some(())?;
+    store(controller, &stored, &next).await.ok()?;
+    announce(controller, &stored, &next).await;
+    actions::carry_out(&controller.cluster, &stored.awx, &next.actions).await;
+    Some(if next.changes_status(&stored) { Progress::Made } else { Progress::None })
+}
+
 async fn read(controller: &Controller, key: &InstanceKey) -> Result<Option<(Stored, Policies)>> {
     // The cache is consulted first: it must not know of a success that is later than the rest.
     let (cached, cluster) = (controller.cache.awx(key), &controller.cluster);
-    let (stored, policies) = futures::try_join!(cluster.stored(key), cluster.policies())?;
-    let Some(mut stored) = stored.filter(is_ours) else { return Ok(None) };
+    let Some((mut stored, policies)) = cluster.stored(key).await?.filter(|(stored, _)| is_ours(stored))
+    else {
+        return Ok(None);
+    };
     Arc::make_mut(&mut stored.awx).status.remember_success(cached.as_ref().map(|awx| &awx.status));
     // After the AWX, so that no success of the operator is seen without its Job.
     stored.migrations = cluster.migrations(key).await?;
     // They only ever get an empty patch, which does no harm if the cache lags.
     stored.cron_jobs = controller.cache.cron_jobs(key);
+    controller.ledger.note_read(&controller.cache, &stored, &policies);
     Ok(Some((stored, policies.under(controller.cache.schema().as_deref()))))
 }
 
@@ -79,7 +115,7 @@ async fn run_errand(
         let Some(status) = status.filter(|status| stored.status() != Some(status)) else {
             return Ok(progress);
         };
-        stored.rollout = Some(Arc::new(cluster.store_status(&stored, &status).await?));
+        stored.rollout = Some(Arc::new(controller.ledger.store(cluster, &stored, &status).await?));
         if progress != Progress::Promised {
             return Ok(progress);
         }
@@ -99,28 +135,26 @@ async fn store_next(
     let mut counting = None;
     if next.claims_slot(stored) && (settings.max_concurrent().is_some() || settings.after().is_some()) {
         counting = Some(controller.slots.lock().await);
-        next = controller.next_move(stored, policies, &live_waves(controller, policies).await?, findings);
+        let members = controller.ledger.members(&controller.cluster, &controller.cache).await?;
+        next = controller.next_move(stored, policies, &Waves::new(policies, &members), findings);
     }
-    if next.changes_status(stored) {
-        controller.cluster.store_status(stored, &next.status).await?;
-    }
+    store(controller, stored, &next).await?;
     drop(counting);
+    announce(controller, stored, &next).await;
+    Ok(next)
+}
+
+async fn store(controller: &Controller, stored: &Stored, next: &Move) -> Result<()> {
+    if next.changes_status(stored) {
+        controller.ledger.store(&controller.cluster, stored, &next.status).await?;
+    }
+    Ok(())
+}
+
+async fn announce(controller: &Controller, stored: &Stored, next: &Move) {
     for notice in &next.notices {
         let message = printable(&notice.message);
         tracing::info!(instance = %stored.awx.key(), reason = %notice.reason, "{message}");
         controller.cluster.publish(stored, notice).await;
     }
-    Ok(next)
-}
-
-async fn live_waves(controller: &Controller, policies: &Policies) -> Result<Waves> {
-    let mut rollouts = BTreeMap::new();
-    for scope in controller.cache.scopes() {
-        rollouts.extend(controller.cluster.rollouts(scope).await?);
-    }
-    let mut fleet = controller.cached_fleet();
-    for stored in &mut fleet {
-        stored.rollout = rollouts.remove(&stored.awx.key()).map(Arc::new);
-    }
-    Ok(Waves::new(policies, &fleet))
 }

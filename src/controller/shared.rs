@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::sync::{Mutex, Semaphore};
 
-use super::clock::Clock;
+use super::{clock::Clock, ledger::Ledger};
 use crate::{
     admission::Mode,
     cluster::{Cache, Cluster},
@@ -28,6 +28,7 @@ pub struct Controller {
     pub(super) turns: Semaphore,
     /// Held from counting the free slots until taking one is stored.
     pub(super) slots: Mutex<()>,
+    pub(super) ledger: Ledger,
 }
 
 impl Controller {
@@ -40,11 +41,17 @@ impl Controller {
         drain_poll: Duration,
     ) -> Arc<Self> {
         let (turns, slots) = (Semaphore::new(PARALLEL), Mutex::default());
-        Arc::new(Self { cluster, cache, clock, metrics, mode, drain_poll, turns, slots })
-    }
-
-    pub(super) fn cached_fleet(&self) -> Vec<Stored> {
-        self.cache.instances().collect()
+        Arc::new(Self {
+            cluster,
+            cache,
+            clock,
+            metrics,
+            mode,
+            drain_poll,
+            turns,
+            slots,
+            ledger: Ledger::default(),
+        })
     }
 
     pub(super) fn next_move(

@@ -19,8 +19,8 @@ use super::{
 };
 use crate::{
     cluster::Changed,
-    model::InstanceKey,
-    policy::Settings,
+    model::{InstanceKey, Stored},
+    policy::{Policies, Settings},
     rollout::{Survey, Waves},
 };
 
@@ -29,6 +29,8 @@ const TICK: Duration = Duration::from_secs(1);
 /// Changes come in bursts, and one sweep serves a whole burst.
 const SETTLE: Duration = Duration::from_millis(50);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
+/// Of the instances that only time can move on, one is looked at per this interval, however many there are.
+const LOOK: Duration = Duration::from_millis(10);
 /// The checks of an upgrade that only waits are repeated once in so many intervals of a step.
 const POLLS_PER_SURVEY: u32 = 30;
 
@@ -58,7 +60,7 @@ pub(super) async fn run(controller: &Arc<Controller>) {
                 Err(TryRecvError::Empty | TryRecvError::Closed) => break,
             }
         }
-        sweeper.sweep(controller);
+        sweeper.sweep(controller).await;
     }
 }
 
@@ -78,6 +80,18 @@ struct Pace {
     idle_tries: u32,
     /// When its last task started, or it became active.
     last_task: Instant,
+    last_look: Instant,
+    need: Need,
+    /// Whether it takes a slot or is about to, which its stored status may not say yet.
+    wants_slot: bool,
+}
+
+/// What an instance was found to need at the last look.
+#[derive(Clone, Copy, PartialEq)]
+enum Need {
+    Task,
+    Slot,
+    Time,
 }
 
 impl Sweeper {
@@ -104,52 +118,49 @@ impl Sweeper {
             };
     }
 
-    fn sweep(&mut self, controller: &Arc<Controller>) {
+    async fn sweep(&mut self, controller: &Arc<Controller>) {
+        controller.ledger.forget_what_is_seen(&controller.cache);
         if self.dirty.is_empty() && self.active.is_empty() {
             return;
         }
-        let (policies, fleet) = (controller.cache.policies(), controller.cached_fleet());
-        let mut waves = Waves::new(&policies, &fleet);
+        let (policies, members) = (controller.cache.policies(), controller.cache.members());
+        let mut waves = Waves::new(&policies, &members);
         let (dirty, mut active) = (std::mem::take(&mut self.dirty), std::mem::take(&mut self.active));
+        let round = LOOK.saturating_mul(active.len().try_into().unwrap_or(u32::MAX));
         let busy: BTreeSet<_> = self.busy.values().cloned().collect();
         let mut due = Vec::new();
-        for stored in fleet.iter().filter(|stored| is_ours(stored)) {
-            let key = stored.awx.key();
-            let (is_dirty, pace) = (dirty.contains(&key), active.remove(&key));
-            if !is_dirty && pace.is_none() {
+        for member in members.iter().filter(|member| is_ours(member)) {
+            let key = member.awx.key();
+            let (is_dirty, earlier) = (dirty.contains(&key), active.remove(&key));
+            if !is_dirty && earlier.is_none() {
                 continue;
             }
-            let findings = match stored.status() {
-                Some(status) if !is_dirty => status.findings.clone(),
-                _ => controller.findings(stored, &policies),
+            let settings = Settings::new(&member.awx, &policies, &member.namespace_labels);
+            let pace = match earlier {
+                Some(pace) if busy.contains(&key) => {
+                    self.dirty.extend(is_dirty.then(|| key.clone()));
+                    Some(pace)
+                }
+                Some(pace) if !is_dirty && !pace.is_worth_a_look(round, || waves.has_slot_for(&settings)) => {
+                    Some(pace)
+                }
+                _ => {
+                    let stored = Stored {
+                        rollout: member.rollout.clone(),
+                        ..controller.cache.stored_with(member.awx.clone())
+                    };
+                    let (pace, is_due) = look(controller, &stored, &policies, &waves, earlier, is_dirty);
+                    due.extend((is_due && !busy.contains(&key)).then(|| key.clone()));
+                    // A change of a policy has every instance looked at, and reviews must not wait for that.
+                    tokio::task::yield_now().await;
+                    pace
+                }
             };
-            let next = controller.next_move(stored, &policies, &waves, findings);
-            if next.wants_slot() {
+            if pace.as_ref().is_some_and(|pace| pace.wants_slot) && settings.max_concurrent().is_some() {
                 // Otherwise everyone who waits would go for the one that has come free.
-                waves.reserve(&Settings::new(&stored.awx, &policies, &stored.namespace_labels));
+                waves.reserve(&settings);
             }
-            let is_new = next.changes_status(stored);
-            let at_once = |last_task| Pace { next: Instant::now(), idle_tries: 0, last_task };
-            let mut pace = pace.unwrap_or_else(|| at_once(Instant::now()));
-            let wants_survey = match next.survey {
-                Survey::Due(_) => true,
-                Survey::Optional(_) => pace.last_task.elapsed() >= controller.drain_poll * POLLS_PER_SURVEY,
-                Survey::None => false,
-            };
-            let has_work = is_new
-                || wants_survey
-                || next.errand.is_some()
-                || !next.actions.is_empty()
-                || !next.notices.is_empty();
-            if busy.contains(&key) {
-                self.dirty.extend(is_dirty.then(|| key.clone()));
-            } else if has_work && (is_dirty && is_new || pace.next <= Instant::now()) {
-                pace.last_task = Instant::now();
-                due.push(key.clone());
-            }
-            if has_work || busy.contains(&key) || !next.comes_to_rest() {
-                self.active.insert(key, if has_work { pace } else { at_once(pace.last_task) });
-            }
+            self.active.extend(pace.map(|pace| (key, pace)));
         }
         let waves = Arc::new(waves);
         for key in due {
@@ -157,4 +168,64 @@ impl Sweeper {
             self.busy.insert(task.id(), key);
         }
     }
+}
+
+impl Pace {
+    fn is_worth_a_look(&self, round: Duration, has_slot: impl FnOnce() -> bool) -> bool {
+        self.last_look.elapsed() >= round
+            || match self.need {
+                Need::Task => self.next <= Instant::now(),
+                Need::Slot => has_slot(),
+                Need::Time => false,
+            }
+    }
+}
+
+/// Returns the instance's new pace unless it has come to rest, and whether its task is due.
+fn look(
+    controller: &Controller,
+    stored: &Stored,
+    policies: &Policies,
+    waves: &Waves,
+    earlier: Option<Pace>,
+    is_dirty: bool,
+) -> (Option<Pace>, bool) {
+    let findings = match stored.status() {
+        Some(status) if !is_dirty => status.findings.clone(),
+        _ => controller.findings(stored, policies),
+    };
+    let (next, now) = (controller.next_move(stored, policies, waves, findings), Instant::now());
+    let last_task = earlier.as_ref().map_or(now, |pace| pace.last_task);
+    let wants_survey = match next.survey {
+        Survey::Due(_) => true,
+        Survey::Optional(_) => last_task.elapsed() >= controller.drain_poll * POLLS_PER_SURVEY,
+        Survey::None => false,
+    };
+    let is_new = next.changes_status(stored);
+    let has_work = is_new
+        || wants_survey
+        || next.errand.is_some()
+        || !next.actions.is_empty()
+        || !next.notices.is_empty();
+    let need = match () {
+        () if has_work => Need::Task,
+        () if next.waits_for_a_slot() => Need::Slot,
+        () if next.comes_to_rest() => return (None, false),
+        () => Need::Time,
+    };
+    let (earliest, idle_tries) =
+        earlier.filter(|_| has_work).map_or((now, 0), |pace| (pace.next, pace.idle_tries));
+    let is_due = has_work && (is_dirty && is_new || earliest <= now);
+    let last_task = if is_due { now } else { last_task };
+    (
+        Some(Pace {
+            next: earliest,
+            idle_tries,
+            last_task,
+            last_look: now,
+            need,
+            wants_slot: next.wants_slot(),
+        }),
+        is_due,
+    )
 }

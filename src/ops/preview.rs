@@ -90,8 +90,7 @@ impl Scene {
         let managed = format!("{}={}", operator::MANAGED_BY_LABEL, operator::MANAGER);
         let policies = cluster.policies().await?;
         // Reading a Namespace takes a right that few users have, so it is read only if it matters.
-        let needs_labels =
-            policies.iter().chain(edits.0.policies.iter()).any(|p| p.spec.namespace_selector.is_some());
+        let needs_labels = policies.select_by_namespace() || edits.0.policies.select_by_namespace();
         // The same goes for CronJobs.
         let switches = ["metrics_utility_enabled", "metrics_utility_console_enabled"];
         let has_metrics = awxs.iter().any(|awx| switches.iter().any(|switch| awx.flag(switch) == Some(true)));

@@ -94,7 +94,7 @@ impl Target {
         mut policies: Result<Policies, String>,
     ) -> cluster::Result<Self> {
         let InstanceKey { namespace, name } = &stored.awx.key();
-        if policies.iter().flat_map(Policies::iter).any(|policy| policy.spec.namespace_selector.is_some()) {
+        if policies.as_ref().is_ok_and(Policies::select_by_namespace) {
             match unless_forbidden(cluster.namespace_labels(namespace).await)? {
                 Ok(labels) => stored.namespace_labels = labels.into(),
                 Err(reason) => policies = Err(reason),

@@ -30,6 +30,6 @@ pub use self::{
     pull_secrets::database_pull_secrets,
     quantity::Quantity,
     record::{Layers, MAX_BYTES, is_current, skipped},
-    render::{Rendered, is_intact, render, render_for_operator},
+    render::{Rendered, is_repeat, render, render_for_operator},
     validate::{validate, validate_with_variables},
 };

@@ -77,9 +77,13 @@ pub fn render_for_operator(
     )
 }
 
-/// Whether a workload certainly has all of its recorded overlay. If so, [`render`] leaves a write that repeats it alone.
-pub fn is_intact(template: &Value, record: &str) -> bool {
-    Previous::of(Overlaid { template, record: Some(record), last_applied: None }).is_some_and(|p| p.is_intact)
+/// Whether `stored` certainly has all of its recorded overlay, and `written` differs only in what that replaces. If so,
+/// [`render`] answers with the stored template, unless the operator declares something new.
+pub fn is_repeat(written: &Value, stored: &Value, record: &str) -> bool {
+    let stored = Overlaid { template: stored, record: Some(record), last_applied: None };
+    Previous::of(stored).is_some_and(|previous| {
+        previous.is_kept_by(Overlaid { template: written, ..stored }, &previous.record.layers)
+    })
 }
 
 fn overlay(

@@ -107,6 +107,16 @@ impl Policies {
         self.sorted.iter()
     }
 
+    /// Whether they say the same as `others` of a namespace. Each comes with the labels that were read beside it.
+    pub fn agree(&self, labels: &StringMap, others: &Self, other_labels: &StringMap) -> bool {
+        self.sorted == others.sorted && (!self.select_by_namespace() || labels == other_labels)
+    }
+
+    /// Whether the labels of a namespace matter.
+    pub fn select_by_namespace(&self) -> bool {
+        self.iter().any(|policy| policy.spec.namespace_selector.is_some())
+    }
+
     pub fn get(&self, name: &str) -> Option<&Policy> {
         self.iter().find(|policy| policy.name == name)
     }

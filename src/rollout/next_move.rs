@@ -16,7 +16,7 @@ use super::{
     stored,
     waves::Waves,
 };
-use crate::model::{Finding, Notice, NoticeReason, Phase, RolloutStatus, Run, Stored};
+use crate::model::{Finding, Notice, NoticeReason, Phase, RolloutStatus, Run, Stored, WaitReason};
 
 /// The status is the intent, and is stored first. The actions follow from it, and come again in every move
 /// until their effect is seen, so a crash anywhere loses nothing.
@@ -139,6 +139,27 @@ impl Move {
     pub fn wants_slot(&self) -> bool {
         self.status.running.is_some()
             && (self.status.phase.is_some_and(Phase::takes_a_slot) || self.is_starting)
+    }
+
+    /// Whether it only says why a rollout waits. Made from a cache that lags, it is out of date and does no harm.
+    pub fn only_reports_a_hold(&self, stored: &Stored) -> bool {
+        let Some(earlier) = stored.status() else { return false };
+        let RolloutStatus { phase, pending, steps, plan, conditions, findings, observed_generation, .. } =
+            earlier.clone();
+        let rest = self.status.clone();
+        let rest =
+            RolloutStatus { phase, pending, steps, plan, conditions, findings, observed_generation, ..rest };
+        // The copy is of a status that has just been stored, and so is current.
+        let is_copy = |action: &Action| matches!(action, Action::CopyState(_)) && self.changes_status(stored);
+        matches!((earlier.phase, self.status.phase), (Some(Phase::Current | Phase::Held), Some(Phase::Held)))
+            && rest == *earlier
+            && !self.is_starting
+            && self.errand.is_none()
+            && self.actions.iter().all(is_copy)
+    }
+
+    pub fn waits_for_a_slot(&self) -> bool {
+        self.status.pending.as_ref().is_some_and(|pending| pending.reason == WaitReason::Slot)
     }
 
     /// Whether only a change to its objects can give the instance something to do.

@@ -58,12 +58,16 @@ impl Waves {
         }
     }
 
+    pub fn has_slot_for(&self, settings: &Settings) -> bool {
+        let Some(limit) = settings.max_concurrent() else { return true };
+        let Some(wave) = self.by_policy.get(limit.policy) else { return true };
+        wave.slots.len() < limit.value as usize || wave.slots.contains(&settings.awx.key())
+    }
+
     pub(super) fn check_slot(&self, settings: &Settings) -> Result<(), Wait> {
-        let Some(limit) = settings.max_concurrent() else { return Ok(()) };
-        let Some(wave) = self.by_policy.get(limit.policy) else { return Ok(()) };
-        if wave.slots.len() < limit.value as usize || wave.slots.contains(&settings.awx.key()) {
+        let Some(limit) = settings.max_concurrent().filter(|_| !self.has_slot_for(settings)) else {
             return Ok(());
-        }
+        };
         let (policy, limit) = (limit.policy, limit.value);
         Err(WaitReason::Slot.saying(format!("waits for a slot: policy {policy} rolls {limit} at a time")))
     }

@@ -2,11 +2,10 @@
 
 mod address;
 mod admin;
-mod connection;
 mod later;
+mod listener;
 mod offline;
 mod online;
-mod pool;
 mod replay;
 mod report;
 mod routes;
@@ -19,16 +18,19 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 pub use address::Address;
 use anyhow::Context;
 pub use axum::body::Bytes;
+use axum_server::{
+    Handle,
+    tls_rustls::{RustlsAcceptor, RustlsConfig},
+};
 pub use later::LaterEvents;
 pub use offline::Offline;
 pub use online::Online;
 pub use replay::Replayed;
 pub use standby::Standby;
 use tokio::net::TcpListener;
-use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
-use self::connection::Endpoint;
+use self::listener::{BeforeTls, serving};
 use crate::{
     model::Route,
     pki::{self, Resolver},
@@ -37,6 +39,8 @@ use crate::{
 
 /// How long a pod goes on serving after it is told to stop: until its Service no longer routes to it.
 pub const ENDPOINT_DELAY: Duration = Duration::from_secs(5);
+/// For requests in flight after that. Together they fit in a pod's default 30 s.
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// What answers admission requests.
 pub trait Webhook: Send + Sync + 'static {
@@ -97,28 +101,24 @@ impl Server {
             .with_no_client_auth()
             .with_cert_resolver(certificate.clone());
         tls.alpn_protocols = vec![b"http/1.1".to_vec()];
-        let reviews = Endpoint {
-            router: routes::router(webhook.clone(), metrics.clone()),
-            tls: Some(TlsAcceptor::from(Arc::new(tls))),
-            closing: shutdown.signal.clone(),
-            metrics: metrics.clone(),
-        };
-        let probes = Endpoint {
-            router: admin::router(webhook, certificate, metrics.clone(), shutdown.signal.clone()),
-            tls: None,
-            closing: shutdown.signal.clone(),
-            metrics,
-        };
+        let tls = RustlsAcceptor::new(RustlsConfig::from_config(Arc::new(tls))).acceptor(BeforeTls);
+        let reviews = routes::router(webhook.clone(), metrics.clone(), shutdown.signal.clone());
+        let probes = admin::router(webhook, certificate, metrics.clone(), shutdown.signal.clone());
+        let handle = Handle::new();
+        let reviews = serving(self.webhook, handle.clone(), metrics.clone())
+            .acceptor(tls)
+            .serve(reviews.into_make_service());
+        let probes = serving(self.admin, Handle::new(), metrics).serve(probes.into_make_service());
         let stop = async {
             shutdown.signal.cancelled().await;
             tracing::info!("shutting down");
             tokio::time::sleep(shutdown.delay).await;
+            handle.graceful_shutdown(Some(SHUTDOWN_TIMEOUT));
         };
         // Probes are answered for as long as reviews are.
         tokio::select! {
-            () = reviews.serve(self.webhook, stop) => {}
-            () = probes.serve(self.admin, std::future::pending()) => {}
+            (served, ()) = async { tokio::join!(reviews, stop) } => Ok(served?),
+            served = probes => Ok(served?),
         }
-        Ok(())
     }
 }

@@ -6,7 +6,9 @@ use serde_json::Value;
 
 use super::{Bytes, Webhook, report::report};
 use crate::{
-    admission::{self, Database, Decision, Fleet, Options, Origin, Request, RestoreScene, Sample, Subject},
+    admission::{
+        self, Database, Decision, Fleet, Memo, Options, Origin, Request, RestoreScene, Sample, Subject,
+    },
     files::{self, Objects},
     model::{
         Awx, AwxRestore, AwxRollout, BackupSight, InstanceKey, RestoreSight, Route, Secret, Secrets, Stored,
@@ -21,6 +23,7 @@ use crate::{
 pub struct Offline {
     options: Options,
     metrics: Arc<Metrics>,
+    memo: Memo,
     policies: Policies,
     schema: Option<Arc<Schema>>,
     awxs: BTreeMap<InstanceKey, Arc<Awx>>,
@@ -55,6 +58,7 @@ impl Offline {
         Self {
             options,
             metrics,
+            memo: Memo::new(),
             policies: objects.policies.under(schema.as_deref()),
             schema,
             surroundings: Surroundings::Files(objects.surroundings.into()),
@@ -86,6 +90,7 @@ impl Offline {
             policies: self.policies.clone(),
             schema: self.schema.clone(),
             database: Database::NoCluster,
+            memo: self.memo.clone(),
             ..Fleet::default()
         };
         match &request.subject {

@@ -10,12 +10,12 @@ use futures::future::{FutureExt, OptionFuture, join_all, try_join_all};
 use super::{Bytes, LaterEvents, Webhook, report::report};
 use crate::{
     admission::{
-        self, AwxWrite, DatabaseSecret, Decision, Fleet, LastSeen, Options, Request, RestoreScene, Sample,
-        Subject, Trial,
+        self, AwxWrite, DatabaseSecret, Decision, Fleet, LastSeen, Memo, Options, Request, RestoreScene,
+        Sample, Subject, Trial,
     },
     cluster::{self, Cache, Cluster, Contact},
     controller::Clock,
-    model::{ROLLBACK_VERB, Route, Stored, WorkloadKind},
+    model::{InstanceKey, ROLLBACK_VERB, Route, Stored, WorkloadKind},
     policy::Policy,
     rollout, rules,
     schema::{self, Schema},
@@ -34,6 +34,7 @@ pub struct Online {
     pub clock: Clock,
     pub metrics: Arc<Metrics>,
     pub later: LaterEvents,
+    pub memo: Memo,
 }
 
 impl Webhook for Online {
@@ -48,7 +49,7 @@ impl Webhook for Online {
         let mut decision = admission::decide(route, &request, &cached, &self.options);
         let mut is_judged = true;
         if !decision.is_routine {
-            match self.try_live(route, &request).await {
+            match self.try_live(route, &request, &cached, decision).await {
                 Ok(live) => decision = live,
                 Err(cause) => {
                     decision = self.fall_back(route, &request, &cached, &cause);
@@ -74,15 +75,55 @@ impl Webhook for Online {
 
 impl Online {
     /// The error is the cause.
-    async fn try_live(&self, route: Route, request: &Request<'_>) -> Result<Decision, String> {
+    async fn try_live(
+        &self,
+        route: Route,
+        request: &Request<'_>,
+        cached: &Fleet,
+        first: Decision,
+    ) -> Result<Decision, String> {
         // Every write would wait out the limit twice, only to get the same answer.
         if self.contact.is_lost(self.clock.now()) {
             return Err(OUT_OF_REACH.to_owned());
         }
-        match tokio::time::timeout(LIVE_LIMIT, self.decide_live(route, request)).await {
-            Ok(decided) => decided.map_err(|error| error.to_string()),
+        let decide = async {
+            if self.confirm_hold(request, cached, &first).await? {
+                return Ok(first);
+            }
+            self.decide_live(route, request).await
+        };
+        // On the heap, so that a routine request does not have to move it about.
+        match Box::pin(tokio::time::timeout(LIVE_LIMIT, decide)).await {
+            Ok(decided) => decided.map_err(|error: cluster::Error| error.to_string()),
             Err(_) => Err("the API server is too slow".to_owned()),
         }
+    }
+
+    /// Whether the caches were right to refuse a door. A new operator knocks at every door at once, and this takes
+    /// two requests where a live decision takes six.
+    async fn confirm_hold(
+        &self,
+        request: &Request<'_>,
+        cached: &Fleet,
+        hold: &Decision,
+    ) -> cluster::Result<bool> {
+        let Some(stored) = real_instance(request, cached).filter(|_| hold.awaits_release) else {
+            return Ok(false);
+        };
+        // The API server repeats a refused write if its own copy of the AWX was out of date.
+        let known = self.cache.awx(&request.object);
+        if known.is_none_or(|awx| awx.metadata.resource_version != stored.awx.metadata.resource_version) {
+            return Ok(false);
+        }
+        let (policies, labels) = self.cluster.policies_for(&request.object.namespace).await?;
+        if !policies.agree(&labels, &cached.policies, &stored.namespace_labels) {
+            return Ok(false);
+        }
+        Ok(match &hold.record {
+            // It is stored only if the `AWXRollout` is as the cache has it.
+            Some(record) => self.cluster.store_observed(stored, record).await.is_ok(),
+            None => self.cluster.rollout(&request.object).await?.as_ref() == stored.rollout.as_deref(),
+        })
     }
 
     /// Starts over when the `AWXRollout` has changed under it, so that what is recorded is what was decided on.
@@ -162,6 +203,7 @@ impl Online {
             schema: self.cache.schema(),
             awxs: if matches!(request.subject, Subject::Crd(_)) { self.cache.awxs() } else { Vec::new() },
             has_controller: true,
+            memo: self.memo.clone(),
             ..Fleet::default()
         }
     }
@@ -174,15 +216,14 @@ impl Online {
                 let is_wanted = write.is_partly_read() || admission::is_door(request, &fleet, &self.options);
                 let live = if is_wanted { cluster.awx(&request.object).await? } else { None };
                 let awx = write.before(live.map(Arc::new));
-                let (stored, policies) = futures::try_join!(cluster.stored_with(awx), cluster.policies())?;
+                let (stored, policies) = cluster.stored_with(awx).await?;
                 if route == Route::Validate && write.changes_spec() {
                     self.gather_for_checks(write, &stored, &mut fleet).await?;
                 }
                 (fleet.stored, fleet.policies) = (Some(stored), policies);
             }
             Subject::Workload(write) => {
-                (fleet.stored, fleet.policies) =
-                    futures::try_join!(cluster.stored(&write.instance), cluster.policies())?;
+                self.gather_instance(&write.instance, &mut fleet).await?;
                 let names = DatabaseSecret::wanted(request, &fleet, &self.options);
                 fleet.database = cluster.database_secret(&write.instance.namespace, &names).await?;
             }
@@ -218,12 +259,18 @@ impl Online {
                 fleet.may_roll_back = Some(cluster.may(&write.user, ROLLBACK_VERB, &request.object).await?);
             }
             Subject::ScaleUp(_) if let Some(cached) = fleet.stored.take() => {
-                fleet.stored = cluster.stored(&cached.awx.key()).await?;
+                self.gather_instance(&cached.awx.key(), &mut fleet).await?;
             }
             Subject::Pod(_) | Subject::ScaleUp(_) | Subject::Exempt => {}
         }
         fleet.policies = fleet.policies.under(fleet.schema.as_deref());
         Ok(fleet)
+    }
+
+    async fn gather_instance(&self, key: &InstanceKey, fleet: &mut Fleet) -> cluster::Result<()> {
+        let (stored, policies) = self.cluster.stored(key).await?.unzip();
+        (fleet.stored, fleet.policies) = (stored, policies.unwrap_or_default());
+        Ok(())
     }
 
     async fn gather_for_checks(

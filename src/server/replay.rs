@@ -4,10 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::Offline;
-use crate::{
-    admission::{Decision, Request},
-    model::Route,
-};
+use crate::{admission::Request, model::Route};
 
 /// The fields that serialize are the public output of `review -o json`.
 #[derive(Serialize)]
@@ -29,7 +26,10 @@ pub struct Replayed {
 impl Offline {
     pub fn replay(&self, recorded: &str) -> Result<Replayed, String> {
         let request = Request::parse(recorded.as_bytes())?;
-        let Decision { patch, mut warnings, .. } = self.decide(Route::Mutate, &request);
+        let mutation = self.decide(Route::Mutate, &request);
+        let patch: json_patch::Patch =
+            serde_json::from_str(&mutation.patch_text()).map_err(|error| error.to_string())?;
+        let mut warnings = mutation.warnings;
 
         let mut review: Value = serde_json::from_str(recorded).map_err(|error| error.to_string())?;
         if let Some(object) = review.pointer_mut("/request/object") {

@@ -21,7 +21,7 @@ pub(super) fn report(
         _ if !is_judged => RequestOutcome::Error,
         Decision { is_held: true, .. } => RequestOutcome::Held,
         Decision { refusal: Some(_), .. } => RequestOutcome::Denied,
-        Decision { patch, .. } if !patch.is_empty() => RequestOutcome::Mutated,
+        _ if decision.mutates() => RequestOutcome::Mutated,
         _ => RequestOutcome::Allowed,
     };
     metrics.observe_request(route, RequestKind::of(&request.kind), outcome, started.elapsed());

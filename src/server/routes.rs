@@ -1,10 +1,11 @@
 //! `POST /mutate` and `POST /validate`: from a request's body to the webhook, and back.
 
-use std::{sync::Arc, time::Duration};
+use std::{future::ready, sync::Arc, time::Duration};
 
 use axum::{
     Router,
     body::{Body, Bytes, HttpBody},
+    error_handling::HandleErrorLayer,
     http::{
         HeaderValue, StatusCode,
         header::{CONNECTION, CONTENT_TYPE},
@@ -12,24 +13,29 @@ use axum::{
     response::{IntoResponse, Response},
     routing::post,
 };
-use http_body_util::BodyExt;
-use tokio::time::timeout;
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use tokio::{
+    sync::{Semaphore, SemaphorePermit},
+    time::timeout,
+};
 use tokio_util::sync::CancellationToken;
+use tower::{ServiceBuilder, limit::GlobalConcurrencyLimitLayer};
 use tower_http::catch_panic::CatchPanicLayer;
 
-use super::{
-    Webhook,
-    pool::{Claim, Pool},
-};
+use super::Webhook;
 use crate::{
     model::{Route, printable},
     telemetry::{HttpFailure, Metrics},
 };
 
 /// The API server takes objects of up to 3 MiB, and a review holds two.
-const MAX_BODY: usize = 7 << 20;
-/// For all bodies together, while they are read and judged.
-const BODY_MEMORY: usize = 32 << 20;
+const MAX_BODY: u32 = 7 << 20;
+/// An API server has some 200 writes in flight at most.
+const MAX_REQUESTS: usize = 512;
+/// Nearly every review is smaller, and is never turned away for the sake of large ones.
+const SMALL_BODY: u32 = 128 << 10;
+/// For all larger bodies together, while they are read and judged.
+const LARGE_BODIES: usize = 32 << 20;
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, thiserror::Error)]
@@ -40,8 +46,10 @@ enum Refusal {
     TooLarge,
     #[error("the body did not arrive within {} seconds", BODY_TIMEOUT.as_secs())]
     Timeout,
+    #[error("too many requests are in flight")]
+    TooMany,
     #[error("too many large requests are in flight")]
-    Overloaded,
+    TooManyLarge,
     #[error("awx-guard is starting and has not read the cluster yet")]
     NotReady,
     #[error("awx-guard failed on this request; its log says where")]
@@ -54,25 +62,28 @@ impl Refusal {
             Self::Malformed(_) => (StatusCode::BAD_REQUEST, HttpFailure::Malformed),
             Self::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, HttpFailure::TooLarge),
             Self::Timeout => (StatusCode::REQUEST_TIMEOUT, HttpFailure::Timeout),
-            Self::Overloaded => (StatusCode::SERVICE_UNAVAILABLE, HttpFailure::Overloaded),
+            Self::TooMany | Self::TooManyLarge => (StatusCode::SERVICE_UNAVAILABLE, HttpFailure::Overloaded),
             Self::NotReady => (StatusCode::SERVICE_UNAVAILABLE, HttpFailure::NotReady),
             Self::Panic => (StatusCode::INTERNAL_SERVER_ERROR, HttpFailure::Panic),
         };
         metrics.observe_failure(failure);
         // The cause can quote the body, so it goes to the sender alone.
         tracing::debug!(status = status.as_u16(), "refused a request");
-        (status, format!("{self}\n")).into_response()
+        let close = (status != StatusCode::BAD_REQUEST).then_some([(CONNECTION, "close")]);
+        (status, close, format!("{self}\n")).into_response()
     }
 }
 
 struct Handler<W> {
     webhook: Arc<W>,
     metrics: Arc<Metrics>,
-    memory: Pool,
+    closing: CancellationToken,
+    large_bodies: Semaphore,
 }
 
-pub fn router(webhook: Arc<impl Webhook>, metrics: Arc<Metrics>) -> Router {
-    let handler = Arc::new(Handler { webhook, metrics: metrics.clone(), memory: Pool::new(BODY_MEMORY) });
+pub fn router(webhook: Arc<impl Webhook>, metrics: Arc<Metrics>, closing: CancellationToken) -> Router {
+    let large_bodies = Semaphore::new(LARGE_BODIES);
+    let handler = Arc::new(Handler { webhook, metrics: metrics.clone(), closing, large_bodies });
     let mut router = Router::new();
     for route in [Route::Mutate, Route::Validate] {
         let handler = handler.clone();
@@ -81,7 +92,13 @@ pub fn router(webhook: Arc<impl Webhook>, metrics: Arc<Metrics>) -> Router {
         };
         router = router.route(route.path(), post(handle));
     }
-    router.layer(CatchPanicLayer::custom(move |_| Refusal::Panic.respond(&metrics)))
+    router.layer(
+        ServiceBuilder::new()
+            .layer(CatchPanicLayer::custom(move |_| Refusal::Panic.respond(&metrics)))
+            .layer(HandleErrorLayer::new(move |_| ready(Refusal::TooMany.respond(&handler.metrics))))
+            .load_shed()
+            .layer(GlobalConcurrencyLimitLayer::new(MAX_REQUESTS)),
+    )
 }
 
 impl<W: Webhook> Handler<W> {
@@ -89,40 +106,30 @@ impl<W: Webhook> Handler<W> {
         if !self.webhook.is_ready() {
             return Err(Refusal::NotReady);
         }
-        let (body, _memory) = self.receive(body).await?;
+        let _room = self.make_room(&body)?;
+        let body = timeout(BODY_TIMEOUT, read(body)).await.map_err(|_| Refusal::Timeout)??;
         let answer = self.webhook.review(route, body).await.map_err(Refusal::Malformed)?;
         // The API server would keep its connection to a replica that is unready.
-        let close = self.webhook.handicap().map(|_| [(CONNECTION, HeaderValue::from_static("close"))]);
+        let is_unready = self.closing.is_cancelled() || self.webhook.handicap().is_some();
+        let close = is_unready.then(|| [(CONNECTION, HeaderValue::from_static("close"))]);
         Ok(([(CONTENT_TYPE, HeaderValue::from_static("application/json"))], close, answer).into_response())
     }
 
-    async fn receive(&self, body: Body) -> Result<(Bytes, Claim<'_>), Refusal> {
-        let declared = body.size_hint().exact().map(|length| usize::try_from(length).unwrap_or(usize::MAX));
-        let size = declared.unwrap_or(MAX_BODY);
-        if size > MAX_BODY {
-            return Err(Refusal::TooLarge);
+    fn make_room(&self, body: &Body) -> Result<Option<SemaphorePermit<'_>>, Refusal> {
+        match body.size_hint().exact().map_or(Ok(MAX_BODY), u32::try_from) {
+            Ok(..=SMALL_BODY) => Ok(None),
+            Ok(size) if size <= MAX_BODY => {
+                self.large_bodies.try_acquire_many(size).map(Some).map_err(|_| Refusal::TooManyLarge)
+            }
+            _ => Err(Refusal::TooLarge),
         }
-        let evicted = CancellationToken::new();
-        let memory = self.memory.claim(size, &evicted).ok_or(Refusal::Overloaded)?;
-        let bytes = tokio::select! {
-            biased;
-            read = timeout(BODY_TIMEOUT, read(body, size)) => read.map_err(|_| Refusal::Timeout)??,
-            () = evicted.cancelled() => return Err(Refusal::Overloaded),
-        };
-        Ok((bytes, memory.secure().ok_or(Refusal::Overloaded)?))
     }
 }
 
-/// Copies each frame once, and lets go of it so that the connection's buffer is used again.
-async fn read(mut body: Body, limit: usize) -> Result<Bytes, Refusal> {
-    let mut bytes = Vec::with_capacity(limit);
-    while let Some(frame) = body.frame().await {
-        let frame = frame.map_err(|error| Refusal::Malformed(format!("the body is incomplete: {error}")))?;
-        let Some(data) = frame.data_ref() else { continue };
-        if data.len() > limit - bytes.len() {
-            return Err(Refusal::TooLarge);
-        }
-        bytes.extend_from_slice(data);
+async fn read(body: Body) -> Result<Bytes, Refusal> {
+    match Limited::new(body, MAX_BODY as usize).collect().await {
+        Ok(body) => Ok(body.to_bytes()),
+        Err(error) if error.is::<LengthLimitError>() => Err(Refusal::TooLarge),
+        Err(error) => Err(Refusal::Malformed(format!("the body is incomplete: {error}"))),
     }
-    Ok(bytes.into())
 }

@@ -83,6 +83,17 @@ impl Server {
         self.client.connect().unwrap()
     }
 
+    /// Returns once the server waits for the body.
+    fn begin_request(&self, length: usize) -> Connection {
+        let (mut connection, mut answer) = (self.connect(), [0; 25]);
+        let head =
+            format!("POST /mutate HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: {length}\r\n\r\n");
+        connection.send(head.as_bytes()).unwrap();
+        connection.0.read_exact(&mut answer).unwrap();
+        assert_eq!(&answer, b"HTTP/1.1 100 Continue\r\n\r\n");
+        connection
+    }
+
     fn plain(&self, address: SocketAddr, request: &str) -> String {
         let mut socket = TcpStream::connect(address).unwrap();
         socket.set_read_timeout(Some(PATIENCE)).unwrap();
@@ -164,11 +175,12 @@ fn a_body_over_the_cap_gets_413() {
 
     let mut chunked = server.connect();
     chunked.send(b"POST /mutate HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n").unwrap();
-    chunked.send(format!("{:x}\r\n{}\r\n", MAX_BODY + 1, " ".repeat(MAX_BODY + 1)).as_bytes()).unwrap();
+    chunked.send(format!("{:x}\r\n{}", MAX_BODY + 1, " ".repeat(MAX_BODY + 1)).as_bytes()).unwrap();
     assert_eq!(chunked.receive().unwrap(), refusal);
 
     let mut headers = server.connect();
-    headers.send(format!("POST /mutate HTTP/1.1\r\nX: {}", "x".repeat(128 << 10)).as_bytes()).unwrap();
+    // Just as much as the server reads, which would otherwise close while this still sends.
+    headers.send(format!("POST /mutate HTTP/1.1\r\nX: {:x<1$}", "", (64 << 10) - 26).as_bytes()).unwrap();
     assert_eq!(headers.receive().unwrap().0, 431);
 
     server.assert_serves();
@@ -316,21 +328,32 @@ fn idle_connections_lock_nobody_out() {
     let mut server = Server::start();
     let _idle: Vec<_> = (0..400).map(|_| TcpStream::connect(server.client.address).unwrap()).collect();
     server.assert_serves();
-    assert!(server.failures("overloaded") > 0, "no connection was evicted");
 }
 
 #[test]
 fn unfinished_bodies_beyond_the_memory_cap_lock_nobody_out() {
     let mut server = Server::start();
-    let almost_all = [head("/mutate", MAX_BODY), vec![b' '; MAX_BODY - 1]].concat();
-    let mut unfinished = Vec::new();
-    while unfinished.len() * MAX_BODY < (MEMORY_KIB << 10) * 3 / 2 {
-        let mut connection = server.connect();
-        connection.send(&almost_all).unwrap();
-        unfinished.push(connection);
-        server.assert_serves();
+    let mut unfinished = Vec::from_iter((0..4).map(|_| server.begin_request(MAX_BODY)));
+    unfinished.iter_mut().for_each(|connection| connection.send(&vec![b' '; MAX_BODY - 1]).unwrap());
+    let mut next = server.connect();
+    next.send(&head("/mutate", MAX_BODY)).unwrap();
+    assert_eq!(next.receive().unwrap(), (503, "too many large requests are in flight\n".to_owned()));
+    server.assert_serves();
+}
+
+#[test]
+fn requests_beyond_the_cap_get_503_until_others_end() {
+    let mut server = Server::start();
+    let unfinished = Vec::from_iter((0..512).map(|_| server.begin_request(1)));
+    let mut next = server.connect();
+    next.send(&head("/mutate", 0)).unwrap();
+    assert_eq!(next.receive().unwrap(), (503, "too many requests are in flight\n".to_owned()));
+    assert_eq!(server.failures("overloaded"), 1);
+    for mut connection in unfinished {
+        connection.send(b" ").unwrap();
+        assert_eq!(connection.receive().unwrap().0, 400);
     }
-    assert_eq!(unfinished[0].receive().unwrap(), (503, "too many large requests are in flight\n".to_owned()));
+    server.assert_serves();
 }
 
 #[test]

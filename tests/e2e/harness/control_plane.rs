@@ -192,12 +192,12 @@ impl ControlPlane {
 
     /// Runs `awx-guard`.
     pub fn cli(&self, args: &[&str]) -> Output {
-        run(self.command(env!("CARGO_BIN_EXE_awx-guard")).args(args), "")
+        run(self.command(tools::guard()).args(args), "")
     }
 
     /// Starts `awx-guard`, for a test that acts while it runs.
     pub fn start_cli(&self, args: &[&str]) -> Process {
-        self.start_command(self.command(env!("CARGO_BIN_EXE_awx-guard")).args(args))
+        self.start_command(self.command(tools::guard()).args(args))
     }
 
     pub fn start_command(&self, command: &mut Command) -> Process {

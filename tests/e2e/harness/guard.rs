@@ -17,6 +17,7 @@ use super::{
     eventually,
     process::Process,
     proxy::{self, Endpoint},
+    tools,
 };
 
 /// The guard's ServiceAccount and its Service.
@@ -111,7 +112,7 @@ impl<'a> Guard<'a> {
     }
 
     fn command(&self) -> Command {
-        let mut command = self.plane.command(env!("CARGO_BIN_EXE_awx-guard"));
+        let mut command = self.plane.command(tools::guard());
         command.env("KUBECONFIG", &self.kubeconfig).env("HOSTNAME", &self.name);
         // As variables, so that a test's flags win.
         command.envs([

@@ -5,7 +5,15 @@ use std::{
     fs::{self, File},
     path::{Path, PathBuf},
     process::Command,
+    sync::OnceLock,
 };
+
+/// The benchmark sets this to measure another build.
+pub static GUARD: OnceLock<PathBuf> = OnceLock::new();
+
+pub fn guard() -> &'static Path {
+    GUARD.get_or_init(|| env!("CARGO_BIN_EXE_awx-guard").into())
+}
 
 /// Where `program` is. The first call for one that is missing installs it.
 pub fn path(program: &str) -> PathBuf {

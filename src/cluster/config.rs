@@ -1,0 +1,60 @@
+//! Finds the cluster, and the proxy on the way to it, as kubectl does.
+
+use std::{net::IpAddr, path::Path};
+
+use anyhow::{Context, anyhow, ensure};
+use hyper::Uri;
+use kube::config::{Config, KubeConfigOptions, Kubeconfig};
+
+/// Without a file or a context: from `KUBECONFIG`, `~/.kube/config` or the pod's account.
+pub async fn load(file: Option<&Path>, context: Option<&str>) -> anyhow::Result<Config> {
+    let kubeconfig = match file {
+        Some(path) => Kubeconfig::read_from(path)
+            .with_context(|| format!("cannot read the kubeconfig {}", path.display()))?,
+        None => match Kubeconfig::read() {
+            Ok(found) if context.or(found.current_context.as_deref()).is_some_and(|it| !it.is_empty()) => {
+                found
+            }
+            other => {
+                let cause =
+                    other.map_or_else(|error| error.to_string(), |_| "it has no current context".into());
+                let own = context.is_none().then(Config::incluster).and_then(Result::ok);
+                return own.ok_or_else(|| {
+                    anyhow!("found no cluster: set KUBECONFIG to a kubeconfig file ({cause})")
+                });
+            }
+        },
+    };
+    let named = named_proxy(&kubeconfig, context);
+    let options = KubeConfigOptions { context: context.map(str::to_owned), ..KubeConfigOptions::default() };
+    let mut config =
+        Config::from_custom_kubeconfig(kubeconfig, &options).await.context("cannot use the kubeconfig")?;
+    // Unlike kubectl, kube lets NO_PROXY overrule the kubeconfig, and sends a local cluster through HTTPS_PROXY.
+    let from_environment = config.proxy_url.take().filter(|_| !is_local(&config.cluster_url));
+    let proxy = named.or(from_environment.map(|proxy| proxy.to_string()));
+    config.proxy_url = proxy.as_deref().map(read_proxy).transpose()?;
+    Ok(config)
+}
+
+fn named_proxy(file: &Kubeconfig, context: Option<&str>) -> Option<String> {
+    let name = context.or(file.current_context.as_deref())?;
+    let context = file.contexts.iter().find(|it| it.name == name)?.context.as_ref()?;
+    let cluster = file.clusters.iter().find(|it| it.name == context.cluster)?.cluster.as_ref()?;
+    cluster.proxy_url.clone().filter(|url| !url.is_empty())
+}
+
+fn is_local(server: &Uri) -> bool {
+    let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+}
+
+/// No error quotes it, as it can hold a password.
+fn read_proxy(text: &str) -> anyhow::Result<Uri> {
+    let url = if text.contains("://") { text.parse::<Uri>() } else { format!("http://{text}").parse() };
+    let url = url.context("the proxy in proxy-url or HTTPS_PROXY is not a URL")?;
+    ensure!(
+        matches!(url.scheme_str(), Some("http" | "https" | "socks5" | "socks5h")),
+        "the proxy in proxy-url or HTTPS_PROXY must be http, https or socks5"
+    );
+    Ok(url)
+}

@@ -1,0 +1,46 @@
+//! A guard whose caches stand still, while its other requests are answered.
+
+use super::*;
+
+#[test]
+fn caches_that_lag_give_no_slot_twice_and_shut_no_open_door() {
+    let plane = ControlPlane::start();
+    let mut guard = guarded(&plane);
+    tier(&plane, "prod", json!({"rollout": {"pin": "defer", "maxConcurrent": 1}}));
+    tier(&plane, "lab", json!({"rollout": {"pin": "defer"}}));
+    let [first, second, lab] =
+        ["prod/a", "prod/b", "lab/c"].map(|id| Site::install(&plane, awx(id, json!({}))));
+    for site in [&first, &second] {
+        site.knock(NEW, &["operator"]);
+    }
+    restart_without_watching(&plane, &mut guard, &["awxrollouts", "namespaces"]);
+
+    // The cache shows both as held, and so offers the slot to the first.
+    second.annotate("approve", NEW).ok();
+    second.expect("/phase", "Rolling");
+    first.annotate("approve", NEW).ok();
+    first.stays_held("Slot");
+    first.run(NEW).refused_at(Step::Door);
+    second.run(NEW).completed();
+
+    plane.api.patch(Kind::Namespace, "lab", json!({"metadata": {"labels": {"tier": null}}})).ok();
+    lab.run(NEW).completed();
+}
+
+/// It lists these once as it starts, and hears of no change.
+fn restart_without_watching(plane: &ControlPlane, guard: &mut Guard, resources: &[&str]) {
+    assert!(guard.terminate().success());
+    for name in ["awx-guard", "awx-guard-instances"] {
+        let mut role = plane.api.get(Kind::ClusterRole, name);
+        let rules = role["rules"].as_array_mut().unwrap().iter_mut();
+        for rule in rules.filter(|rule| resources.iter().any(|resource| rule["resources"][0] == *resource)) {
+            rule["verbs"].as_array_mut().unwrap().retain(|verb| verb != "watch");
+        }
+        plane.api.replace(&role).ok();
+    }
+    guard.start();
+    for resource in resources {
+        let is_refused = |line: &str| line.contains("a watch failed") && line.contains(resource);
+        eventually(&format!("the watch of {resource} to fail"), || guard.log().lines().any(is_refused));
+    }
+}
