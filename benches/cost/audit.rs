@@ -41,7 +41,7 @@ fn seconds(files: &Files) -> f64 {
         fs::write(path, text).unwrap();
     }
     let once = |_| {
-        let (mut audit, started) = (Command::new(env!("CARGO_BIN_EXE_awx-guard")), Instant::now());
+        let (mut audit, started) = (Command::new(crate::harness::tools::guard()), Instant::now());
         let output = audit.args(["audit", ".", "--old", "."]).current_dir(&folder).output().unwrap();
         let took = started.elapsed().as_secs_f64();
         let findings = String::from_utf8(output.stdout).unwrap().matches("warn[ignored-field]").count();

@@ -1,19 +1,18 @@
 //! The guard on a real API server, with a small fleet and with a large one.
 
 use std::{
-    collections::BTreeMap,
     sync::Barrier,
-    thread::{self, available_parallelism, sleep},
+    thread::{self, available_parallelism},
     time::{Duration, Instant},
 };
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{
-    harness::{Api, ControlPlane, Guard, Kind, Operator, api::id_of, eventually, job_pod, stock_awx_crd},
-    https::Client,
-    measure::{Case, Server, measure, percentile, verdict},
-    sample::{NAME, Sample, is_shaped, job_template, mirror_in, review, with_new_image},
+    cluster::{Fleet, as_new, await_quiet, is_only_leases, namespace, writes_during},
+    harness::{ControlPlane, Kind, Operator, api::id_of, eventually, job_pod},
+    measure::{Case, measure, percentile, verdict},
+    sample::{NAME, Sample, is_shaped, job_template, mirror_in, review, with_image},
 };
 
 const SMALL: usize = 10;
@@ -24,19 +23,11 @@ const IDLE: Duration = Duration::from_secs(70);
 /// Two runs of the same thing differ by about this much.
 const NOISE: f64 = 1.15;
 
-/// A control plane with its instances and the guard, at rest.
-struct Fleet<'a> {
-    api: &'a Api,
-    server: Server,
-    /// The task Deployment that requests are about.
-    task: String,
-    _guard: Guard<'a>,
-}
-
 pub fn run(sample: &Sample) {
     assert!(available_parallelism().unwrap().get() > 1, "two control planes at once need two cores");
     let planes = [(); 2].map(|()| ControlPlane::start());
-    let fleets = [Fleet::start(&planes[0], sample, SMALL), Fleet::start(&planes[1], sample, LARGE)];
+    let fleets = [(&planes[0], SMALL), (&planes[1], LARGE)]
+        .map(|(plane, size)| Fleet::start(plane, sample, size, SMALL));
     let fleets = fleets.each_ref();
     let row = |what: &str, [small, large]: [String; 2], target: Option<(&str, bool)>| {
         let target = target.map(|(text, is_met)| format!("{text}: {}", verdict(is_met)));
@@ -84,37 +75,16 @@ pub fn run(sample: &Sample) {
     row("peak memory, MiB", rounded(peak), Some(("100", peak[1] <= 100.0)));
 }
 
-impl<'a> Fleet<'a> {
-    fn start(plane: &'a ControlPlane, sample: &Sample, size: usize) -> Self {
-        eprintln!("Setting up {size} instances.");
-        let api = &plane.api;
-        if cfg!(shared) {
-            plane.install_crd(&stock_awx_crd("2.19.1"));
-        } else {
-            println!("Without ../shared the AWX CRD is the tests' small one, not the operator's.");
-        }
-        populate(plane, sample, size);
-        await_quiet(api);
-        let task = id_of(sample.instance(&namespace(0), "reject").task());
-
-        let mut guard = Guard::running(plane);
-        await_quiet(api);
-        let rollouts = api.list(Kind::AwxRollout, "", "");
-        assert_eq!(rollouts.iter().filter(|rollout| rollout["status"]["phase"] == "Current").count(), size);
-        let client = Client::new(guard.address, &guard.authority());
-        let server = Server { pid: guard.process().id(), client };
-        Self { api, server, task, _guard: guard }
-    }
-
+impl Fleet<'_> {
     /// Of an update that changes nothing, as each run of the operator sends: in turn to a copy of the Deployment
     /// without the labels that the webhooks select, and to the Deployment itself.
     fn write_latencies(&self) -> [Duration; 2] {
-        let mut copy = as_new(&self.api.get(Kind::Deployment, &self.task));
+        let mut copy = as_new(&self.api.get(Kind::Deployment, &task()));
         json_patch::merge(
             &mut copy,
             &json!({"metadata": {"name": "copy", "labels": null}, "spec": {"replicas": 0}}),
         );
-        let mut writes = [id_of(&self.api.create(&copy).ok()), self.task.clone()].map(|id| (id, Vec::new()));
+        let mut writes = [id_of(&self.api.create(&copy).ok()), task()].map(|id| (id, Vec::new()));
         for _ in 0..300 {
             for (id, latencies) in &mut writes {
                 let start = Instant::now();
@@ -128,14 +98,19 @@ impl<'a> Fleet<'a> {
     /// The operator's write that changes nothing, and a person's that is refused. The operator's refusal would be
     /// recorded, and start the controller too.
     fn cases(&self) -> [Case<'_>; 2] {
-        let stored = self.api.get(Kind::Deployment, &self.task);
-        let mut changed = review(&stored, &with_new_image(&stored));
+        let stored = self.api.get(Kind::Deployment, &task());
+        let mut changed = review(&stored, &with_image(&stored, "25.0.0"));
         changed["request"]["userInfo"]["username"] = "alice".into();
         [(review(&stored, &stored), true), (changed, false)].map(|(review, is_allowed)| {
             assert_eq!(self.server.ask("/validate", &review)["allowed"], is_allowed);
             Case::new(&self.server, "/validate", &review)
         })
     }
+}
+
+/// The Deployment that requests are about.
+fn task() -> String {
+    format!("{}/{NAME}-task", namespace(0))
 }
 
 /// Creates job pods all at once, under the webhook's shipped timeout. Returns how many were shaped, and in what time.
@@ -158,80 +133,4 @@ fn job_burst(plane: &ControlPlane) -> (usize, Duration) {
     let time = start.elapsed();
     await_quiet(&plane.api);
     (shaped, time)
-}
-
-fn is_only_leases(writes: &BTreeMap<String, u64>) -> bool {
-    writes.keys().all(|resource| resource == "leases")
-}
-
-fn namespace(number: usize) -> String {
-    format!("team-{number}")
-}
-
-/// Only the first few instances get pods. The guard watches none, and the control plane would take long over them.
-fn populate(plane: &ControlPlane, sample: &Sample, size: usize) {
-    for number in 0..size {
-        let (api, namespace) = (&plane.api, namespace(number));
-        let metadata = json!({"name": namespace});
-        api.create(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})).ok();
-        let mut instance = sample.instance(&namespace, "reject");
-        let replicas = usize::from(number < SMALL);
-        instance.awx["spec"]["replicas"] = replicas.into();
-        let awx = api.create(&as_new(&instance.awx)).ok();
-        let success = json!({"type": "Successful", "status": "True", "reason": "Successful"});
-        api.patch_status(Kind::Awx, &id_of(&awx), json!({"version": "24.6.1", "conditions": [success]})).ok();
-        let (name, uid) = (&awx["metadata"]["name"], &awx["metadata"]["uid"]);
-        let owner = json!({"apiVersion": awx["apiVersion"], "kind": "AWX", "name": name, "uid": uid});
-        for mut workload in instance.workloads.iter().map(as_new) {
-            workload["metadata"]["ownerReferences"] = json!([owner]);
-            workload["spec"]["replicas"] = replicas.into();
-            api.create(&workload).ok();
-        }
-    }
-}
-
-/// Without what the API server fills in.
-fn as_new(object: &Value) -> Value {
-    let metadata = json!({"uid": null, "resourceVersion": null, "managedFields": null});
-    let mut object = object.clone();
-    json_patch::merge(&mut object, &json!({"metadata": metadata, "status": null}));
-    object
-}
-
-fn await_quiet(api: &Api) {
-    let start = Instant::now();
-    loop {
-        let writes = writes_during(api, Duration::from_secs(8));
-        if is_only_leases(&writes) {
-            return;
-        }
-        assert!(start.elapsed() < Duration::from_secs(1800), "the cluster does not come to rest: {writes:?}");
-    }
-}
-
-/// By resource, as the API server counts them.
-fn writes_during(api: &Api, period: Duration) -> BTreeMap<String, u64> {
-    let before = writes(api);
-    sleep(period);
-    let mut during = writes(api);
-    during.retain(|resource, count| {
-        *count -= before.get(resource).unwrap_or(&0);
-        *count > 0
-    });
-    during
-}
-
-fn writes(api: &Api) -> BTreeMap<String, u64> {
-    let mut counts = BTreeMap::new();
-    for line in
-        api.read("/metrics").message().lines().filter(|line| line.starts_with("apiserver_request_total{"))
-    {
-        let label = |name| line.split(&format!(",{name}=\"")).nth(1).unwrap().split('"').next().unwrap();
-        if ["POST", "PUT", "PATCH", "APPLY", "DELETE"].contains(&label("verb")) {
-            let count: f64 = line.rsplit(' ').next().unwrap().parse().unwrap();
-            *counts.entry(label("resource").to_owned()).or_default() += count as u64;
-        }
-    }
-    assert!(!counts.is_empty(), "the API server's metrics show no write at all");
-    counts
 }

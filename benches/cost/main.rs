@@ -1,18 +1,22 @@
 //! What the guard costs: beside OPA, in a fleet on a real API server, and to audit files. docs/performance.md has the
 //! method.
 //!
-//! `cargo bench` runs every part; `cargo bench -- peer`, `fleet` or `audit` runs one.
+//! `cargo bench` runs every part; `cargo bench -- peer`, `fleet`, `herd` or `audit` runs one. With `image` as well, it
+//! measures the static binary of the image.
 
 // A step that fails ends the run.
 #![allow(clippy::unwrap_used)]
 
 mod audit;
+mod cluster;
 mod fleet;
 #[expect(unused, reason = "the benchmark needs only part of it")]
 #[path = "../../tests/e2e/harness/mod.rs"]
 mod harness;
+mod herd;
 #[path = "../../tests/cli/https.rs"]
 mod https;
+mod image;
 mod measure;
 mod peer;
 mod sample;
@@ -24,9 +28,12 @@ fn main() {
         return;
     }
     let is_named = |part: &str| arguments.iter().any(|argument| argument == part);
-    let runs = |part| is_named(part) || !["peer", "fleet", "audit"].into_iter().any(is_named);
-    println!("{}", measure::machine());
-    if runs("peer") || runs("fleet") {
+    let runs = |part| is_named(part) || !["peer", "fleet", "herd", "audit"].into_iter().any(is_named);
+    if is_named("image") {
+        harness::tools::GUARD.set(image::build()).unwrap();
+    }
+    println!("{}\nThe program is {}.", measure::machine(), harness::tools::guard().display());
+    if ["peer", "fleet", "herd"].into_iter().any(runs) {
         let sample = sample::Sample::load();
         println!("{}", sample.describe());
         if runs("peer") {
@@ -34,6 +41,9 @@ fn main() {
         }
         if runs("fleet") {
             fleet::run(&sample);
+        }
+        if runs("herd") {
+            herd::run(&sample);
         }
     }
     if runs("audit") {

@@ -7,7 +7,10 @@ use std::{
 
 use serde_json::Value;
 
-use crate::https::{Client, head};
+use crate::{
+    https::{Client, head},
+    sample::NONCE,
+};
 
 /// Cases take turns, so that a busy moment of the machine falls on all of them.
 const ROUNDS: usize = 8;
@@ -30,7 +33,7 @@ impl Server {
     }
 
     /// User and system time of all its threads.
-    fn cpu_time(&self) -> Duration {
+    pub fn cpu_time(&self) -> Duration {
         let stat = fs::read_to_string(format!("/proc/{}/stat", self.pid)).unwrap();
         let fields = stat.rsplit(')').next().unwrap().split_whitespace();
         TICK * fields.skip(11).take(2).map(|ticks| ticks.parse::<u32>().unwrap()).sum()
@@ -44,10 +47,11 @@ impl Server {
     }
 }
 
-/// One request, sent over and over on one connection.
+/// One request, sent over and over on one connection. Each time, a new number takes the place of its [`NONCE`]s.
 pub struct Case<'a> {
     server: &'a Server,
     request: Vec<u8>,
+    nonces: Vec<usize>,
     status: u16,
     cpu_time: Duration,
     latencies: Vec<Duration>,
@@ -67,12 +71,17 @@ impl<'a> Case<'a> {
 
     fn raw(server: &'a Server, path: &str, body: &[u8], status: u16) -> Self {
         let request = [&head(path, body.len()), body].concat();
-        Self { server, request, status, cpu_time: Duration::ZERO, latencies: Vec::new() }
+        let nonces = (0..request.len()).filter(|at| request[*at..].starts_with(NONCE.as_bytes())).collect();
+        Self { server, request, nonces, status, cpu_time: Duration::ZERO, latencies: Vec::new() }
     }
 
     fn round(&mut self) {
         let mut connection = self.server.client.connect().unwrap();
         let mut exchange = || {
+            let number = format!("{:016x}", fastrand::u64(..));
+            for at in &self.nonces {
+                self.request[*at..][..NONCE.len()].copy_from_slice(number.as_bytes());
+            }
             let start = Instant::now();
             connection.send(&self.request).unwrap();
             assert_eq!(connection.receive().unwrap().0, self.status);

@@ -14,7 +14,9 @@ use crate::{
     harness::{eventually, process::Process, tools},
     https::Client,
     measure::{Case, Server, measure, verdict},
-    sample::{Instance, Sample, is_shaped, job_review, mirror_in, patched, review, with_new_image},
+    sample::{
+        Instance, NONCE, Sample, is_shaped, job_review, mirror_in, patched, review, with_image, with_nonce,
+    },
 };
 
 /// The namespace with a mirror.
@@ -33,20 +35,23 @@ pub fn run(sample: &Sample) {
     assert_ne!(stored["spec"], overlaid.task()["spec"], "the pod template had no effect");
     let rewritten = overlaid.rewritten(&stored);
     let unchanged = review(pinned.task(), pinned.task());
-    let new_image = |instance: &Instance| review(instance.task(), &with_new_image(instance.task()));
-    let upgraded = with_new_image(&stored);
+    let new_image = |instance: &Instance, tag| review(instance.task(), &with_image(instance.task(), tag));
+    let (unpinned, upgraded) = (with_image(overlaid.task(), NONCE), with_image(&stored, NONCE));
+    let [bare, unseen, undone] = [overlaid.task(), &stored, &rewritten].map(with_nonce);
     // Each with the object that the guard must let through, if any.
     let requests = [
         ("/validate", "nothing changes", unchanged.clone(), Some(pinned.task())),
-        ("/validate", "a new image, unpinned", new_image(&overlaid), Some(&with_new_image(overlaid.task()))),
-        ("/validate", "a new image, refused", new_image(&pinned), None),
+        ("/validate", "a new image, unpinned", new_image(&overlaid, NONCE), Some(&unpinned)),
+        ("/validate", "a new image, refused again", new_image(&pinned, "25.0.0"), None),
+        ("/validate", "a new image, refused the first time", new_image(&pinned, NONCE), None),
         ("/mutate", "the overlay is intact", review(&stored, &stored), Some(&stored)),
-        ("/mutate", "the operator undid a value", review(&stored, &rewritten), Some(&stored)),
-        ("/mutate", "a new overlay", review(overlaid.task(), overlaid.task()), Some(&stored)),
+        ("/mutate", "the operator undid a value again", review(&stored, &rewritten), Some(&stored)),
+        ("/mutate", "the same, the first time", review(&unseen, &undone), Some(&unseen)),
+        ("/mutate", "a new overlay", review(&bare, &bare), Some(&unseen)),
         (
             "/mutate",
             "a new image under the overlay",
-            review(&stored, &with_new_image(&rewritten)),
+            review(&stored, &with_image(&rewritten, NONCE)),
             Some(&upgraded),
         ),
     ];
@@ -106,7 +111,7 @@ fn start_guard(folder: &Path, instances: [&Instance; 3]) -> (Process, Server) {
         instances.iter().flat_map(|i| i.workloads.iter().chain([&i.awx])).chain([&mirror]).collect();
     let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
     fs::write(folder.join("objects.json"), list.to_string()).unwrap();
-    let mut command = Command::new(env!("CARGO_BIN_EXE_awx-guard"));
+    let mut command = Command::new(tools::guard());
     command.args(["serve", "--from=objects.json", "--cert-dir=.", "--admin-listen=127.0.0.1:0"]);
     start(command, "--listen", folder, "guard.log")
 }

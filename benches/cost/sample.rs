@@ -8,6 +8,8 @@ use serde_json::{Map, Value, json};
 use crate::harness::{awx, job_pod, policy, shared};
 
 pub const NAME: &str = "awx-demo";
+/// Makes each request new to the guard, which remembers what it has worked out for a pod template.
+pub const NONCE: &str = "0000nonce0000000";
 /// Where the container that runs AWX is in a Deployment.
 const CONTAINER: &str = "/spec/template/spec/containers/1";
 
@@ -15,6 +17,7 @@ pub struct Sample {
     awx: Value,
     /// The StatefulSet, then the web and the task Deployment.
     workloads: [Value; 3],
+    pub awx_version: &'static str,
     is_recorded: bool,
 }
 
@@ -38,7 +41,7 @@ impl Sample {
         };
         let workloads = [("StatefulSet", "-postgres-15"), ("Deployment", "-web"), ("Deployment", "-task")];
         let workloads = workloads.map(|(kind, suffix)| written(kind, suffix));
-        Self { awx: written("AWX", ""), workloads, is_recorded: true }
+        Self { awx: written("AWX", ""), workloads, awx_version: "24.6.1", is_recorded: true }
     }
 
     /// Objects with the size and the shape of the recorded ones.
@@ -50,7 +53,16 @@ impl Sample {
             synthetic_workload("Deployment", "-web", "awx", 4),
             synthetic_workload("Deployment", "-task", "awx", 6),
         ];
-        Self { awx, workloads, is_recorded: false }
+        Self { awx, workloads, awx_version: "24.6.1", is_recorded: false }
+    }
+
+    /// As the operator before it would have left them.
+    pub fn before_the_upgrade(&self) -> Self {
+        let older = |object: &Value| {
+            object.to_string().replace("2.19.1", "2.18.0").replace("24.6.1", "24.5.0").parse().unwrap()
+        };
+        let workloads = self.workloads.each_ref().map(older);
+        Self { awx: older(&self.awx), workloads, awx_version: "24.5.0", ..*self }
     }
 
     pub fn describe(&self) -> String {
@@ -147,9 +159,23 @@ pub fn job_review(namespace: &str) -> Value {
     review
 }
 
-pub fn with_new_image(deployment: &Value) -> Value {
+/// As the operator writes it, which also declares it.
+pub fn with_image(deployment: &Value, tag: &str) -> Value {
+    let set = |deployment: &mut Value| {
+        deployment.pointer_mut(CONTAINER).unwrap()["image"] = format!("quay.io/ansible/awx:{tag}").into();
+    };
     let mut changed = deployment.clone();
-    changed.pointer_mut(CONTAINER).unwrap()["image"] = "quay.io/ansible/awx:25.0.0".into();
+    set(&mut changed);
+    let applied = &mut changed["metadata"]["annotations"]["kubectl.kubernetes.io/last-applied-configuration"];
+    let mut declared = applied.as_str().unwrap().parse().unwrap();
+    set(&mut declared);
+    *applied = declared.to_string().into();
+    changed
+}
+
+pub fn with_nonce(deployment: &Value) -> Value {
+    let mut changed = deployment.clone();
+    changed["spec"]["template"]["metadata"]["annotations"]["nonce"] = NONCE.into();
     changed
 }
 
