@@ -185,22 +185,26 @@ impl<'a> Herd<'a> {
                 let (start, reply) = (Instant::now(), self.door(id));
                 // Any other answer means that a time limit was hit.
                 let is_held = reply.code == 403 && reply.message().contains("To release it");
-                answers.lock().push((id, start.elapsed(), is_held));
+                answers.lock().push((start.elapsed(), is_held));
             }
         };
         let requests = self.requests_each(|| {
             let start = Instant::now();
             thread::scope(|scope| (0..DOORS_AT_ONCE).for_each(|_| drop(scope.spawn(knock))));
-            for (id, ..) in answers.lock().iter().filter(|(.., is_held)| !is_held) {
-                self.door(id).refused();
+            // A door that has timed out is not recorded, and the operator would knock again.
+            if answers.lock().iter().any(|(time, _)| *time > Duration::from_secs(7)) {
+                self.instances.iter().for_each(|id| drop(self.door(id).refused()));
             }
             self.statuses.await_all("Held", &self.instances);
             until_held = start.elapsed();
         });
         let answers = answers.into_inner();
-        let failed = answers.iter().filter(|(.., is_held)| !is_held).count();
-        let slowest = answers.iter().map(|(_, time, _)| time).max().unwrap();
-        let lost = self.fleet.guard.log().matches("lost the Lease").count();
+        // Past its own time limit the guard answers in the same words.
+        let log = self.fleet.guard.log();
+        let failed = answers.iter().filter(|(.., is_held)| !is_held).count()
+            + log.matches("deciding from the cache").count();
+        let slowest = answers.iter().map(|(time, _)| time).max().unwrap();
+        let lost = log.matches("lost the Lease").count();
         row(
             &format!("{LARGE} doors, {DOORS_AT_ONCE} at a time: those that time out"),
             failed.to_string(),

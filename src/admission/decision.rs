@@ -26,7 +26,7 @@ pub struct Decision {
     pub is_held: bool,
     /// The write changes nothing, so this holds even if it was decided from a cache that lags.
     pub is_routine: bool,
-    /// A pin refuses a door, and nothing is released. Workloads that are out of date could only change the words.
+    /// A pin refuses a door, and nothing is released. Workloads that are out of date can delay a run, and start none.
     pub awaits_release: bool,
     /// Pod templates whose dry run was taken to have failed. Try them, and decide again with the results.
     pub untried: Vec<Untried>,

@@ -28,7 +28,11 @@ impl<K, V> Default for Batches<K, V> {
 impl<K: Ord, V: Clone> Batches<K, V> {
     pub async fn read<E>(&self, key: K, read: impl Future<Output = Result<V, E>>) -> Result<V, E> {
         let (asked, batch) = (Instant::now(), self.join(key));
-        let Ok(mut last) = timeout(PATIENCE, batch.lock()).await else { return read.await };
+        let Ok(mut last) = timeout(PATIENCE, batch.lock()).await else {
+            // Nor shall anyone else join it.
+            self.0.lock().retain(|_, other| other.as_ptr() != Arc::as_ptr(&batch));
+            return read.await;
+        };
         if let Some((_, answer)) = last.as_ref().filter(|(began, _)| *began > asked) {
             return Ok(answer.clone());
         }
@@ -82,5 +86,6 @@ mod tests {
         let mut hanging = pin!(batches.read((), pending::<Result<_, ()>>()));
         assert!(poll!(&mut hanging).is_pending());
         assert_eq!(batches.read((), async { Ok::<_, ()>(1) }).await, Ok(1));
+        assert!(poll!(pin!(batches.read((), async { Ok::<_, ()>(2) }))).is_ready());
     }
 }

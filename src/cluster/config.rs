@@ -1,9 +1,10 @@
 //! Finds the cluster, and the proxy on the way to it, as kubectl does.
 
-use std::{net::IpAddr, path::Path};
+use std::{env, net::IpAddr, path::Path};
 
 use anyhow::{Context, anyhow, ensure};
 use hyper::Uri;
+use hyper_util::client::proxy::matcher::Matcher;
 use kube::config::{Config, KubeConfigOptions, Kubeconfig};
 
 /// Without a file or a context: from `KUBECONFIG`, `~/.kube/config` or the pod's account.
@@ -29,8 +30,9 @@ pub async fn load(file: Option<&Path>, context: Option<&str>) -> anyhow::Result<
     let options = KubeConfigOptions { context: context.map(str::to_owned), ..KubeConfigOptions::default() };
     let mut config =
         Config::from_custom_kubeconfig(kubeconfig, &options).await.context("cannot use the kubeconfig")?;
-    // Unlike kubectl, kube lets NO_PROXY overrule the kubeconfig, and sends a local cluster through HTTPS_PROXY.
-    let from_environment = config.proxy_url.take().filter(|_| !is_local(&config.cluster_url));
+    // Unlike kubectl, kube lets NO_PROXY overrule the kubeconfig, and exempts fewer servers from HTTPS_PROXY.
+    let no_proxy = env::var("NO_PROXY").or_else(|_| env::var("no_proxy")).unwrap_or_default();
+    let from_environment = config.proxy_url.take().filter(|_| !is_exempt(&config.cluster_url, no_proxy));
     let proxy = named.or(from_environment.map(|proxy| proxy.to_string()));
     config.proxy_url = proxy.as_deref().map(read_proxy).transpose()?;
     Ok(config)
@@ -43,9 +45,12 @@ fn named_proxy(file: &Kubeconfig, context: Option<&str>) -> Option<String> {
     cluster.proxy_url.clone().filter(|url| !url.is_empty())
 }
 
-fn is_local(server: &Uri) -> bool {
+/// It is on this machine, or in one of those domains.
+fn is_exempt(server: &Uri, no_proxy: String) -> bool {
     let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+    host == "localhost"
+        || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+        || Matcher::builder().all("http://any").no(no_proxy).build().intercept(server).is_none()
 }
 
 /// No error quotes it, as it can hold a password.
@@ -57,4 +62,23 @@ fn read_proxy(text: &str) -> anyhow::Result<Uri> {
         "the proxy in proxy-url or HTTPS_PROXY must be http, https or socks5"
     );
     Ok(url)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_proxy_covers_a_domain_and_this_machine_needs_no_entry() {
+        let is_direct =
+            |server: &str| is_exempt(&server.parse().unwrap(), "corp.example, 10.0.0.0/8".to_owned());
+        for server in
+            ["https://api.corp.example:6443", "https://10.1.2.3", "https://localhost", "https://[::1]:6443"]
+        {
+            assert!(is_direct(server), "{server}");
+        }
+        for server in ["https://notcorp.example", "https://192.0.2.1:6443"] {
+            assert!(!is_direct(server), "{server}");
+        }
+    }
 }

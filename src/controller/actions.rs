@@ -26,7 +26,11 @@ async fn act(cluster: &Cluster, awx: &Awx, action: &Action) -> Result<()> {
     if matches!(action, Action::Scale { .. }) && cluster.is_being_restored(&key).await? {
         return Ok(());
     }
-    let (kind, name, patch) = patch_for(action, awx);
+    let (kind, name, mut patch) = patch_for(action, awx);
+    if kind == Kind::Awx {
+        // So that it fails on a new AWX of the same name.
+        patch["metadata"]["uid"] = awx.metadata.uid.as_str().into();
+    }
     cluster.api(kind, Some(&key.namespace)).patch(name, &patch).await?;
     if !matches!(action, Action::CopyState(_)) {
         tracing::info!(instance = %key, ?action, "acted");

@@ -44,6 +44,7 @@ impl Written {
 impl Ledger {
     pub fn begin_term(&self) {
         self.is_complete.store(false, Relaxed);
+        self.unseen.lock().clear();
     }
 
     pub async fn store(

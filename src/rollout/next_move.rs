@@ -16,7 +16,7 @@ use super::{
     stored,
     waves::Waves,
 };
-use crate::model::{Finding, Notice, NoticeReason, Phase, RolloutStatus, Run, Stored, WaitReason};
+use crate::model::{Finding, Notice, NoticeReason, Pending, Phase, RolloutStatus, Run, Stored, WaitReason};
 
 /// The status is the intent, and is stored first. The actions follow from it, and come again in every move
 /// until their effect is seen, so a crash anywhere loses nothing.
@@ -151,7 +151,18 @@ impl Move {
             RolloutStatus { phase, pending, steps, plan, conditions, findings, observed_generation, ..rest };
         // The copy is of a status that has just been stored, and so is current.
         let is_copy = |action: &Action| matches!(action, Action::CopyState(_)) && self.changes_status(stored);
-        matches!((earlier.phase, self.status.phase), (Some(Phase::Current | Phase::Held), Some(Phase::Held)))
+        // What is pending must show in the `AWXRollout` itself: an old spec looks like a new edit.
+        let is_known = |pending: &Pending| match &earlier.pending {
+            Some(known) => earlier.phase == Some(Phase::Held) && known.id == pending.id,
+            None => {
+                earlier.phase == Some(Phase::Current)
+                    && pending.changes.len() == 1
+                    && pending.operator_version.is_some()
+                    && pending.operator_version == earlier.observed.operator_version
+            }
+        };
+        self.status.phase == Some(Phase::Held)
+            && self.status.pending.as_ref().is_some_and(is_known)
             && rest == *earlier
             && !self.is_starting
             && self.errand.is_none()

@@ -7,13 +7,16 @@ use std::{
     time::Duration,
 };
 
+use axum::{Extension, middleware::AddExtension};
 use axum_server::{Handle, accept::Accept};
 use futures::{FutureExt, future::BoxFuture};
 use tokio::{
     io::{AsyncWriteExt, BufReader},
     net::{TcpListener, TcpStream},
+    sync::{OwnedSemaphorePermit, Semaphore},
     time::timeout,
 };
+use tower::Layer;
 
 use crate::telemetry::{HttpFailure, Metrics};
 
@@ -24,6 +27,8 @@ const START_TIMEOUT: Duration = Duration::from_secs(10);
 const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
 /// Bounds the headers of a request, too.
 const READ_BUFFER: usize = 64 << 10;
+/// Each holds up to two such buffers.
+const MAX_CONNECTIONS: usize = 768;
 
 pub fn serving(
     listener: TcpListener,
@@ -39,6 +44,7 @@ pub fn serving(
             (None, _) => tracing::warn!(%error, "cannot accept a connection"),
             // A TCP probe, which says nothing, is no failure.
             (Some(_), ErrorKind::NotConnected | ErrorKind::TimedOut) => {}
+            (Some(_), ErrorKind::ResourceBusy) => metrics.observe_failure(HttpFailure::Overloaded),
             (Some(_), _) => {
                 tracing::debug!(%error, "TLS handshake failed");
                 metrics.observe_failure(HttpFailure::Handshake);
@@ -48,19 +54,27 @@ pub fn serving(
     server
 }
 
-/// Readies a connection for TLS, and tells a client that speaks plain HTTP.
+/// Counts a connection and readies it for TLS, or tells a client that speaks plain HTTP.
 #[derive(Clone)]
-pub struct BeforeTls;
+pub struct BeforeTls(Arc<Semaphore>);
+
+impl Default for BeforeTls {
+    fn default() -> Self {
+        Self(Semaphore::new(MAX_CONNECTIONS).into())
+    }
+}
 
 impl<S: Send + 'static> Accept<TcpStream, S> for BeforeTls {
     /// rustls would read 4 KiB at a time.
     type Stream = BufReader<TcpStream>;
-    type Service = S;
-    type Future = BoxFuture<'static, io::Result<(Self::Stream, S)>>;
+    type Service = AddExtension<S, Arc<OwnedSemaphorePermit>>;
+    type Future = BoxFuture<'static, io::Result<(Self::Stream, Self::Service)>>;
 
     fn accept(&self, mut stream: TcpStream, service: S) -> Self::Future {
         const TLS_HANDSHAKE: u8 = 0x16;
+        let place = self.0.clone().try_acquire_owned();
         async move {
+            let service = Extension(Arc::new(place.map_err(|_| ErrorKind::ResourceBusy)?)).layer(service);
             let mut first = [0];
             if timeout(START_TIMEOUT, stream.peek(&mut first)).await?.unwrap_or(0) == 0 {
                 return Err(ErrorKind::NotConnected.into());

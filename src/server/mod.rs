@@ -101,7 +101,8 @@ impl Server {
             .with_no_client_auth()
             .with_cert_resolver(certificate.clone());
         tls.alpn_protocols = vec![b"http/1.1".to_vec()];
-        let tls = RustlsAcceptor::new(RustlsConfig::from_config(Arc::new(tls))).acceptor(BeforeTls);
+        let tls =
+            RustlsAcceptor::new(RustlsConfig::from_config(Arc::new(tls))).acceptor(BeforeTls::default());
         let reviews = routes::router(webhook.clone(), metrics.clone(), shutdown.signal.clone());
         let probes = admin::router(webhook, certificate, metrics.clone(), shutdown.signal.clone());
         let handle = Handle::new();

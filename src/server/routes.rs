@@ -13,7 +13,7 @@ use axum::{
     response::{IntoResponse, Response},
     routing::post,
 };
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use http_body_util::BodyExt;
 use tokio::{
     sync::{Semaphore, SemaphorePermit},
     time::timeout,
@@ -37,6 +37,7 @@ const SMALL_BODY: u32 = 128 << 10;
 /// For all larger bodies together, while they are read and judged.
 const LARGE_BODIES: usize = 32 << 20;
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
+const DISCARD_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Debug, thiserror::Error)]
 enum Refusal {
@@ -87,8 +88,11 @@ pub fn router(webhook: Arc<impl Webhook>, metrics: Arc<Metrics>, closing: Cancel
     let mut router = Router::new();
     for route in [Route::Mutate, Route::Validate] {
         let handler = handler.clone();
-        let handle = move |body: Body| async move {
-            handler.answer(route, body).await.unwrap_or_else(|refusal| refusal.respond(&handler.metrics))
+        let handle = move |mut body: Body| async move {
+            handler.answer(route, &mut body).await.unwrap_or_else(|refusal| {
+                tokio::spawn(timeout(DISCARD_TIMEOUT, discard(body)));
+                refusal.respond(&handler.metrics)
+            })
         };
         router = router.route(route.path(), post(handle));
     }
@@ -102,11 +106,11 @@ pub fn router(webhook: Arc<impl Webhook>, metrics: Arc<Metrics>, closing: Cancel
 }
 
 impl<W: Webhook> Handler<W> {
-    async fn answer(&self, route: Route, body: Body) -> Result<Response, Refusal> {
+    async fn answer(&self, route: Route, body: &mut Body) -> Result<Response, Refusal> {
         if !self.webhook.is_ready() {
             return Err(Refusal::NotReady);
         }
-        let _room = self.make_room(&body)?;
+        let _room = self.make_room(body)?;
         let body = timeout(BODY_TIMEOUT, read(body)).await.map_err(|_| Refusal::Timeout)??;
         let answer = self.webhook.review(route, body).await.map_err(Refusal::Malformed)?;
         // The API server would keep its connection to a replica that is unready.
@@ -126,10 +130,21 @@ impl<W: Webhook> Handler<W> {
     }
 }
 
-async fn read(body: Body) -> Result<Bytes, Refusal> {
-    match Limited::new(body, MAX_BODY as usize).collect().await {
-        Ok(body) => Ok(body.to_bytes()),
-        Err(error) if error.is::<LengthLimitError>() => Err(Refusal::TooLarge),
-        Err(error) => Err(Refusal::Malformed(format!("the body is incomplete: {error}"))),
+/// Lets go of each frame. Collected, a body that comes a byte at a time would hold a whole buffer for each.
+async fn read(body: &mut Body) -> Result<Bytes, Refusal> {
+    let mut bytes = Vec::with_capacity(body.size_hint().lower().try_into().unwrap_or_default());
+    while let Some(frame) = body.frame().await {
+        let frame = frame.map_err(|error| Refusal::Malformed(format!("the body is incomplete: {error}")))?;
+        let data = frame.into_data().unwrap_or_default();
+        if bytes.len() + data.len() > MAX_BODY as usize {
+            return Err(Refusal::TooLarge);
+        }
+        bytes.extend_from_slice(&data);
     }
+    Ok(bytes.into())
+}
+
+/// Closing on unread input resets the connection, and the client would lose the refusal that says why.
+async fn discard(mut body: Body) {
+    while let Some(Ok(_)) = body.frame().await {}
 }

@@ -175,7 +175,7 @@ fn a_body_over_the_cap_gets_413() {
 
     let mut chunked = server.connect();
     chunked.send(b"POST /mutate HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n").unwrap();
-    chunked.send(format!("{:x}\r\n{}", MAX_BODY + 1, " ".repeat(MAX_BODY + 1)).as_bytes()).unwrap();
+    chunked.send(format!("{:x}\r\n{}\r\n", MAX_BODY + 1, " ".repeat(MAX_BODY + 1)).as_bytes()).unwrap();
     assert_eq!(chunked.receive().unwrap(), refusal);
 
     let mut headers = server.connect();
@@ -324,31 +324,36 @@ fn a_client_that_stalls_at_any_stage_is_dropped() {
 }
 
 #[test]
-fn idle_connections_lock_nobody_out() {
-    let mut server = Server::start();
-    let _idle: Vec<_> = (0..400).map(|_| TcpStream::connect(server.client.address).unwrap()).collect();
-    server.assert_serves();
-}
-
-#[test]
 fn unfinished_bodies_beyond_the_memory_cap_lock_nobody_out() {
     let mut server = Server::start();
     let mut unfinished = Vec::from_iter((0..4).map(|_| server.begin_request(MAX_BODY)));
     unfinished.iter_mut().for_each(|connection| connection.send(&vec![b' '; MAX_BODY - 1]).unwrap());
-    let mut next = server.connect();
-    next.send(&head("/mutate", MAX_BODY)).unwrap();
-    assert_eq!(next.receive().unwrap(), (503, "too many large requests are in flight\n".to_owned()));
+    let refusal = server.connect().post("/mutate", &vec![b' '; MAX_BODY]).unwrap();
+    assert_eq!(refusal, (503, "too many large requests are in flight\n".to_owned()));
     server.assert_serves();
 }
 
+/// In one test, as each part takes most of the files that a process may open.
 #[test]
-fn requests_beyond_the_cap_get_503_until_others_end() {
+fn connections_and_requests_beyond_their_caps_are_turned_away_until_others_end() {
     let mut server = Server::start();
+    let connect = || TcpStream::connect(server.client.address).unwrap();
+    let mut idle = Vec::from_iter((0..700).map(|_| connect()));
+    assert_allowed(&mut server.connect());
+    idle.extend((0..80).map(|_| connect()));
+    wait_for("a connection to be turned away", || (server.failures("overloaded") > 0).then_some(()));
+    assert_allowed(&mut server.kept_open);
+    for stream in idle {
+        stream.shutdown(Shutdown::Write).ok();
+        assert_closed_by_server(stream);
+    }
+
+    let turned_away = server.failures("overloaded");
     let unfinished = Vec::from_iter((0..512).map(|_| server.begin_request(1)));
     let mut next = server.connect();
     next.send(&head("/mutate", 0)).unwrap();
     assert_eq!(next.receive().unwrap(), (503, "too many requests are in flight\n".to_owned()));
-    assert_eq!(server.failures("overloaded"), 1);
+    assert_eq!(server.failures("overloaded"), turned_away + 1);
     for mut connection in unfinished {
         connection.send(b" ").unwrap();
         assert_eq!(connection.receive().unwrap().0, 400);

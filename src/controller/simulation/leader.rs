@@ -25,6 +25,8 @@ pub struct Leader {
     tasks: [Task; 3],
     /// What the last sweep saw of the fleet.
     cached: Vec<Stored>,
+    /// Whether the last live read of each instance differed from that.
+    is_lagging: [bool; 3],
 }
 
 #[derive(Default)]
@@ -125,11 +127,32 @@ impl Leader {
         self.tasks.iter().any(|task| matches!(task, Task::Store { has_lock: true, .. }))
     }
 
+    /// The cache at its worst: current for the `AWXRollout`, and behind for all else.
+    fn cached_reading(&self, api: &Api, at: usize) -> Option<Reading> {
+        let mut reading = Reading::of(api, at);
+        let cached = self.cached.iter().find(|cached| cached.awx.key() == reading.stored.awx.key())?;
+        (reading.stored.awx, reading.stored.workloads) = (cached.awx.clone(), cached.workloads.clone());
+        Some(reading)
+    }
+
+    fn report_hold(&self, api: &Api, at: usize) -> Option<Task> {
+        let reading = self.cached_reading(api, at).filter(|_| !self.is_lagging[at])?;
+        let next = Box::new(reading.next_move(&self.cached));
+        let is_news = next.only_reports_a_hold(&reading.stored) && next.changes_status(&reading.stored);
+        is_news.then_some(Task::Store { reading, next, has_lock: false })
+    }
+
     fn start(&mut self, api: &mut Api, at: usize, rng: &mut Rng) -> Task {
         if self.cached.is_empty() || rng.u8(..4) == 0 {
             self.cached = live_fleet(api);
         }
+        if let Some(task) = self.report_hold(api, at) {
+            api.reach("a hold is reported from the cache");
+            return task;
+        }
         let reading = Reading::of(api, at);
+        self.is_lagging[at] =
+            self.cached_reading(api, at).is_none_or(|cached| cached.stored != reading.stored);
         let mut next = reading.next_move(&self.cached);
         // A cache is behind for a moment only, so it is never why there is nothing to do.
         if !next.changes_status(&reading.stored) && next.status.pending.is_some() {

@@ -28,8 +28,9 @@ use self::world::World;
 const SEEDS: &str = "0..40";
 
 /// What must happen in some seed, or the checks would have had little to look at.
-const MILESTONES: [&str; 15] = [
+const MILESTONES: [&str; 16] = [
     "a run is refused",
+    "a hold is reported from the cache",
     "a rollout completes",
     "a rollout that has begun does not complete",
     "a rollout waits for Slot",

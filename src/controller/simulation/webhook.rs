@@ -77,7 +77,7 @@ impl Webhook {
         self.frozen = None;
     }
 
-    /// As the server does: from a cache, and again live unless the write is routine.
+    /// As the server does: from a cache, and again live unless the write is routine or a hold is confirmed.
     pub fn answer(&mut self, review: &Review, site: &mut Site, policies: &Policies) -> Answer {
         let body = review.body(self.rng.u64(..));
         let request = Request::parse(body.as_bytes()).unwrap();
@@ -96,7 +96,9 @@ impl Webhook {
             decision = admission::unchecked(review.route, &request, &seen, &self.options);
         } else if !decision.is_routine {
             let mut fleet = live.fleet(&request, review.now);
-            decision = decide(&fleet);
+            if !(decision.awaits_release && cache.is_confirmed_by(&live)) {
+                decision = decide(&fleet);
+            }
             while !decision.untried.is_empty() {
                 fleet.dry_runs.extend(decision.untried.into_iter().map(|tried| (tried.digest, Trial::Valid)));
                 decision = decide(&fleet);
@@ -112,6 +114,10 @@ impl Webhook {
 impl View {
     fn of(site: &Site, policies: &Policies) -> Self {
         Self { stored: site.stored().clone(), policies: policies.clone() }
+    }
+
+    fn is_confirmed_by(&self, live: &Self) -> bool {
+        self.stored.rollout == live.stored.rollout && self.policies == live.policies
     }
 
     fn has_awx(&self) -> bool {

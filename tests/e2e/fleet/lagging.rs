@@ -13,13 +13,14 @@ fn caches_that_lag_give_no_slot_twice_and_shut_no_open_door() {
     for site in [&first, &second] {
         site.knock(NEW, &["operator"]);
     }
-    restart_without_watching(&plane, &mut guard, &["awxrollouts", "namespaces"]);
+    assert!(guard.terminate().success());
+    start_without_watching(&plane, &mut guard, &["awxrollouts", "namespaces"]);
 
     // The cache shows both as held, and so offers the slot to the first.
     second.annotate("approve", NEW).ok();
     second.expect("/phase", "Rolling");
     first.annotate("approve", NEW).ok();
-    first.stays_held("Slot");
+    gets_no_slot(&first);
     first.run(NEW).refused_at(Step::Door);
     second.run(NEW).completed();
 
@@ -27,9 +28,36 @@ fn caches_that_lag_give_no_slot_twice_and_shut_no_open_door() {
     lab.run(NEW).completed();
 }
 
+#[test]
+fn a_new_leader_whose_cache_lags_counts_the_slot_that_the_old_one_gave() {
+    let plane = ControlPlane::start();
+    install_manifests(&plane);
+    let ([mut old, mut new], _service) = Guard::pair(&plane);
+    old.start();
+    tier(&plane, "prod", json!({"rollout": {"pin": "defer", "maxConcurrent": 1}}));
+    let [first, second] = ["prod/a", "prod/b"].map(|id| Site::install(&plane, awx(id, json!({}))));
+    for site in [&first, &second] {
+        site.knock(NEW, &["operator"]);
+    }
+    // The watches that are open go on.
+    start_without_watching(&plane, &mut new, &["awxrollouts"]);
+
+    second.annotate("approve", NEW).ok();
+    second.expect("/phase", "Rolling");
+    assert!(old.terminate().success());
+    first.annotate("approve", NEW).ok();
+    gets_no_slot(&first);
+}
+
+/// The cache offers it one again and again, so at times it waits for something else.
+#[track_caller]
+fn gets_no_slot(site: &Site) {
+    site.expect("/pending/reason", "Slot");
+    consistently("it to stay held", || site.status("/phase") == "Held");
+}
+
 /// It lists these once as it starts, and hears of no change.
-fn restart_without_watching(plane: &ControlPlane, guard: &mut Guard, resources: &[&str]) {
-    assert!(guard.terminate().success());
+fn start_without_watching(plane: &ControlPlane, guard: &mut Guard, resources: &[&str]) {
     for name in ["awx-guard", "awx-guard-instances"] {
         let mut role = plane.api.get(Kind::ClusterRole, name);
         let rules = role["rules"].as_array_mut().unwrap().iter_mut();

@@ -53,7 +53,7 @@ fn every_command_finds_its_proxy_as_kubectl_does() {
         (0, "audit -A"),
         (0, "preview demo -n awx"),
         (0, "approve demo -n awx --upgrade --dry-run"),
-        (1, "cancel demo -n awx"),
+        (0, "cancel demo -n awx --dry-run"),
         (1, "rollback demo -n awx --dry-run"),
         (0, "pin demo -n awx --mode reject"),
         (0, "unpin demo -n awx --dry-run"),
