@@ -147,7 +147,7 @@ impl<'a> Json<'a> {
         match (self.raw(), other.raw()) {
             // The API server writes equal values alike, so these two settle nearly every comparison.
             (Some(a), Some(b)) if a.get() == b.get() => true,
-            (Some(a), Some(b)) if checksum(a) != checksum(b) => false,
+            (Some(a), Some(b)) if surely_differ(a.get().as_bytes(), b.get().as_bytes()) => false,
             _ => self.to_value().ok().zip(other.to_value().ok()).is_some_and(|(a, b)| a == b),
         }
     }
@@ -171,9 +171,17 @@ struct Leaf<'j, 'a> {
     is_least_needed: bool,
 }
 
-/// Blind to spacing and to the order of keys.
-fn checksum(raw: &RawValue) -> u32 {
-    raw.get().bytes().map(|byte| u32::from(byte.saturating_sub(b' '))).fold(0, u32::wrapping_add)
+/// By the sum of their bytes, which is blind to spacing and to the order of keys. Their common ends cancel out.
+fn surely_differ(a: &[u8], b: &[u8]) -> bool {
+    const STEP: usize = 256;
+    let length_if_same = |(a, b): (&[u8], &[u8])| (a == b).then_some(a.len());
+    let start: usize = a.chunks(STEP).zip(b.chunks(STEP)).map_while(length_if_same).sum();
+    let (a, b) = (&a[start..], &b[start..]);
+    let end: usize = a.rchunks(STEP).zip(b.rchunks(STEP)).map_while(length_if_same).sum();
+    let sum = |text: &[u8]| {
+        text[..text.len() - end].iter().map(|byte| u64::from(byte.saturating_sub(b' '))).sum::<u64>()
+    };
+    sum(a) != sum(b)
 }
 
 /// A string, borrowed unless it has escapes.
@@ -295,6 +303,17 @@ mod tests {
                 items.clear();
             }
             prop_assert_eq!(ours, whole, "{}", text);
+        }
+    }
+
+    #[test]
+    fn long_texts_are_compared_wherever_they_differ() {
+        for (before, after) in [(0, 0), (0, 700), (255, 256), (256, 255), (700, 0), (700, 700)] {
+            let text = |middle| format!(r#"["{}",{middle},"{}"]"#, "a".repeat(before), "z".repeat(after));
+            let texts = [r#"{"x":1,"y":2}"#, r#"{"y": 2, "x": 1}"#, r#"{"x":1,"y":23}"#].map(text);
+            let [one, same, other] =
+                texts.each_ref().map(|text| Json::Raw(serde_json::from_str(text).unwrap()));
+            assert!(one.is_same(&same) && !one.is_same(&other) && !other.is_same(&one), "{before} {after}");
         }
     }
 

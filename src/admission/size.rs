@@ -17,13 +17,8 @@ impl Size {
     pub const READABLE: Self = Self { maps: 10_000, values: 100_000, bytes: usize::MAX };
 
     pub fn of_text(text: &str) -> Self {
-        // Counting in bytes, a chunk at a time, lets the compiler use vector instructions.
-        let count = |[a, b]: [u8; 2]| -> usize {
-            let in_chunk =
-                |chunk: &[u8]| chunk.iter().fold(0_u8, |n, byte| n + u8::from(*byte == a || *byte == b));
-            text.as_bytes().chunks(128).map(|chunk| usize::from(in_chunk(chunk))).sum()
-        };
-        Self { maps: count(*b"{{"), values: count(*b",["), bytes: text.len() }
+        let count = |byte| memchr::memchr_iter(byte, text.as_bytes()).count();
+        Self { maps: count(b'{'), values: count(b',') + count(b'['), bytes: text.len() }
     }
 
     pub fn of(value: &Value) -> Self {
