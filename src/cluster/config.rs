@@ -31,7 +31,8 @@ pub async fn load(file: Option<&Path>, context: Option<&str>) -> anyhow::Result<
     let mut config =
         Config::from_custom_kubeconfig(kubeconfig, &options).await.context("cannot use the kubeconfig")?;
     // Unlike kubectl, kube lets NO_PROXY overrule the kubeconfig, and exempts fewer servers from HTTPS_PROXY.
-    let no_proxy = env::var("NO_PROXY").or_else(|_| env::var("no_proxy")).unwrap_or_default();
+    let no_proxy =
+        ["NO_PROXY", "no_proxy"].into_iter().flat_map(env::var).find(|it| !it.is_empty()).unwrap_or_default();
     let from_environment = config.proxy_url.take().filter(|_| !is_exempt(&config.cluster_url, no_proxy));
     let proxy = named.or(from_environment.map(|proxy| proxy.to_string()));
     config.proxy_url = proxy.as_deref().map(read_proxy).transpose()?;

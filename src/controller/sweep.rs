@@ -191,7 +191,9 @@ fn look(
     is_dirty: bool,
 ) -> (Option<Pace>, bool) {
     let findings = match stored.status() {
-        Some(status) if !is_dirty => status.findings.clone(),
+        Some(status) if !is_dirty && earlier.as_ref().is_none_or(|pace| pace.need != Need::Task) => {
+            status.findings.clone()
+        }
         _ => controller.findings(stored, policies),
     };
     let (next, now) = (controller.next_move(stored, policies, waves, findings), Instant::now());

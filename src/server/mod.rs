@@ -109,7 +109,10 @@ impl Server {
         let reviews = serving(self.webhook, handle.clone(), metrics.clone())
             .acceptor(tls)
             .serve(reviews.into_make_service());
-        let probes = serving(self.admin, Handle::new(), metrics).serve(probes.into_make_service());
+        // A cap on these connections would let idle ones fail the probes, so each is kept small and short.
+        let mut admin = serving(self.admin, Handle::new(), metrics);
+        admin.http_builder().http1().keep_alive(false).max_buf_size(8 << 10);
+        let probes = admin.serve(probes.into_make_service());
         let stop = async {
             shutdown.signal.cancelled().await;
             tracing::info!("shutting down");

@@ -37,7 +37,6 @@ const SMALL_BODY: u32 = 128 << 10;
 /// For all larger bodies together, while they are read and judged.
 const LARGE_BODIES: usize = 32 << 20;
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
-const DISCARD_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Debug, thiserror::Error)]
 enum Refusal {
@@ -90,7 +89,7 @@ pub fn router(webhook: Arc<impl Webhook>, metrics: Arc<Metrics>, closing: Cancel
         let handler = handler.clone();
         let handle = move |mut body: Body| async move {
             handler.answer(route, &mut body).await.unwrap_or_else(|refusal| {
-                tokio::spawn(timeout(DISCARD_TIMEOUT, discard(body)));
+                tokio::spawn(timeout(BODY_TIMEOUT, discard(body)));
                 refusal.respond(&handler.metrics)
             })
         };
