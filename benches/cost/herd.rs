@@ -135,9 +135,15 @@ impl<'a> Herd<'a> {
         Self { plane, fleet, instances, operator, statuses }
     }
 
+    /// The API server turns away what is past its own limit on requests in flight, and the guard never sees that.
     fn door(&self, id: &str) -> Reply {
         let labels = json!({"app.kubernetes.io/operator-version": NEW});
-        self.operator.patch(Kind::Awx, id, json!({"metadata": {"labels": labels}}))
+        loop {
+            match self.operator.patch(Kind::Awx, id, json!({"metadata": {"labels": labels}})) {
+                reply if reply.code == 429 => sleep(Duration::from_secs(1)),
+                reply => return reply,
+            }
+        }
     }
 
     /// The requests for each instance during `work` and until the cluster is at rest. The Lease and the guard's probe,
@@ -185,6 +191,9 @@ impl<'a> Herd<'a> {
                 let (start, reply) = (Instant::now(), self.door(id));
                 // Any other answer means that a time limit was hit.
                 let is_held = reply.code == 403 && reply.message().contains("To release it");
+                if !is_held {
+                    eprintln!("{id}: {} {}", reply.code, reply.message());
+                }
                 answers.lock().push((start.elapsed(), is_held));
             }
         };
@@ -192,7 +201,7 @@ impl<'a> Herd<'a> {
             let start = Instant::now();
             thread::scope(|scope| (0..DOORS_AT_ONCE).for_each(|_| drop(scope.spawn(knock))));
             // A door that has timed out is not recorded, and the operator would knock again.
-            if answers.lock().iter().any(|(time, _)| *time > Duration::from_secs(7)) {
+            if answers.lock().iter().any(|(time, is_held)| !is_held || *time > Duration::from_secs(7)) {
                 self.instances.iter().for_each(|id| drop(self.door(id).refused()));
             }
             self.statuses.await_all("Held", &self.instances);
