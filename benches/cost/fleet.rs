@@ -42,7 +42,8 @@ pub fn run(sample: &Sample) {
     let target = ("only the Lease", writes.iter().all(is_only_leases));
     row(&format!("API writes in {IDLE:?} idle"), writes.map(|writes| format!("{writes:?}")), Some(target));
     let idle = fleets.map(|fleet| fleet.server.memory_mib("VmRSS"));
-    row("resident memory when idle, MiB", rounded(idle), Some(("20 with 10", idle[0] <= 20.0)));
+    let target = format!("20: {}; 50", verdict(idle[0] <= 20.0));
+    row("resident memory when idle, MiB", rounded(idle), Some((&target, idle[1] <= 50.0)));
     row(
         "of that, not the program's file",
         rounded(fleets.map(|fleet| fleet.server.memory_mib("RssAnon"))),
