@@ -37,10 +37,10 @@ pub fn review(body: &[u8]) {
             && decision.mutates()
             && let Ok(canonical) = serde_json::to_vec(&review)
             && let Ok(request) = Request::parse(&canonical)
-            && let Ok(patch) =
-                serde_json::from_str::<json_patch::Patch>(&WEBHOOK.decide(route, &request).patch_text())
             && let Some(object) = review.pointer_mut("/request/object")
         {
+            let patch = WEBHOOK.decide(route, &request).patch_text();
+            let patch: json_patch::Patch = serde_json::from_str(&patch).expect("a JSON patch");
             json_patch::patch(object, &patch).expect("the patch applies");
         }
     }
