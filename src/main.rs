@@ -1,4 +1,4 @@
-// A merge builds and drops thousands of small values, which this does in half of glibc's time.
+// A merge builds and drops thousands of small values, and this allocator is made for those.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
