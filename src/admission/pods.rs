@@ -9,10 +9,7 @@ use super::{
     fit::{Misfit, Target},
     json::Json,
     limits, message, repeat,
-    workload::{
-        Effect, Fingerprint, WorkloadWrite, have_the_same_frame, is_paused, template, template_pointer,
-        template_value,
-    },
+    workload::{Effect, Fingerprint, WorkloadWrite, is_paused, template, template_pointer, template_value},
 };
 use crate::{
     model::{
@@ -60,7 +57,7 @@ pub(super) fn mutate(write: &WorkloadWrite, context: &Context) -> Decision {
     }
     if is_current
         && !is_marked
-        && let Some(patch) = old.and_then(|old| repeat::way_back(new, old, &fleet.memo))
+        && let Some(patch) = old.and_then(|old| repeat::patch_to_stored(new, old, &fleet.memo))
     {
         return repeat::as_stored(new, old, writer, patch);
     }
@@ -113,10 +110,9 @@ pub(super) fn mutate(write: &WorkloadWrite, context: &Context) -> Decision {
     let is_paused_by_others = is_paused_by_others(new, old);
     let marks = Marks { record: rendered.record, serving, serving_image, is_paused_by_others };
     marks.patch(new, &mut decision);
-    if let Some(old) = old.filter(|old| is_as_stored && marks.leave_as_stored(new, old))
-        && (writer == Writer::Operator || !decision.patch.is_empty())
-    {
-        repeat::restore_managed_fields(new, old, &mut decision);
+    if let Some(old) = old.filter(|old| is_as_stored && marks.are_on(old)) {
+        let settled = marks.annotations().map(|(name, _)| name);
+        repeat::keep_managed_fields([new, old], writer, &settled, &mut decision);
     }
     decision.is_routine = is_as_stored && is_current && !is_marked;
     decision
@@ -329,16 +325,11 @@ impl Marks {
         }
     }
 
-    /// Whether the patched object is the stored one, leaving aside its template and managed fields.
-    fn leave_as_stored(&self, new: &Json, old: &Json) -> bool {
-        let (metadata, old_metadata) = (new.get("metadata"), old.get("metadata"));
-        let ours = self.annotations();
-        ours.iter().all(|(name, wanted)| old.annotation(name).text().as_deref() == *wanted)
-            && self.is_paused() == is_paused(old)
-            && have_the_same_frame(new, old)
-            && metadata.is_same_except(old_metadata, &["annotations", "managedFields"])
-            && metadata
-                .get("annotations")
-                .is_same_except(old_metadata.get("annotations"), &ours.map(|(name, _)| name))
+    fn are_on(&self, workload: &Json) -> bool {
+        self.is_paused() == is_paused(workload)
+            && self
+                .annotations()
+                .iter()
+                .all(|(name, text)| workload.annotation(name).text().as_deref() == *text)
     }
 }

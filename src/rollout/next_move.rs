@@ -144,11 +144,6 @@ impl Move {
     /// Whether it only says why a rollout waits. Made from a cache that lags, it is out of date and does no harm.
     pub fn only_reports_a_hold(&self, stored: &Stored) -> bool {
         let Some(earlier) = stored.status() else { return false };
-        let RolloutStatus { phase, pending, steps, plan, conditions, findings, observed_generation, .. } =
-            earlier.clone();
-        let rest = self.status.clone();
-        let rest =
-            RolloutStatus { phase, pending, steps, plan, conditions, findings, observed_generation, ..rest };
         // The copy is of a status that has just been stored, and so is current.
         let is_copy = |action: &Action| matches!(action, Action::CopyState(_)) && self.changes_status(stored);
         // What is pending must show in the `AWXRollout` itself: an old spec looks like a new edit.
@@ -163,10 +158,10 @@ impl Move {
         };
         self.status.phase == Some(Phase::Held)
             && self.status.pending.as_ref().is_some_and(is_known)
-            && rest == *earlier
             && !self.is_starting
             && self.errand.is_none()
             && self.actions.iter().all(is_copy)
+            && differs_only_in_report(&self.status, earlier)
     }
 
     pub fn waits_for_a_slot(&self) -> bool {
@@ -177,6 +172,14 @@ impl Move {
     pub fn comes_to_rest(&self) -> bool {
         self.status.phase == Some(Phase::Current) && self.status.observed.stale_run_generation.is_none()
     }
+}
+
+fn differs_only_in_report(status: &RolloutStatus, earlier: &RolloutStatus) -> bool {
+    let RolloutStatus { phase, pending, steps, plan, conditions, findings, observed_generation, .. } =
+        earlier.clone();
+    let rest = status.clone();
+    RolloutStatus { phase, pending, steps, plan, conditions, findings, observed_generation, ..rest }
+        == *earlier
 }
 
 /// Why the controller leaves a status as it is.
