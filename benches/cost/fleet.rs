@@ -11,7 +11,7 @@ use serde_json::json;
 use crate::{
     cluster::{Fleet, as_new, await_quiet, is_only_leases, namespace, writes_during},
     harness::{ControlPlane, Kind, Operator, api::id_of, eventually, job_pod},
-    measure::{Case, measure, percentile, verdict},
+    measure::{Case, measure, percentile, target_cell, verdict},
     sample::{NAME, Sample, is_shaped, job_template, mirror_in, review, with_image},
 };
 
@@ -30,8 +30,7 @@ pub fn run(sample: &Sample) {
         .map(|(plane, size)| Fleet::start(plane, sample, size, SMALL));
     let fleets = fleets.each_ref();
     let row = |what: &str, [small, large]: [String; 2], target: Option<(&str, bool)>| {
-        let target = target.map(|(text, is_met)| format!("{text}: {}", verdict(is_met)));
-        println!("| {what} | {small} | {large} | {} |", target.unwrap_or_default());
+        println!("| {what} | {small} | {large} | {} |", target_cell(target));
     };
     let rounded = |figures: [f64; 2]| figures.map(|figure| format!("{figure:.1}"));
     println!("\n| | {SMALL} instances | {LARGE} instances | target |\n|---|--:|--:|---|");

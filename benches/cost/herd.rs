@@ -22,7 +22,7 @@ use crate::{
         api::{Reply, Task, id_of},
         policy,
     },
-    measure::verdict,
+    measure::{target_cell, verdict},
     sample::{NAME, Sample},
 };
 
@@ -64,8 +64,7 @@ pub fn run(sample: &Sample) {
 }
 
 fn row(what: &str, figure: String, target: Option<(&str, bool)>) {
-    let target = target.map(|(text, is_met)| format!("{text}: {}", verdict(is_met)));
-    println!("| {what} | {figure} | {} |", target.unwrap_or_default());
+    println!("| {what} | {figure} | {} |", target_cell(target));
 }
 
 struct Herd<'a> {

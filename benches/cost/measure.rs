@@ -119,6 +119,11 @@ pub fn percentile(latencies: &[Duration], rank: usize) -> Duration {
     *latencies.to_vec().select_nth_unstable(latencies.len() * rank / 100).1
 }
 
+/// The cell for a row's target, if it has one: its words, and whether it is met.
+pub fn target_cell(target: Option<(&str, bool)>) -> String {
+    target.map(|(text, is_met)| format!("{text}: {}", verdict(is_met))).unwrap_or_default()
+}
+
 pub fn verdict(is_met: bool) -> &'static str {
     if is_met { "met" } else { "MISSED" }
 }

@@ -4,12 +4,10 @@ use std::{os::unix::fs::symlink, process::Command};
 
 use crate::harness::{command::run, tools};
 
-const PROGRAM: &str = env!("CARGO_BIN_EXE_awx-guard");
-
 #[test]
 fn kubectl_runs_it_as_a_plugin() {
     let folder = tempfile::tempdir().unwrap();
-    symlink(PROGRAM, folder.path().join("kubectl-awx_guard")).unwrap();
+    symlink(tools::guard(), folder.path().join("kubectl-awx_guard")).unwrap();
     let plugin = |args: &[&str]| {
         run(tools::command("kubectl").env("PATH", folder.path()).arg("awx-guard").args(args), "")
     };
@@ -27,13 +25,17 @@ fn bash_completes_a_command() {
         function=$(complete -p awx-guard | sed 's/.*-F \([^ ]*\).*/\1/')
         $function awx-guard compl awx-guard
         echo "${COMPREPLY[@]}""#;
-    assert_eq!(run(Command::new("bash").args(["-c", script, PROGRAM]), "").ok(), "completions\n");
+    assert_eq!(run(Command::new("bash").args(["-c", script]).arg(tools::guard()), "").ok(), "completions\n");
 }
 
 #[test]
 fn no_color_beats_a_request_for_colour() {
     let help = |no_color| {
-        run(Command::new(PROGRAM).arg("--help").env("CLICOLOR_FORCE", "1").env("NO_COLOR", no_color), "").ok()
+        run(
+            Command::new(tools::guard()).arg("--help").env("CLICOLOR_FORCE", "1").env("NO_COLOR", no_color),
+            "",
+        )
+        .ok()
     };
     assert!(help("").contains('\x1b'));
     assert!(!help("1").contains('\x1b'));

@@ -306,7 +306,7 @@ fn the_merge_agrees_with_kubectl_patch() {
         kubectl.args(["patch", "--local", "--type=strategic", "-o=json", "-f=-", "-p"]);
         let theirs =
             run(kubectl.arg(json!({"spec": {"template": patch}}).to_string()), &deployment.to_string());
-        let mut preview = std::process::Command::new(env!("CARGO_BIN_EXE_awx-guard"));
+        let mut preview = std::process::Command::new(tools::guard());
         let objects = format!("{deployment}\n{}", awx(AWX, json!({"task_pod_template": patch})));
         let ours = run(preview.args(["preview", "-o=json", "--from", "-"]), &objects);
 

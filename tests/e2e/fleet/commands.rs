@@ -34,8 +34,7 @@ fn the_commands_explain_a_fleet_and_steer_it() {
 }
 
 fn in_berlin(plane: &ControlPlane, args: &[&str]) -> String {
-    command::run(plane.command(env!("CARGO_BIN_EXE_awx-guard")).env("TZ", "Europe/Berlin").args(args), "")
-        .ok()
+    command::run(plane.command(tools::guard()).env("TZ", "Europe/Berlin").args(args), "").ok()
 }
 
 fn status_shows_where_each_stands(eu: &Site) {

@@ -27,7 +27,7 @@ fn every_command_finds_its_proxy_as_kubectl_does() {
     let _guard = guarded(&plane);
     let site = Site::install(&plane, pinned("awx/demo", "defer"));
     site.knock(NEW, &["operator"]);
-    let server: SocketAddr = plane.api.url.trim_start_matches("https://").parse().unwrap();
+    let server = plane.api_address();
     let [address] = plane.free_addresses();
     let (tunnels, _proxy) = serve(address, server);
     let proxy = format!("http://ann:secret@{address}");

@@ -108,7 +108,7 @@ fn with_the_guard_down_and_interrupted(plane: &ControlPlane, guard: &mut Guard) 
 
     // This run has read auto_upgrade: true. The webhooks must outlast it, and it is interrupted before that.
     let (pods, early) = (held.pods(), held.operator.at(NEW).run_until(&held.id, Step::Start));
-    let mut command = plane.command(env!("CARGO_BIN_EXE_awx-guard"));
+    let mut command = plane.command(tools::guard());
     let mut first = process::Process::spawn(command.arg("uninstall"), &plane.file("uninstall.log"), 20);
     eventually("the flag", || held.awx()["spec"]["auto_upgrade"] == false);
     consistently("the webhooks to stay", || has_webhooks(plane) == [true; 2]);

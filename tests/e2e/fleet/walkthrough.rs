@@ -1,6 +1,6 @@
 //! Runs the commands of "Your first safe upgrade", and compares what they print with what the page shows.
 
-use std::{env, path::Path};
+use std::env;
 
 use super::*;
 use crate::{fake_awx::FakeAwx, harness::tools};
@@ -24,8 +24,7 @@ fn the_walkthrough_does_what_it_says() {
     plane.api.create(&default_storage_class()).ok();
 
     let kubectl = tools::path("kubectl");
-    let folders =
-        [Path::new(env!("CARGO_BIN_EXE_awx-guard")), &kubectl].map(|it| it.parent().unwrap().to_owned());
+    let folders = [tools::guard(), &kubectl].map(|it| it.parent().unwrap().to_owned());
     let path =
         env::join_paths(folders.into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap()))).unwrap();
     let (mut operator, mut statuses) = (None, Vec::new());

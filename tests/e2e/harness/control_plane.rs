@@ -164,6 +164,10 @@ impl ControlPlane {
         write_kubeconfig(self.folder.path(), name, api)
     }
 
+    pub fn api_address(&self) -> SocketAddr {
+        self.api.url.trim_start_matches("https://").parse().unwrap()
+    }
+
     pub fn cluster_ip(&self, service: &str) -> IpAddr {
         self.api.get(Kind::Service, service)["spec"]["clusterIP"].as_str().unwrap().parse().unwrap()
     }

@@ -18,7 +18,7 @@ pub struct Relay {
 impl Relay {
     /// Routes the replica through a new relay, from its next start.
     pub fn in_front_of(plane: &ControlPlane, replica: &mut Guard) -> Self {
-        let server: SocketAddr = plane.api.url.trim_start_matches("https://").parse().unwrap();
+        let server = plane.api_address();
         // The same host, so that the API server's certificate fits.
         let listener = RUNTIME.block_on(TcpListener::bind((server.ip(), 0))).unwrap();
         let mut api = plane.api.as_service_account("awx-guard/awx-guard");
