@@ -130,6 +130,16 @@ impl Cache {
         self.awxs().into_iter().map(|awx| self.member(awx)).collect()
     }
 
+    /// The instances that a change can concern.
+    pub fn affected_by(&self, change: Changed) -> Vec<InstanceKey> {
+        let awxs = match change {
+            Changed::Instance(key) => return vec![key],
+            Changed::Namespace(namespace) => self.awxs.starting_with(&InstanceKey::new(namespace, "")),
+            Changed::Fleet => self.awxs(),
+        };
+        awxs.iter().map(|awx| awx.key()).collect()
+    }
+
     pub fn instances_in(&self, namespace: &str) -> impl Iterator<Item = Stored> {
         self.awxs.starting_with(&InstanceKey::new(namespace, "")).into_iter().map(|awx| self.stored_with(awx))
     }
@@ -143,7 +153,7 @@ impl Cache {
         Stored { workloads, migrations, cron_jobs: self.cron_jobs(&key), ..self.member(awx) }
     }
 
-    fn member(&self, awx: Arc<Awx>) -> Stored {
+    pub fn member(&self, awx: Arc<Awx>) -> Stored {
         Stored {
             rollout: self.rollout(&awx.key()),
             namespace_labels: self.labels_of(&awx.metadata.namespace),

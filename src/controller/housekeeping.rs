@@ -48,16 +48,16 @@ pub async fn keep_summaries(controller: &Controller) {
             let (policies, fleet) = (controller.cache.policies(), controller.cache.members());
             let gauges: Vec<_> = fleet.iter().filter_map(|stored| gauges(stored, &policies)).collect();
             controller.metrics.set_fleet(&gauges);
-            is_due = !store_policy_statuses(controller, &policies, &Waves::new(&policies, &fleet)).await;
+            is_due = !store_policy_statuses(controller, &controller.ledger.cached_waves()).await;
         }
         sleep(INTERVAL).await;
     }
 }
 
 /// False if one has to be tried again.
-async fn store_policy_statuses(controller: &Controller, policies: &Policies, waves: &Waves) -> bool {
+async fn store_policy_statuses(controller: &Controller, waves: &Waves) -> bool {
     let mut are_stored = true;
-    for policy in policies.iter() {
+    for policy in waves.policies().iter() {
         let error = Schedule::error_in(policy, controller.clock.now()).map(|error| error.to_string());
         let status = PolicyStatus { instances: waves.size(&policy.name), error };
         if policy.status.as_ref() != Some(&status)

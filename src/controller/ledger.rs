@@ -10,16 +10,20 @@ use std::{
 };
 
 use kube::ResourceExt;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
+use super::census::Census;
 use crate::{
     cluster::{self, Cache, Cluster},
     model::{AwxRollout, InstanceKey, RolloutStatus, Stored},
     policy::Policies,
+    rollout::Waves,
 };
 
-#[derive(Default)]
 pub struct Ledger {
+    cache: Arc<Cache>,
+    census: Mutex<Census>,
+    /// The statuses that the census lacks.
     unseen: Mutex<BTreeMap<InstanceKey, Written>>,
     /// Whether it has what earlier leaders have stored.
     is_complete: AtomicBool,
@@ -42,6 +46,16 @@ impl Written {
 }
 
 impl Ledger {
+    pub fn new(cache: Arc<Cache>) -> Self {
+        Self {
+            census: Mutex::new(Census::take(&cache)),
+            cache,
+            unseen: Mutex::default(),
+            is_complete: AtomicBool::new(false),
+            lagging: Mutex::default(),
+        }
+    }
+
     pub fn begin_term(&self) {
         self.is_complete.store(false, Relaxed);
         self.unseen.lock().clear();
@@ -60,8 +74,8 @@ impl Ledger {
         result
     }
 
-    pub fn note_read(&self, cache: &Cache, live: &Stored, policies: &Policies) {
-        match cache.agrees_with(live, policies) {
+    pub fn note_read(&self, live: &Stored, policies: &Policies) {
+        match self.cache.agrees_with(live, policies) {
             true => self.lagging.lock().remove(&live.awx.key()),
             false => self.lagging.lock().insert(live.awx.key()),
         };
@@ -72,17 +86,25 @@ impl Ledger {
         self.lagging.lock().contains(key)
     }
 
-    pub fn forget_what_is_seen(&self, cache: &Cache) {
-        self.lagging.lock().retain(|key| cache.awx(key).is_some());
+    /// Brings the census up to date, and forgets what it now shows.
+    fn census(&self) -> MutexGuard<'_, Census> {
+        let mut census = self.census.lock();
+        census.catch_up(&self.cache);
+        self.lagging.lock().retain(|key| census.member(key).is_some());
         self.unseen.lock().retain(|key, written| {
-            *written != Written::of(cache.rollout(key).as_deref()) && cache.awx(key).is_some()
+            census.member(key).is_some_and(|member| *written != Written::of(member.rollout.as_deref()))
         });
+        census
     }
 
-    /// [`Cache::members`], with every status that a leader has stored.
-    pub async fn members(&self, cluster: &Cluster, cache: &Cache) -> cluster::Result<Vec<Stored>> {
+    pub fn cached_waves(&self) -> Waves {
+        self.census().waves().clone()
+    }
+
+    /// The waves, with every status that a leader has stored.
+    pub async fn stored_waves(&self, cluster: &Cluster, policies: &Policies) -> cluster::Result<Waves> {
         if !self.is_complete.load(Relaxed) {
-            for scope in cache.scopes() {
+            for scope in self.cache.scopes() {
                 let listed = cluster.rollouts(scope).await?;
                 let mut unseen = self.unseen.lock();
                 for (key, rollout) in listed {
@@ -91,22 +113,24 @@ impl Ledger {
             }
             self.is_complete.store(true, Relaxed);
         }
-        self.forget_what_is_seen(cache);
-        let (unseen, mut live) = (self.unseen.lock().clone(), BTreeMap::new());
+        drop(self.census());
+        let (unseen, mut live) = (self.unseen.lock().clone(), Vec::new());
         for (key, noted) in unseen {
             let rollout = cluster.rollout(&key).await?;
             // The cache may have gone past the noted version, and would never show it.
             if let Some(entry) = self.unseen.lock().get_mut(&key).filter(|entry| **entry == noted) {
                 *entry = Written::of(rollout.as_ref());
             }
-            live.insert(key, rollout.map(Arc::new));
+            live.push((key, rollout.map(Arc::new)));
         }
-        let mut members = cache.members();
-        for member in &mut members {
-            if let Some(rollout) = live.remove(&member.awx.key()) {
-                member.rollout = rollout;
+        let census = self.census();
+        let mut waves = census.waves_under(policies);
+        for (key, rollout) in live {
+            if let Some(cached) = census.member(&key) {
+                waves.remove(cached);
+                waves.add(&Stored { rollout, ..cached.clone() });
             }
         }
-        Ok(members)
+        Ok(waves)
     }
 }

@@ -4,6 +4,7 @@
 //! reads the instance live before it moves it on. So an idle fleet causes no request, and a slow instance delays no other.
 
 mod actions;
+mod census;
 mod clock;
 mod housekeeping;
 mod ledger;

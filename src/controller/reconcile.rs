@@ -88,7 +88,7 @@ async fn read(controller: &Controller, key: &InstanceKey) -> Result<Option<(Stor
     stored.migrations = cluster.migrations(key).await?;
     // They only ever get an empty patch, which does no harm if the cache lags.
     stored.cron_jobs = controller.cache.cron_jobs(key);
-    controller.ledger.note_read(&controller.cache, &stored, &policies);
+    controller.ledger.note_read(&stored, &policies);
     Ok(Some((stored, policies.under(controller.cache.schema().as_deref()))))
 }
 
@@ -135,8 +135,8 @@ async fn store_next(
     let mut counting = None;
     if next.claims_slot(stored) && (settings.max_concurrent().is_some() || settings.after().is_some()) {
         counting = Some(controller.slots.lock().await);
-        let members = controller.ledger.members(&controller.cluster, &controller.cache).await?;
-        next = controller.next_move(stored, policies, &Waves::new(policies, &members), findings);
+        let waves = controller.ledger.stored_waves(&controller.cluster, policies).await?;
+        next = controller.next_move(stored, policies, &waves, findings);
     }
     store(controller, stored, &next).await?;
     drop(counting);

@@ -41,17 +41,8 @@ impl Controller {
         drain_poll: Duration,
     ) -> Arc<Self> {
         let (turns, slots) = (Semaphore::new(PARALLEL), Mutex::default());
-        Arc::new(Self {
-            cluster,
-            cache,
-            clock,
-            metrics,
-            mode,
-            drain_poll,
-            turns,
-            slots,
-            ledger: Ledger::default(),
-        })
+        let ledger = Ledger::new(cache.clone());
+        Arc::new(Self { cluster, cache, clock, metrics, mode, drain_poll, turns, slots, ledger })
     }
 
     pub(super) fn next_move(

@@ -1,7 +1,7 @@
 //! Finds the instances that have something to do, and starts a task for each.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, HashMap},
     sync::Arc,
     time::Duration,
 };
@@ -20,7 +20,7 @@ use super::{
 use crate::{
     cluster::Changed,
     model::{InstanceKey, Stored},
-    policy::{Policies, Settings},
+    policy::{Settings, Sourced},
     rollout::{Survey, Waves},
 };
 
@@ -66,49 +66,52 @@ pub(super) async fn run(controller: &Arc<Controller>) {
 
 #[derive(Default)]
 struct Sweeper {
-    /// Instances whose objects have changed since their last task started.
-    dirty: BTreeSet<InstanceKey>,
-    /// Instances that time alone can move on, each with the earliest moment for its next task.
+    /// The instances that have changed, or that time alone can move on.
     active: BTreeMap<InstanceKey, Pace>,
     tasks: JoinSet<Progress>,
-    busy: HashMap<Id, InstanceKey>,
+    task_keys: HashMap<Id, InstanceKey>,
 }
 
 struct Pace {
+    need: Need,
+    has_task: bool,
+    /// The earliest moment for its next task.
     next: Instant,
     /// Tasks in a row that have not got anywhere.
     idle_tries: u32,
     /// When its last task started, or it became active.
     last_task: Instant,
     last_look: Instant,
-    need: Need,
-    /// Whether it takes a slot or is about to, which its stored status may not say yet.
-    wants_slot: bool,
+    /// The policies in which it takes a slot or is about to, which its stored status may not say yet.
+    slots: Vec<String>,
 }
 
 /// What an instance was found to need at the last look.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(PartialEq)]
 enum Need {
+    /// Its objects have changed since.
+    Look,
     Task,
-    Slot,
+    /// One of the `limit` that this policy has.
+    Slot {
+        policy: String,
+        limit: u32,
+    },
     Time,
+    Nothing,
 }
 
 impl Sweeper {
     fn note(&mut self, controller: &Controller, change: Changed) {
-        let all = || controller.cache.awxs().into_iter().map(|awx| awx.key());
-        match change {
-            Changed::Instance(key) => drop(self.dirty.insert(key)),
-            Changed::Namespace(namespace) => {
-                self.dirty.extend(all().filter(|key| key.namespace == namespace))
-            }
-            Changed::Fleet => self.dirty.extend(all()),
+        for key in controller.cache.affected_by(change) {
+            self.active.entry(key).or_insert_with(Pace::new).need = Need::Look;
         }
     }
 
     fn finish(&mut self, controller: &Controller, ended: Result<(Id, Progress), JoinError>) {
         let (id, progress) = ended.unwrap_or_else(|panicked| (panicked.id(), Progress::None));
-        let Some(pace) = self.busy.remove(&id).and_then(|key| self.active.get_mut(&key)) else { return };
+        let Some(pace) = self.task_keys.remove(&id).and_then(|key| self.active.get_mut(&key)) else { return };
+        pace.has_task = false;
         pace.idle_tries = if progress == Progress::None { pace.idle_tries.saturating_add(1) } else { 0 };
         pace.next = Instant::now()
             + match progress {
@@ -119,115 +122,95 @@ impl Sweeper {
     }
 
     async fn sweep(&mut self, controller: &Arc<Controller>) {
-        controller.ledger.forget_what_is_seen(&controller.cache);
-        if self.dirty.is_empty() && self.active.is_empty() {
-            return;
-        }
-        let (policies, members) = (controller.cache.policies(), controller.cache.members());
-        let mut waves = Waves::new(&policies, &members);
-        let (dirty, mut active) = (std::mem::take(&mut self.dirty), std::mem::take(&mut self.active));
-        let round = LOOK.saturating_mul(active.len().try_into().unwrap_or(u32::MAX));
-        let busy: BTreeSet<_> = self.busy.values().cloned().collect();
-        let mut due = Vec::new();
-        for member in members.iter().filter(|member| is_ours(member)) {
-            let key = member.awx.key();
-            let (is_dirty, earlier) = (dirty.contains(&key), active.remove(&key));
-            if !is_dirty && earlier.is_none() {
-                continue;
+        let (cache, mut waves) = (&controller.cache, controller.ledger.cached_waves());
+        let round = LOOK.saturating_mul(self.active.len().try_into().unwrap_or(u32::MAX));
+        let (now, mut due) = (Instant::now(), Vec::new());
+        for (key, pace) in &mut self.active {
+            if pace.is_worth_a_look(now, round, &waves) {
+                match cache.awx(key).map(|awx| cache.stored_with(awx)).filter(is_ours) {
+                    Some(stored) => pace.look(controller, &stored, &waves),
+                    None => *pace = Pace::new(),
+                }
+                due.extend(pace.has_task.then(|| key.clone()));
+                // A change of a policy has every instance looked at, and reviews must not wait for that.
+                tokio::task::yield_now().await;
             }
-            let settings = Settings::new(&member.awx, &policies, &member.namespace_labels);
-            let pace = match earlier {
-                Some(pace) if busy.contains(&key) => {
-                    self.dirty.extend(is_dirty.then(|| key.clone()));
-                    Some(pace)
-                }
-                Some(pace) if !is_dirty && !pace.is_worth_a_look(round, || waves.has_slot_for(&settings)) => {
-                    Some(pace)
-                }
-                _ => {
-                    let stored = Stored {
-                        rollout: member.rollout.clone(),
-                        ..controller.cache.stored_with(member.awx.clone())
-                    };
-                    let (pace, is_due) = look(controller, &stored, &policies, &waves, earlier, is_dirty);
-                    due.extend((is_due && !busy.contains(&key)).then(|| key.clone()));
-                    // A change of a policy has every instance looked at, and reviews must not wait for that.
-                    tokio::task::yield_now().await;
-                    pace
-                }
-            };
-            if pace.as_ref().is_some_and(|pace| pace.wants_slot) && settings.max_concurrent().is_some() {
-                // Otherwise everyone who waits would go for the one that has come free.
-                waves.reserve(&settings);
-            }
-            self.active.extend(pace.map(|pace| (key, pace)));
+            // Otherwise everyone who waits would go for the one that has come free.
+            pace.slots.iter().for_each(|policy| waves.reserve(policy, key));
         }
+        self.active.retain(|_, pace| pace.need != Need::Nothing);
         let waves = Arc::new(waves);
         for key in due {
             let task = self.tasks.spawn(reconcile(controller.clone(), key.clone(), waves.clone()));
-            self.busy.insert(task.id(), key);
+            self.task_keys.insert(task.id(), key);
         }
     }
 }
 
 impl Pace {
-    fn is_worth_a_look(&self, round: Duration, has_slot: impl FnOnce() -> bool) -> bool {
-        self.last_look.elapsed() >= round
-            || match self.need {
-                Need::Task => self.next <= Instant::now(),
-                Need::Slot => has_slot(),
-                Need::Time => false,
-            }
-    }
-}
-
-/// Returns the instance's new pace unless it has come to rest, and whether its task is due.
-fn look(
-    controller: &Controller,
-    stored: &Stored,
-    policies: &Policies,
-    waves: &Waves,
-    earlier: Option<Pace>,
-    is_dirty: bool,
-) -> (Option<Pace>, bool) {
-    let findings = match stored.status() {
-        Some(status) if !is_dirty && earlier.as_ref().is_none_or(|pace| pace.need != Need::Task) => {
-            status.findings.clone()
-        }
-        _ => controller.findings(stored, policies),
-    };
-    let (next, now) = (controller.next_move(stored, policies, waves, findings), Instant::now());
-    let last_task = earlier.as_ref().map_or(now, |pace| pace.last_task);
-    let wants_survey = match next.survey {
-        Survey::Due(_) => true,
-        Survey::Optional(_) => last_task.elapsed() >= controller.drain_poll * POLLS_PER_SURVEY,
-        Survey::None => false,
-    };
-    let is_new = next.changes_status(stored);
-    let has_work = is_new
-        || wants_survey
-        || next.errand.is_some()
-        || !next.actions.is_empty()
-        || !next.notices.is_empty();
-    let need = match () {
-        () if has_work => Need::Task,
-        () if next.waits_for_a_slot() => Need::Slot,
-        () if next.comes_to_rest() => return (None, false),
-        () => Need::Time,
-    };
-    let (earliest, idle_tries) =
-        earlier.filter(|_| has_work).map_or((now, 0), |pace| (pace.next, pace.idle_tries));
-    let is_due = has_work && (is_dirty && is_new || earliest <= now);
-    let last_task = if is_due { now } else { last_task };
-    (
-        Some(Pace {
-            next: earliest,
-            idle_tries,
-            last_task,
+    fn new() -> Self {
+        let now = Instant::now();
+        Self {
+            need: Need::Nothing,
+            has_task: false,
+            next: now,
+            idle_tries: 0,
+            last_task: now,
             last_look: now,
-            need,
-            wants_slot: next.wants_slot(),
-        }),
-        is_due,
-    )
+            slots: Vec::new(),
+        }
+    }
+
+    fn is_worth_a_look(&self, now: Instant, round: Duration, waves: &Waves) -> bool {
+        let may_move = || match &self.need {
+            Need::Look => true,
+            Need::Task => self.next <= now,
+            Need::Slot { policy, limit } => waves.has_free_slot(Sourced { value: *limit, policy }),
+            Need::Time | Need::Nothing => false,
+        };
+        !self.has_task && (now - self.last_look >= round || may_move())
+    }
+
+    /// Finds what the instance needs, and sets `has_task` if one is due.
+    fn look(&mut self, controller: &Controller, stored: &Stored, waves: &Waves) {
+        let policies = waves.policies();
+        let findings = match stored.status() {
+            Some(status) if !matches!(self.need, Need::Look | Need::Task) => status.findings.clone(),
+            _ => controller.findings(stored, policies),
+        };
+        let (next, now) = (controller.next_move(stored, policies, waves, findings), Instant::now());
+        let settings = Settings::new(&stored.awx, policies, &stored.namespace_labels);
+        let limit = settings.max_concurrent();
+        let awaited = limit.filter(|_| next.waits_for_a_slot());
+        let wants_survey = match next.survey {
+            Survey::Due(_) => true,
+            // A queue's length must not multiply its requests, and each in it is checked at its turn.
+            Survey::Optional(_) => {
+                awaited.is_none() && now - self.last_task >= controller.drain_poll * POLLS_PER_SURVEY
+            }
+            Survey::None => false,
+        };
+        let is_new = next.changes_status(stored);
+        let has_work = is_new
+            || wants_survey
+            || next.errand.is_some()
+            || !next.actions.is_empty()
+            || !next.notices.is_empty();
+        if !has_work {
+            (self.next, self.idle_tries) = (now, 0);
+        }
+        self.has_task = has_work && (self.need == Need::Look && is_new || self.next <= now);
+        if self.has_task {
+            self.last_task = now;
+        }
+        self.last_look = now;
+        self.need = match awaited {
+            _ if has_work => Need::Task,
+            Some(Sourced { value, policy }) => Need::Slot { policy: policy.to_owned(), limit: value },
+            None if next.comes_to_rest() => Need::Nothing,
+            None => Need::Time,
+        };
+        let counted_in = settings.policies().iter().filter(|_| limit.is_some() && next.wants_slot());
+        self.slots = counted_in.map(|policy| policy.name.clone()).collect();
+    }
 }

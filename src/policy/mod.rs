@@ -4,6 +4,6 @@ mod settings;
 mod stored;
 mod window;
 
-pub use settings::Settings;
+pub use settings::{Settings, Sourced};
 pub use stored::{Policies, Policy};
 pub use window::Schedule;

@@ -2,48 +2,81 @@
 //!
 //! Messages name policies and never instances, whose names can belong to other tenants and change often.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    hash::Hash,
+};
 
 use jiff::Timestamp;
 
 use super::{stored, wait::Wait};
 use crate::{
     model::{InstanceKey, OperatorVersion, Stored, WaitReason},
-    policy::{Policies, Settings},
+    policy::{Policies, Policy, Settings, Sourced},
 };
 
 /// The instances of each policy, summed up.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Waves {
     policies: Policies,
     by_policy: BTreeMap<String, Wave>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 struct Wave {
     size: u32,
     slots: BTreeSet<InstanceKey>,
-    versions: HashSet<OperatorVersion>,
-    has_unhealthy: bool,
-    /// When the last of them became healthy.
-    healthy_since: Option<Timestamp>,
+    /// How many run each version.
+    versions: HashMap<OperatorVersion, u32>,
+    /// How many became healthy at each moment. `None` counts those that are not.
+    healthy_since: HashMap<Option<Timestamp>, u32>,
+}
+
+impl Wave {
+    fn count(&mut self, stored: &Stored, by: i32) {
+        let status = stored.status();
+        self.size = self.size.saturating_add_signed(by);
+        tally(&mut self.healthy_since, status.and_then(|status| status.healthy_since), by);
+        if let Some(running) = status.and_then(|status| status.running.as_ref()) {
+            tally(&mut self.versions, running.operator_version.clone(), by);
+        }
+    }
+
+    /// When the last of them became healthy, if all are.
+    fn healthy_since(&self) -> Option<Timestamp> {
+        *self.healthy_since.keys().max().filter(|_| !self.healthy_since.contains_key(&None))?
+    }
 }
 
 impl Waves {
     pub fn new<'a>(policies: &Policies, instances: impl IntoIterator<Item = &'a Stored>) -> Self {
         let mut all = Self { policies: policies.clone(), by_policy: BTreeMap::new() };
-        for stored in instances.into_iter().filter(|stored| !stored.awx.is_being_deleted()) {
-            let running = stored.status().and_then(|status| status.running.as_ref());
-            let healthy_since = stored.status().and_then(|status| status.healthy_since);
-            for policy in Settings::new(&stored.awx, policies, &stored.namespace_labels).policies() {
-                let wave = all.by_policy.entry(policy.name.clone()).or_default();
-                wave.size = wave.size.saturating_add(1);
-                wave.slots.extend(takes_a_slot(stored).then(|| stored.awx.key()));
-                wave.versions.extend(running.map(|running| running.operator_version.clone()));
-                wave.has_unhealthy |= healthy_since.is_none();
-                wave.healthy_since = wave.healthy_since.max(healthy_since);
+        instances.into_iter().for_each(|stored| all.add(stored));
+        all
+    }
+
+    pub fn policies(&self) -> &Policies {
+        &self.policies
+    }
+
+    pub fn add(&mut self, stored: &Stored) {
+        for policy in selecting(&self.policies, stored) {
+            let wave = self.by_policy.entry(policy.name.clone()).or_default();
+            wave.count(stored, 1);
+            wave.slots.extend(takes_a_slot(stored).then(|| stored.awx.key()));
+        }
+    }
+
+    /// Takes out an instance, as it was when it was added.
+    pub fn remove(&mut self, stored: &Stored) {
+        for policy in selecting(&self.policies, stored) {
+            let Some(wave) = self.by_policy.get_mut(&policy.name) else { continue };
+            wave.count(stored, -1);
+            wave.slots.remove(&stored.awx.key());
+            if wave.size == 0 {
+                self.by_policy.remove(&policy.name);
             }
         }
-        all
     }
 
     /// How many instances a policy selects.
@@ -52,24 +85,23 @@ impl Waves {
     }
 
     /// Counts a slot as taken before the stored status says so.
-    pub fn reserve(&mut self, settings: &Settings) {
-        for policy in settings.policies() {
-            self.by_policy.entry(policy.name.clone()).or_default().slots.insert(settings.awx.key());
-        }
+    pub fn reserve(&mut self, policy: &str, instance: &InstanceKey) {
+        self.by_policy.entry(policy.to_owned()).or_default().slots.insert(instance.clone());
     }
 
-    pub fn has_slot_for(&self, settings: &Settings) -> bool {
-        let Some(limit) = settings.max_concurrent() else { return true };
-        let Some(wave) = self.by_policy.get(limit.policy) else { return true };
-        wave.slots.len() < limit.value as usize || wave.slots.contains(&settings.awx.key())
+    pub fn has_free_slot(&self, limit: Sourced<u32>) -> bool {
+        self.by_policy.get(limit.policy).is_none_or(|wave| wave.slots.len() < limit.value as usize)
     }
 
     pub(super) fn check_slot(&self, settings: &Settings) -> Result<(), Wait> {
-        let Some(limit) = settings.max_concurrent().filter(|_| !self.has_slot_for(settings)) else {
-            return Ok(());
-        };
-        let (policy, limit) = (limit.policy, limit.value);
-        Err(WaitReason::Slot.saying(format!("waits for a slot: policy {policy} rolls {limit} at a time")))
+        let has_one = |wave: &Wave| wave.slots.contains(&settings.awx.key());
+        match settings.max_concurrent().filter(|limit| !self.has_free_slot(*limit)) {
+            Some(Sourced { policy, value }) if !self.by_policy.get(policy).is_some_and(has_one) => {
+                Err(WaitReason::Slot
+                    .saying(format!("waits for a slot: policy {policy} rolls {value} at a time")))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn check_order(
@@ -98,12 +130,12 @@ impl Waves {
             };
             if wave
                 .versions
-                .iter()
+                .keys()
                 .any(|running| !running.compare(version).is_some_and(|order| order.is_ge()))
             {
                 return Err(WaitReason::Order.saying(format!("waits for policy {name} to run {version}")));
             }
-            let Some(since) = wave.healthy_since.filter(|_| !wave.has_unhealthy) else {
+            let Some(since) = wave.healthy_since() else {
                 return Err(WaitReason::Order.saying(format!("waits for policy {name} to be healthy")));
             };
             let soaked = settings.soak().after(since);
@@ -139,6 +171,19 @@ impl Waves {
             open.extend(earlier.map(String::as_str).filter(|name| seen.insert(*name)));
         }
         seen.contains(start)
+    }
+}
+
+/// An instance that is being deleted is in no wave.
+fn selecting<'a>(policies: &'a Policies, stored: &Stored) -> impl Iterator<Item = &'a Policy> {
+    let Stored { awx, namespace_labels, .. } = stored;
+    policies.iter().filter(|policy| !awx.is_being_deleted() && policy.selects(awx, namespace_labels))
+}
+
+fn tally<K: Eq + Hash>(counts: &mut HashMap<K, u32>, key: K, by: i32) {
+    let count = counts.remove(&key).unwrap_or(0).saturating_add_signed(by);
+    if count > 0 {
+        counts.insert(key, count);
     }
 }
 

@@ -4,7 +4,7 @@ mod after_the_pods;
 mod at_the_door;
 mod rolling_back;
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::{Value, json};
 
@@ -104,6 +104,29 @@ fn draining_rolling_and_stalled_instances_take_a_slot() {
             in_phase("c", "staging", "Rolling"),
         ];
         assert_eq!(wait_of(&others, &policies).is_some(), waits, "{phase}");
+    }
+}
+
+#[test]
+fn waves_that_follow_each_change_equal_those_summed_up_afresh() {
+    let policies = policies(&[("all", json!({})), ("staging", json!({})), ("production", json!({}))]);
+    let (mut random, mut waves) = (fastrand::Rng::with_seed(1), Waves::new(&policies, []));
+    let mut fleet = BTreeMap::new();
+    for _ in 0..2000 {
+        let mut pick = |choices: &[&'static str]| choices[random.usize(..choices.len())];
+        let name = pick(&["a", "b", "c", "d"]);
+        let since = Some(pick(&["", NOW, "2027-01-01T12:00:00Z"])).filter(|since| !since.is_empty());
+        let status = json!({"phase": pick(&["Current", "Held", "Rolling"]), "healthySince": since});
+        let mut new = member(name, pick(&["staging", "production"]), pick(&["2.18.0", "2.19.1"]), status);
+        if random.u8(..8) == 0 {
+            new.rollout = None;
+        }
+        fleet.remove(name).inspect(|earlier| waves.remove(earlier));
+        if random.u8(..4) > 0 {
+            waves.add(&new);
+            fleet.insert(name, new);
+        }
+        assert_eq!(waves, Waves::new(&policies, fleet.values()));
     }
 }
 

@@ -154,3 +154,30 @@ fn a_fleet_upgrades_in_order_in_its_windows_and_stops_at_a_stall() {
         ["2027-03-28T01:00:00Z", "2027-10-31T01:09:59Z", "2027-11-07T01:30:00Z", "2027-11-08T12:00:00Z"];
     assert_eq!(Vec::from_iter(starts), expected);
 }
+
+#[test]
+fn a_slot_comes_free_when_its_instance_leaves_the_policy_and_the_next_is_checked_at_its_turn() {
+    let plane = ControlPlane::start();
+    let _guard = guarded(&plane);
+    tier(&plane, "prod", json!({"rollout": {"pin": "defer", "approve": NEW, "maxConcurrent": 1}}));
+    let [moved, deleted, broken, last] = ["a", "b", "c", "d"].map(|namespace| {
+        plane.create_namespace(namespace, json!({"tier": "prod"}));
+        Site::install(&plane, awx(&format!("{namespace}/demo"), json!({})))
+    });
+    moved.run(NEW).refused_at(Step::Door);
+    moved.expect("/phase", "Rolling");
+    for site in [&deleted, &broken, &last] {
+        site.knock(NEW, &["operator"]);
+        site.expect("/pending/reason", "Slot");
+    }
+    plane.api.create(&restore_into("c/copy", "other")).ok();
+
+    plane.api.patch(Kind::Namespace, "a", json!({"metadata": {"labels": {"tier": null}}})).ok();
+    deleted.expect("/phase", "Rolling");
+    last.stays_held("Slot");
+
+    plane.api.delete(Kind::Awx, &deleted.id).ok();
+    last.expect("/phase", "Rolling");
+    broken.await_event(&["CheckFailed", "upgrade-restore-leftover"]);
+    assert_eq!(broken.status("/phase"), "Held");
+}
