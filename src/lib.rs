@@ -5,7 +5,7 @@
 
 // Commands.
 mod cli;
-#[cfg(fuzzing)]
+#[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 
 // Services.

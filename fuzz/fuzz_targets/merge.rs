@@ -1,3 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| awx_guard::fuzzing::merge(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    awx_guard::fuzzing::merge(input);
+});
