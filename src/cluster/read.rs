@@ -55,12 +55,16 @@ impl Cluster {
     /// With the labels of the namespace, if they matter.
     pub async fn policies_for(&self, namespace: &str) -> Result<(Policies, StringMap)> {
         let policies = self.policies().await?;
-        let labels = if policies.select_by_namespace() {
-            self.namespace_labels(namespace).await?
-        } else {
-            StringMap::new()
-        };
+        let labels = self.labels_for(&policies, namespace).await?;
         Ok((policies, labels))
+    }
+
+    async fn labels_for(&self, policies: &Policies, namespace: &str) -> Result<StringMap> {
+        if policies.select_by_namespace() {
+            self.namespace_labels(namespace).await
+        } else {
+            Ok(StringMap::new())
+        }
     }
 
     pub async fn namespace_labels(&self, namespace: &str) -> Result<StringMap> {
@@ -129,6 +133,18 @@ impl Cluster {
     pub async fn own_backups(&self, key: &InstanceKey) -> Result<Vec<OwnBackup>> {
         let backups = self.api(Kind::AwxBackup, Some(&key.namespace));
         backups.list(ROLLOUT_LABEL, |backup| OwnBackup::read(&backup, &key.name)).await
+    }
+
+    /// An instance without its workloads, which is enough to count it in its waves.
+    pub async fn member(&self, key: &InstanceKey, policies: &Policies) -> Result<Option<Stored>> {
+        let (awx, rollout, labels) =
+            futures::try_join!(self.awx(key), self.rollout(key), self.labels_for(policies, &key.namespace))?;
+        Ok(awx.map(|awx| Stored {
+            awx: awx.into(),
+            rollout: rollout.map(Arc::new),
+            namespace_labels: labels.into(),
+            ..Stored::default()
+        }))
     }
 
     /// The AWX is read first, so that nothing else in the result is older than it is.

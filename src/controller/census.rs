@@ -55,11 +55,18 @@ impl Census {
         &self.waves
     }
 
-    /// For policies that were read live, and may be newer than the cache's.
-    pub fn waves_under(&self, policies: &Policies) -> Waves {
-        match self.waves.policies() == policies {
+    /// With policies and instances that were read live, in place of the cache's.
+    pub fn waves_with(&self, policies: &Policies, live: &[Stored]) -> Waves {
+        let mut waves = match self.waves.policies() == policies {
             true => self.waves.clone(),
             false => Waves::new(policies, self.members.values()),
+        };
+        for member in live {
+            if let Some(cached) = self.members.get(&member.awx.key()) {
+                waves.remove(cached);
+            }
+            waves.add(member);
         }
+        waves
     }
 }

@@ -10,20 +10,21 @@ use std::{
 };
 
 use kube::ResourceExt;
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
 use super::census::Census;
 use crate::{
     cluster::{self, Cache, Cluster},
-    model::{AwxRollout, InstanceKey, RolloutStatus, Stored},
-    policy::Policies,
+    model::{AwxRollout, InstanceKey, Phase, RolloutStatus, Stored},
+    policy::{Policies, Settings},
     rollout::Waves,
 };
 
 pub struct Ledger {
     cache: Arc<Cache>,
-    census: Mutex<Census>,
-    /// The statuses that the census lacks.
+    /// Taken when it is first needed, so only by a leader.
+    census: Mutex<Option<Census>>,
+    /// The instances that the census may count wrongly.
     unseen: Mutex<BTreeMap<InstanceKey, Written>>,
     /// Whether it has what earlier leaders have stored.
     is_complete: AtomicBool,
@@ -33,43 +34,59 @@ pub struct Ledger {
 
 #[derive(Clone, PartialEq)]
 enum Written {
-    /// With this resource version.
-    At(Option<String>),
-    /// The request has failed, and may have had its effect.
+    /// The resource version of the `AWXRollout`, with what decides where its slot counts. Each has a watch of its own.
+    At { version: Option<String>, awx_uid: String, policies: Vec<String> },
+    /// By a request that has failed, or by an earlier leader. Only a live read can tell.
     Perhaps,
 }
 
 impl Written {
-    fn of(rollout: Option<&AwxRollout>) -> Self {
-        Self::At(rollout.and_then(ResourceExt::resource_version))
+    fn of(stored: &Stored, rollout: Option<&AwxRollout>, policies: &Policies) -> Self {
+        let settings = Settings::new(&stored.awx, policies, &stored.namespace_labels);
+        Self::At {
+            version: rollout.and_then(ResourceExt::resource_version),
+            awx_uid: stored.awx.metadata.uid.clone(),
+            policies: settings.policies().iter().map(|policy| policy.name.clone()).collect(),
+        }
+    }
+}
+
+/// While this replica leads. A census that nobody brings up to date would keep old objects in memory.
+pub struct Term<'a>(&'a Ledger);
+
+impl Drop for Term<'_> {
+    fn drop(&mut self) {
+        self.0.census.lock().take();
     }
 }
 
 impl Ledger {
     pub fn new(cache: Arc<Cache>) -> Self {
         Self {
-            census: Mutex::new(Census::take(&cache)),
             cache,
+            census: Mutex::default(),
             unseen: Mutex::default(),
             is_complete: AtomicBool::new(false),
             lagging: Mutex::default(),
         }
     }
 
-    pub fn begin_term(&self) {
+    pub fn begin_term(&self) -> Term<'_> {
         self.is_complete.store(false, Relaxed);
         self.unseen.lock().clear();
+        Term(self)
     }
 
     pub async fn store(
         &self,
         cluster: &Cluster,
         stored: &Stored,
+        policies: &Policies,
         status: &RolloutStatus,
     ) -> cluster::Result<AwxRollout> {
         let result = cluster.store_status(stored, status).await;
         // A conflict too: the client repeats a request that timed out, which then meets its own first try.
-        let written = result.as_ref().map_or(Written::Perhaps, |rollout| Written::of(Some(rollout)));
+        let written = result.as_ref().map_or(Written::Perhaps, |it| Written::of(stored, Some(it), policies));
         self.unseen.lock().insert(stored.awx.key(), written);
         result
     }
@@ -86,18 +103,8 @@ impl Ledger {
         self.lagging.lock().contains(key)
     }
 
-    /// Brings the census up to date, and forgets what it now shows.
-    fn census(&self) -> MutexGuard<'_, Census> {
-        let mut census = self.census.lock();
-        census.catch_up(&self.cache);
-        self.lagging.lock().retain(|key| census.member(key).is_some());
-        self.unseen.lock().retain(|key, written| {
-            census.member(key).is_some_and(|member| *written != Written::of(member.rollout.as_deref()))
-        });
-        census
-    }
-
     pub fn cached_waves(&self) -> Waves {
+        self.forget_what_is_seen();
         self.census().waves().clone()
     }
 
@@ -105,32 +112,46 @@ impl Ledger {
     pub async fn stored_waves(&self, cluster: &Cluster, policies: &Policies) -> cluster::Result<Waves> {
         if !self.is_complete.load(Relaxed) {
             for scope in self.cache.scopes() {
-                let listed = cluster.rollouts(scope).await?;
-                let mut unseen = self.unseen.lock();
-                for (key, rollout) in listed {
-                    unseen.entry(key).or_insert(Written::of(Some(&rollout)));
-                }
+                self.note_earlier_terms(cluster.rollouts(scope).await?);
             }
             self.is_complete.store(true, Relaxed);
         }
-        drop(self.census());
-        let (unseen, mut live) = (self.unseen.lock().clone(), Vec::new());
+        self.forget_what_is_seen();
+        let (unseen, mut members) = (self.unseen.lock().clone(), Vec::new());
         for (key, noted) in unseen {
-            let rollout = cluster.rollout(&key).await?;
-            // The cache may have gone past the noted version, and would never show it.
+            let Some(live) = cluster.member(&key, policies).await? else { continue };
+            // The cache may have gone past what is noted, and would never show it.
             if let Some(entry) = self.unseen.lock().get_mut(&key).filter(|entry| **entry == noted) {
-                *entry = Written::of(rollout.as_ref());
+                *entry = Written::of(&live, live.rollout.as_deref(), policies);
             }
-            live.push((key, rollout.map(Arc::new)));
+            members.push(live);
         }
+        Ok(self.census().waves_with(policies, &members))
+    }
+
+    fn note_earlier_terms(&self, listed: BTreeMap<InstanceKey, AwxRollout>) {
+        let (census, mut unseen) = (self.census(), self.unseen.lock());
+        for (key, rollout) in listed {
+            let cached = census.member(&key).and_then(|member| member.rollout.as_ref()?.resource_version());
+            let phase = rollout.status.as_ref().and_then(|status| status.phase);
+            if cached != rollout.resource_version() || phase.is_some_and(Phase::takes_a_slot) {
+                unseen.insert(key, Written::Perhaps);
+            }
+        }
+    }
+
+    fn forget_what_is_seen(&self) {
         let census = self.census();
-        let mut waves = census.waves_under(policies);
-        for (key, rollout) in live {
-            if let Some(cached) = census.member(&key) {
-                waves.remove(cached);
-                waves.add(&Stored { rollout, ..cached.clone() });
-            }
-        }
-        Ok(waves)
+        let shown =
+            |member: &Stored| Written::of(member, member.rollout.as_deref(), census.waves().policies());
+        self.lagging.lock().retain(|key| census.member(key).is_some());
+        self.unseen.lock().retain(|key, written| census.member(key).is_some_and(|it| *written != shown(it)));
+    }
+
+    fn census(&self) -> MappedMutexGuard<'_, Census> {
+        let mut census =
+            MutexGuard::map(self.census.lock(), |it| it.get_or_insert_with(|| Census::take(&self.cache)));
+        census.catch_up(&self.cache);
+        census
     }
 }

@@ -24,7 +24,7 @@ pub use shared::Controller;
 /// Runs until it is dropped, which ends its tasks too.
 pub async fn run(controller: Arc<Controller>) {
     let _leading = controller.metrics.leading();
-    controller.ledger.begin_term();
+    let _term = controller.ledger.begin_term();
     tokio::join!(
         sweep::run(&controller),
         housekeeping::keep_crd_extended(&controller),

@@ -70,7 +70,7 @@ async fn report_hold(controller: &Controller, key: &InstanceKey, waves: &Waves) 
     survey(controller, &mut stored, &policies, waves).await;
     let next = controller.next_move(&stored, &policies, waves, controller.findings(&stored, &policies));
     next.only_reports_a_hold(&stored).then_some(())?;
-    store(controller, &stored, &next).await.ok()?;
+    store(controller, &stored, &policies, &next).await.ok()?;
     announce(controller, &stored, &next).await;
     actions::carry_out(&controller.cluster, &stored.awx, &next.actions).await;
     Some(if next.changes_status(&stored) { Progress::Made } else { Progress::None })
@@ -115,7 +115,7 @@ async fn run_errand(
         let Some(status) = status.filter(|status| stored.status() != Some(status)) else {
             return Ok(progress);
         };
-        stored.rollout = Some(Arc::new(controller.ledger.store(cluster, &stored, &status).await?));
+        stored.rollout = Some(Arc::new(controller.ledger.store(cluster, &stored, policies, &status).await?));
         if progress != Progress::Promised {
             return Ok(progress);
         }
@@ -138,15 +138,15 @@ async fn store_next(
         let waves = controller.ledger.stored_waves(&controller.cluster, policies).await?;
         next = controller.next_move(stored, policies, &waves, findings);
     }
-    store(controller, stored, &next).await?;
+    store(controller, stored, policies, &next).await?;
     drop(counting);
     announce(controller, stored, &next).await;
     Ok(next)
 }
 
-async fn store(controller: &Controller, stored: &Stored, next: &Move) -> Result<()> {
+async fn store(controller: &Controller, stored: &Stored, policies: &Policies, next: &Move) -> Result<()> {
     if next.changes_status(stored) {
-        controller.ledger.store(&controller.cluster, stored, &next.status).await?;
+        controller.ledger.store(&controller.cluster, stored, policies, &next.status).await?;
     }
     Ok(())
 }

@@ -128,7 +128,7 @@ impl Sweeper {
         for (key, pace) in &mut self.active {
             if pace.is_worth_a_look(now, round, &waves) {
                 match cache.awx(key).map(|awx| cache.stored_with(awx)).filter(is_ours) {
-                    Some(stored) => pace.look(controller, &stored, &waves),
+                    Some(stored) => pace.has_task = pace.look(controller, &stored, &waves),
                     None => *pace = Pace::new(),
                 }
                 due.extend(pace.has_task.then(|| key.clone()));
@@ -171,8 +171,8 @@ impl Pace {
         !self.has_task && (now - self.last_look >= round || may_move())
     }
 
-    /// Finds what the instance needs, and sets `has_task` if one is due.
-    fn look(&mut self, controller: &Controller, stored: &Stored, waves: &Waves) {
+    /// Finds what the instance needs, and returns whether a task is due.
+    fn look(&mut self, controller: &Controller, stored: &Stored, waves: &Waves) -> bool {
         let policies = waves.policies();
         let findings = match stored.status() {
             Some(status) if !matches!(self.need, Need::Look | Need::Task) => status.findings.clone(),
@@ -199,8 +199,8 @@ impl Pace {
         if !has_work {
             (self.next, self.idle_tries) = (now, 0);
         }
-        self.has_task = has_work && (self.need == Need::Look && is_new || self.next <= now);
-        if self.has_task {
+        let is_due = has_work && (self.need == Need::Look && is_new || self.next <= now);
+        if is_due {
             self.last_task = now;
         }
         self.last_look = now;
@@ -212,5 +212,6 @@ impl Pace {
         };
         let counted_in = settings.policies().iter().filter(|_| limit.is_some() && next.wants_slot());
         self.slots = counted_in.map(|policy| policy.name.clone()).collect();
+        is_due
     }
 }

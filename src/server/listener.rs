@@ -87,9 +87,9 @@ impl<S: Send + 'static> Accept<TcpStream, S> for BeforeTls {
             }
             // Without this, Nagle's algorithm can hold an answer back for 40 ms.
             stream.set_nodelay(true)?;
-            // No other timer runs while an answer is written.
+            // No other timer runs while an answer is written. A sandbox may lack the option, and must still be served.
             #[cfg(target_os = "linux")]
-            socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(IDLE_TIMEOUT))?;
+            socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(IDLE_TIMEOUT)).ok();
             Ok((BufReader::with_capacity(READ_BUFFER, stream), service))
         }
         .boxed()

@@ -29,6 +29,26 @@ fn caches_that_lag_give_no_slot_twice_and_shut_no_open_door() {
 }
 
 #[test]
+fn a_slot_counts_in_a_policy_that_the_cache_does_not_know_to_select_its_instance() {
+    let plane = ControlPlane::start();
+    let mut guard = guarded(&plane);
+    tier(&plane, "prod", json!({"rollout": {"pin": "defer", "maxConcurrent": 1}}));
+    tier(&plane, "lab", json!({"rollout": {"pin": "defer"}}));
+    let [prod, promoted] = ["prod/a", "lab/b"].map(|id| Site::install(&plane, awx(id, json!({}))));
+    for site in [&prod, &promoted] {
+        site.knock(NEW, &["operator"]);
+    }
+    assert!(guard.terminate().success());
+    start_without_watching(&plane, &mut guard, &["namespaces"]);
+
+    plane.api.patch(Kind::Namespace, "lab", json!({"metadata": {"labels": {"tier": "prod"}}})).ok();
+    promoted.annotate("approve", NEW).ok();
+    promoted.expect("/phase", "Rolling");
+    prod.annotate("approve", NEW).ok();
+    gets_no_slot(&prod);
+}
+
+#[test]
 fn a_new_leader_whose_cache_lags_counts_the_slot_that_the_old_one_gave() {
     let plane = ControlPlane::start();
     install_manifests(&plane);
