@@ -15,7 +15,7 @@ use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use super::census::Census;
 use crate::{
     cluster::{self, Cache, Cluster},
-    model::{AwxRollout, InstanceKey, Phase, RolloutStatus, Stored},
+    model::{AwxRollout, InstanceKey, RolloutStatus, Stored},
     policy::{Policies, Settings},
     rollout::Waves,
 };
@@ -34,21 +34,37 @@ pub struct Ledger {
 
 #[derive(Clone, PartialEq)]
 enum Written {
-    /// The resource version of the `AWXRollout`, with what decides where its slot counts. Each has a watch of its own.
-    At { version: Option<String>, awx_uid: String, policies: Vec<String> },
-    /// By a request that has failed, or by an earlier leader. Only a live read can tell.
+    /// With this resource version of the `AWXRollout`.
+    At { version: Option<String>, slot: Option<Slot> },
+    /// By a request that has failed. Only a live read can tell.
     Perhaps,
+    /// By an earlier leader, whose cache may have had instances that this one lacks.
+    Earlier,
+}
+
+/// What decides where a slot counts. The AWX, its namespace and the policies each have a watch of their own.
+#[derive(Clone, PartialEq)]
+struct Slot {
+    awx_uid: String,
+    policies: Vec<String>,
 }
 
 impl Written {
     fn of(stored: &Stored, rollout: Option<&AwxRollout>, policies: &Policies) -> Self {
-        let settings = Settings::new(&stored.awx, policies, &stored.namespace_labels);
-        Self::At {
-            version: rollout.and_then(ResourceExt::resource_version),
-            awx_uid: stored.awx.metadata.uid.clone(),
-            policies: settings.policies().iter().map(|policy| policy.name.clone()).collect(),
-        }
+        // Only with a slot, or a new policy that the cache lacks would have the whole fleet read for each count.
+        let slot = rollout.filter(|rollout| takes_a_slot(rollout)).map(|_| {
+            let settings = Settings::new(&stored.awx, policies, &stored.namespace_labels);
+            Slot {
+                awx_uid: stored.awx.metadata.uid.clone(),
+                policies: settings.policies().iter().map(|policy| policy.name.clone()).collect(),
+            }
+        });
+        Self::At { version: rollout.and_then(ResourceExt::resource_version), slot }
     }
+}
+
+fn takes_a_slot(rollout: &AwxRollout) -> bool {
+    rollout.status.as_ref().is_some_and(RolloutStatus::takes_a_slot)
 }
 
 /// While this replica leads. A census that nobody brings up to date would keep old objects in memory.
@@ -119,12 +135,17 @@ impl Ledger {
         self.forget_what_is_seen();
         let (unseen, mut members) = (self.unseen.lock().clone(), Vec::new());
         for (key, noted) in unseen {
-            let Some(live) = cluster.member(&key, policies).await? else { continue };
+            let live = cluster.member(&key, policies).await?;
+            let is_cached = self.census().member(&key).is_some();
             // The cache may have gone past what is noted, and would never show it.
             if let Some(entry) = self.unseen.lock().get_mut(&key).filter(|entry| **entry == noted) {
-                *entry = Written::of(&live, live.rollout.as_deref(), policies);
+                *entry = match &live {
+                    Some(live) if !is_cached && live.rollout.as_deref().is_some_and(takes_a_slot) => noted,
+                    Some(live) => Written::of(live, live.rollout.as_deref(), policies),
+                    None => Written::Perhaps,
+                };
             }
-            members.push(live);
+            members.extend(live);
         }
         Ok(self.census().waves_with(policies, &members))
     }
@@ -133,9 +154,8 @@ impl Ledger {
         let (census, mut unseen) = (self.census(), self.unseen.lock());
         for (key, rollout) in listed {
             let cached = census.member(&key).and_then(|member| member.rollout.as_ref()?.resource_version());
-            let phase = rollout.status.as_ref().and_then(|status| status.phase);
-            if cached != rollout.resource_version() || phase.is_some_and(Phase::takes_a_slot) {
-                unseen.insert(key, Written::Perhaps);
+            if cached != rollout.resource_version() || takes_a_slot(&rollout) {
+                unseen.insert(key, Written::Earlier);
             }
         }
     }
@@ -145,7 +165,10 @@ impl Ledger {
         let shown =
             |member: &Stored| Written::of(member, member.rollout.as_deref(), census.waves().policies());
         self.lagging.lock().retain(|key| census.member(key).is_some());
-        self.unseen.lock().retain(|key, written| census.member(key).is_some_and(|it| *written != shown(it)));
+        self.unseen.lock().retain(|key, written| match census.member(key) {
+            Some(member) => *written != shown(member),
+            None => *written == Written::Earlier,
+        });
     }
 
     fn census(&self) -> MappedMutexGuard<'_, Census> {
@@ -153,5 +176,24 @@ impl Ledger {
             MutexGuard::map(self.census.lock(), |it| it.get_or_insert_with(|| Census::take(&self.cache)));
         census.catch_up(&self.cache);
         census
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::policy::Policy;
+
+    #[test]
+    fn a_policy_that_the_cache_lacks_costs_a_live_read_only_of_those_with_a_slot() {
+        let live = Policies::from_iter([Policy::read(&json!({"metadata": {"name": "new"}, "spec": {}}))]);
+        for (phase, is_read) in [("Current", false), ("Held", false), ("Rolling", true)] {
+            let status = json!({"phase": phase, "running": {"operatorVersion": "2.18.0"}});
+            let rollout = AwxRollout::read(&json!({"status": status}));
+            let under = |policies| Written::of(&Stored::default(), Some(&rollout), policies);
+            assert_eq!(under(&live) != under(&Policies::default()), is_read, "{phase}");
+        }
     }
 }

@@ -205,6 +205,11 @@ impl RolloutStatus {
         Some(Self { unreadable, ..Self::deserialize(Value::Object(fields)).ok()? })
     }
 
+    /// A first install restarts nothing, and takes none.
+    pub fn takes_a_slot(&self) -> bool {
+        self.running.is_some() && self.phase.is_some_and(Phase::takes_a_slot)
+    }
+
     /// The rollback that has yet to release the operator. Whatever is rolling or pending stands still meanwhile.
     pub fn unreleased_rollback(&self) -> Option<&Rollback> {
         self.rollback.as_deref().filter(|rollback| !rollback.is_released())

@@ -129,16 +129,14 @@ impl Move {
 
     /// Whether it takes a slot that was free, and could as well wait.
     pub fn claims_slot(&self, stored: &Stored) -> bool {
-        let takes_one = |status: &RolloutStatus| status.phase.is_some_and(Phase::takes_a_slot);
-        takes_one(&self.status)
-            && !stored.status().is_some_and(takes_one)
+        self.status.takes_a_slot()
+            && !stored.status().is_some_and(RolloutStatus::takes_a_slot)
             && self.status.rolling.as_ref().is_none_or(|rolling| rolling.run != Run::Entered)
     }
 
     /// Whether it takes a slot, or is about to.
     pub fn wants_slot(&self) -> bool {
-        self.status.running.is_some()
-            && (self.status.phase.is_some_and(Phase::takes_a_slot) || self.is_starting)
+        self.status.takes_a_slot() || self.status.running.is_some() && self.is_starting
     }
 
     /// Whether it only says why a rollout waits. Made from a cache that lags, it is out of date and does no harm.

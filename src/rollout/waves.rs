@@ -187,12 +187,9 @@ fn tally<K: Eq + Hash>(counts: &mut HashMap<K, u32>, key: K, by: i32) {
     }
 }
 
-/// A first install restarts nothing, and takes none.
 fn takes_a_slot(stored: &Stored) -> bool {
-    if let Some(status) = stored.status()
-        && let Some(phase) = status.phase
-    {
-        return phase.takes_a_slot() && status.running.is_some();
+    if let Some(status) = stored.status().filter(|status| status.phase.is_some()) {
+        return status.takes_a_slot();
     }
     let record = stored::read(stored);
     record.running.is_some() && stored::phase(&record).takes_a_slot()

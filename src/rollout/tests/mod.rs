@@ -108,6 +108,18 @@ fn draining_rolling_and_stalled_instances_take_a_slot() {
 }
 
 #[test]
+fn a_rollout_that_follows_a_first_install_at_once_claims_its_slot() {
+    let policies = Policies::default();
+    let rolling = member("a", "production", "2.18.0", json!({"phase": "Rolling"}));
+    let instance = current(&rolling, &policies, NOW.parse().unwrap());
+    let mut next = next_move(instance, &Waves::new(&policies, []), Vec::new());
+    next.status = rolling.status().unwrap().clone();
+    let installing = AwxRollout::read(&json!({"status": {"phase": "Rolling"}}));
+    assert!(!next.claims_slot(&rolling));
+    assert!(next.claims_slot(&Stored { rollout: Some(Arc::new(installing)), ..rolling.clone() }));
+}
+
+#[test]
 fn waves_that_follow_each_change_equal_those_summed_up_afresh() {
     let policies = policies(&[("all", json!({})), ("staging", json!({})), ("production", json!({}))]);
     let (mut random, mut waves) = (fastrand::Rng::with_seed(1), Waves::new(&policies, []));

@@ -69,6 +69,27 @@ fn a_new_leader_whose_cache_lags_counts_the_slot_that_the_old_one_gave() {
     gets_no_slot(&first);
 }
 
+#[test]
+fn a_new_leader_counts_the_slot_of_an_instance_that_its_cache_lacks() {
+    let plane = ControlPlane::start();
+    install_manifests(&plane);
+    let ([mut old, mut new], _service) = Guard::pair(&plane);
+    old.start();
+    tier(&plane, "prod", json!({"rollout": {"pin": "defer"}}));
+    let known = Site::install(&plane, awx("prod/a", json!({})));
+    known.knock(NEW, &["operator"]);
+    start_without_watching(&plane, &mut new, &["awxs"]);
+
+    let unknown = Site::install(&plane, awx("prod/b", json!({})));
+    unknown.knock(NEW, &["operator"]);
+    unknown.annotate("approve", NEW).ok();
+    unknown.expect("/phase", "Rolling");
+    assert!(old.terminate().success());
+    let rollout = json!({"approve": NEW, "maxConcurrent": 1});
+    plane.api.patch(Kind::AwxPolicy, "prod", json!({"spec": {"rollout": rollout}})).ok();
+    gets_no_slot(&known);
+}
+
 /// The cache offers it one again and again, so at times it waits for something else.
 #[track_caller]
 fn gets_no_slot(site: &Site) {
