@@ -72,21 +72,30 @@ fn a_new_leader_whose_cache_lags_counts_the_slot_that_the_old_one_gave() {
 #[test]
 fn a_new_leader_counts_the_slot_of_an_instance_that_its_cache_lacks() {
     let plane = ControlPlane::start();
-    install_manifests(&plane);
-    let ([mut old, mut new], _service) = Guard::pair(&plane);
-    old.start();
-    tier(&plane, "prod", json!({"rollout": {"pin": "defer"}}));
+    let mut guard = guarded(&plane);
+    tier(&plane, "prod", json!({"rollout": {"pin": "defer", "maxConcurrent": 1}}));
     let known = Site::install(&plane, awx("prod/a", json!({})));
     known.knock(NEW, &["operator"]);
-    start_without_watching(&plane, &mut new, &["awxs"]);
+    assert!(guard.terminate().success());
+    start_without_watching(&plane, &mut guard, &["awxs"]);
+    // AWXs are listed twice more in the first ten seconds.
+    forbid(&plane, "list", &["awxs"]);
+    let as_guard = plane.api.as_service_account("awx-guard/awx-guard");
+    eventually("lists to be refused", || as_guard.read(&Kind::Awx.collection("")).code == 403);
 
-    let unknown = Site::install(&plane, awx("prod/b", json!({})));
-    unknown.knock(NEW, &["operator"]);
-    unknown.annotate("approve", NEW).ok();
-    unknown.expect("/phase", "Rolling");
-    assert!(old.terminate().success());
-    let rollout = json!({"approve": NEW, "maxConcurrent": 1});
-    plane.api.patch(Kind::AwxPolicy, "prod", json!({"spec": {"rollout": rollout}})).ok();
+    // What an earlier leader would have left.
+    plane.api.create(&awx("prod/b", json!({}))).ok();
+    let mut rollout = plane.api.get(Kind::AwxRollout, "prod/a");
+    let owner = json!({
+        "apiVersion": "awx.ansible.com/v1beta1", "kind": "AWX", "name": "b", "controller": true,
+        "uid": plane.api.get(Kind::Awx, "prod/b")["metadata"]["uid"],
+    });
+    rollout["metadata"] = json!({"namespace": "prod", "name": "b", "ownerReferences": [owner]});
+    as_guard.create(&rollout).ok();
+    let status = json!({"phase": "Rolling", "running": rollout["status"]["running"]});
+    as_guard.patch_status(Kind::AwxRollout, "prod/b", status).ok();
+
+    plane.api.patch(Kind::AwxPolicy, "prod", json!({"spec": {"rollout": {"approve": NEW}}})).ok();
     gets_no_slot(&known);
 }
 
@@ -99,17 +108,21 @@ fn gets_no_slot(site: &Site) {
 
 /// It lists these once as it starts, and hears of no change.
 fn start_without_watching(plane: &ControlPlane, guard: &mut Guard, resources: &[&str]) {
-    for name in ["awx-guard", "awx-guard-instances"] {
-        let mut role = plane.api.get(Kind::ClusterRole, name);
-        let rules = role["rules"].as_array_mut().unwrap().iter_mut();
-        for rule in rules.filter(|rule| resources.iter().any(|resource| rule["resources"][0] == *resource)) {
-            rule["verbs"].as_array_mut().unwrap().retain(|verb| verb != "watch");
-        }
-        plane.api.replace(&role).ok();
-    }
+    forbid(plane, "watch", resources);
     guard.start();
     for resource in resources {
         let is_refused = |line: &str| line.contains("a watch failed") && line.contains(resource);
         eventually(&format!("the watch of {resource} to fail"), || guard.log().lines().any(is_refused));
+    }
+}
+
+fn forbid(plane: &ControlPlane, verb: &str, resources: &[&str]) {
+    for name in ["awx-guard", "awx-guard-instances"] {
+        let mut role = plane.api.get(Kind::ClusterRole, name);
+        let rules = role["rules"].as_array_mut().unwrap().iter_mut();
+        for rule in rules.filter(|rule| resources.iter().any(|resource| rule["resources"][0] == *resource)) {
+            rule["verbs"].as_array_mut().unwrap().retain(|allowed| allowed != verb);
+        }
+        plane.api.replace(&role).ok();
     }
 }
