@@ -16,7 +16,7 @@ use super::census::Census;
 use crate::{
     cluster::{self, Cache, Cluster},
     model::{AwxRollout, InstanceKey, RolloutStatus, Stored},
-    policy::{Policies, Settings},
+    policy::Policies,
     rollout::Waves,
 };
 
@@ -53,10 +53,10 @@ impl Written {
     fn of(stored: &Stored, rollout: Option<&AwxRollout>, policies: &Policies) -> Self {
         // Only with a slot, or a new policy that the cache lacks would have the whole fleet read for each count.
         let slot = rollout.filter(|rollout| takes_a_slot(rollout)).map(|_| {
-            let settings = Settings::new(&stored.awx, policies, &stored.namespace_labels);
+            let selecting = policies.selecting(&stored.awx, &stored.namespace_labels);
             Slot {
                 awx_uid: stored.awx.metadata.uid.clone(),
-                policies: settings.policies().iter().map(|policy| policy.name.clone()).collect(),
+                policies: selecting.map(|policy| policy.name.clone()).collect(),
             }
         });
         Self::At { version: rollout.and_then(ResourceExt::resource_version), slot }

@@ -34,7 +34,7 @@ impl<'a> Settings<'a> {
     pub fn new(awx: &'a Awx, policies: &'a Policies, namespace_labels: &StringMap) -> Self {
         Self {
             awx,
-            policies: policies.iter().filter(|policy| policy.selects(awx, namespace_labels)).collect(),
+            policies: policies.selecting(awx, namespace_labels).collect(),
             operator_drains: policies.operator_drains,
         }
     }

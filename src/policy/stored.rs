@@ -107,6 +107,10 @@ impl Policies {
         self.sorted.iter()
     }
 
+    pub fn selecting(&self, awx: &Awx, namespace_labels: &StringMap) -> impl Iterator<Item = &Policy> {
+        self.iter().filter(|policy| policy.selects(awx, namespace_labels))
+    }
+
     /// Whether they say the same as `others` of a namespace. Each comes with the labels that were read beside it.
     pub fn agree(&self, labels: &StringMap, others: &Self, other_labels: &StringMap) -> bool {
         self.sorted == others.sorted && (!self.select_by_namespace() || labels == other_labels)

@@ -177,7 +177,7 @@ impl Waves {
 /// An instance that is being deleted is in no wave.
 fn selecting<'a>(policies: &'a Policies, stored: &Stored) -> impl Iterator<Item = &'a Policy> {
     let Stored { awx, namespace_labels, .. } = stored;
-    policies.iter().filter(|policy| !awx.is_being_deleted() && policy.selects(awx, namespace_labels))
+    policies.selecting(awx, namespace_labels).filter(|_| !awx.is_being_deleted())
 }
 
 fn tally<K: Eq + Hash>(counts: &mut HashMap<K, u32>, key: K, by: i32) {
