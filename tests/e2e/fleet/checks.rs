@@ -120,7 +120,7 @@ fn a_move_is_judged_by_the_clusters_storage_and_what_is_forbidden_is_not_run() {
     let mut role = plane.api.get(Kind::ClusterRole, "awx-guard");
     role["rules"].as_array_mut().unwrap().retain(|rule| rule["resources"][0] != "persistentvolumes");
     plane.api.replace(&role).ok();
-    let account = plane.api.as_service_account("awx-guard/awx-guard");
+    let account = plane.api.as_guard();
     eventually("the permission to go", || account.read(&Kind::PersistentVolume.path("disk")).code == 403);
     let kubeconfig = plane.kubeconfig("limited", &account);
     let (status, planned) = plan(&site, &["--to", NEW, "--kubeconfig", kubeconfig.to_str().unwrap()]);

@@ -101,7 +101,7 @@ fn metadata_is_no_password(site: &Site, secret: &str) {
 fn a_secret_that_may_not_be_read_has_not_changed(site: &Site, secret: &str) {
     let api = &site.plane.api;
     api.delete(Kind::ClusterRoleBinding, "awx-guard-secrets").ok();
-    let guard = api.as_service_account("awx-guard/awx-guard");
+    let guard = api.as_guard();
     eventually("the guard to lose its access", || guard.read(&Kind::Secret.path(secret)).code == 403);
     site.roll(OLD);
     write_secret(site.plane, secret, "third", &json!({"chart": "2"}));

@@ -36,7 +36,7 @@ impl<'a> Gate<'a> {
             state.writes.extend(is_allowed.then(|| object.clone()));
             Some(json!({"allowed": is_allowed, "status": {"code": 500}}))
         });
-        let as_guard = plane.api.as_service_account("awx-guard/awx-guard");
+        let as_guard = plane.api.as_guard();
         let path = Kind::AwxBackup.collection("awx") + "?dryRun=All";
         eventually("the gate", || {
             as_guard.send(reqwest::Method::POST, &path, &awx_backup("awx/probe", "demo")).code == 500

@@ -80,7 +80,7 @@ fn a_new_leader_counts_the_slot_of_an_instance_that_its_cache_lacks() {
     start_without_watching(&plane, &mut guard, &["awxs"]);
     // AWXs are listed twice more in the first ten seconds.
     forbid(&plane, "list", &["awxs"]);
-    let as_guard = plane.api.as_service_account("awx-guard/awx-guard");
+    let as_guard = plane.api.as_guard();
     eventually("lists to be refused", || as_guard.read(&Kind::Awx.collection("")).code == 403);
 
     // What an earlier leader would have left.

@@ -12,7 +12,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::{
-    ControlPlane, Kind,
+    Api, ControlPlane, Kind,
     api::{Reply, Task, http_get, https_post},
     eventually,
     process::Process,
@@ -22,6 +22,12 @@ use super::{
 
 /// The guard's ServiceAccount and its Service.
 const ID: &str = "awx-guard/awx-guard";
+
+impl Api {
+    pub fn as_guard(&self) -> Self {
+        self.as_service_account(ID)
+    }
+}
 
 /// Applies `manifests/default`. Its pods run nothing, so the webhooks fail closed until a [`Guard`] starts.
 pub fn install_manifests(plane: &ControlPlane) {
@@ -76,7 +82,7 @@ impl<'a> Guard<'a> {
     }
 
     fn replica(plane: &'a ControlPlane, name: String, address: SocketAddr) -> Self {
-        let kubeconfig = plane.kubeconfig(&name, &plane.api.as_service_account(ID));
+        let kubeconfig = plane.kubeconfig(&name, &plane.api.as_guard());
         let [admin_address] = plane.free_addresses();
         Self {
             flags: Vec::new(),

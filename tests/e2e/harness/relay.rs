@@ -21,7 +21,7 @@ impl Relay {
         let server = plane.api_address();
         // The same host, so that the API server's certificate fits.
         let listener = RUNTIME.block_on(TcpListener::bind((server.ip(), 0))).unwrap();
-        let mut api = plane.api.as_service_account("awx-guard/awx-guard");
+        let mut api = plane.api.as_guard();
         api.url = format!("https://{}", listener.local_addr().unwrap());
         let kubeconfig = plane.kubeconfig(&format!("{}-relayed", replica.name()), &api);
         replica.env.push(("KUBECONFIG".into(), kubeconfig.to_str().unwrap().into()));
