@@ -119,20 +119,39 @@ webhooks:
       - apiGroups: ["awx-guard.dev"]
         apiVersions: [v1alpha1]
         resources: [awxrollouts]
-        operations: ["UPDATE"]
+        operations: ["CREATE","UPDATE"]
         scope: Namespaced
     failurePolicy: Fail
     matchConditions:
-      - name: asks-for-a-rollback
+      # An approval, a rollback, or a cancellation in another's name.
+      - name: signs-something
         expression: >-
-          has(object.spec) && has(object.spec.rollback) &&
-          !(has(oldObject.spec) && has(oldObject.spec.rollback) && oldObject.spec.rollback == object.spec.rollback)
+          has(object.spec) && ['approval', 'rollback', 'cancellation'].exists(part, part in object.spec &&
+          !(oldObject != null && has(oldObject.spec) && part in oldObject.spec && oldObject.spec[part] == object.spec[part]) &&
+          (part != 'cancellation' || has(object.spec[part].by) && object.spec[part].by != request.userInfo.username))
     clientConfig:
       service: {name: awx-guard, namespace: "awx-guard", port: 10250, path: /mutate}
     reinvocationPolicy: IfNeeded
     admissionReviewVersions: [v1]
     sideEffects: NoneOnDryRun
     timeoutSeconds: 10
+  - name: cancellations.awx-guard.dev
+    rules:
+      - apiGroups: ["awx-guard.dev"]
+        apiVersions: [v1alpha1]
+        resources: [awxrollouts]
+        operations: ["CREATE","UPDATE"]
+        scope: Namespaced
+    failurePolicy: Ignore
+    matchConditions:
+      - name: has-a-cancellation
+        expression: has(object.spec) && has(object.spec.cancellation)
+    clientConfig:
+      service: {name: awx-guard, namespace: "awx-guard", port: 10250, path: /mutate}
+    reinvocationPolicy: IfNeeded
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 3
   - name: cronjobs.awx-guard.dev
     rules:
       - apiGroups: ["batch"]
@@ -200,6 +219,30 @@ webhooks:
     admissionReviewVersions: [v1]
     sideEffects: NoneOnDryRun
     timeoutSeconds: 3
+  - name: awxpolicies.awx-guard.dev
+    rules:
+      - apiGroups: ["awx-guard.dev"]
+        apiVersions: [v1alpha1]
+        resources: [awxpolicies]
+        operations: ["CREATE","UPDATE"]
+        scope: Cluster
+    failurePolicy: Fail
+    matchConditions:
+      - name: approves-or-names-an-approver
+        expression: >-
+          has(object.spec) && has(object.spec.rollout) && has(object.spec.rollout.approve) ||
+          has(object.metadata.annotations) && 'awx-guard.dev/approved' in object.metadata.annotations
+      - name: not-a-kube-system-controller
+        expression: >-
+          !request.userInfo.username.matches('^system:(kube-controller-manager|serviceaccount:kube-system:(generic-garbage-collector|.+-controller))$')
+      - name: not-being-deleted
+        expression: oldObject == null || !has(oldObject.metadata.deletionTimestamp)
+    clientConfig:
+      service: {name: awx-guard, namespace: "awx-guard", port: 10250, path: /mutate}
+    reinvocationPolicy: IfNeeded
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 10
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -321,14 +364,16 @@ webhooks:
       - apiGroups: ["awx-guard.dev"]
         apiVersions: [v1alpha1]
         resources: [awxrollouts]
-        operations: ["UPDATE"]
+        operations: ["CREATE","UPDATE"]
         scope: Namespaced
     failurePolicy: Fail
     matchConditions:
-      - name: asks-for-a-rollback
+      # An approval, a rollback, or a cancellation in another's name.
+      - name: signs-something
         expression: >-
-          has(object.spec) && has(object.spec.rollback) &&
-          !(has(oldObject.spec) && has(oldObject.spec.rollback) && oldObject.spec.rollback == object.spec.rollback)
+          has(object.spec) && ['approval', 'rollback', 'cancellation'].exists(part, part in object.spec &&
+          !(oldObject != null && has(oldObject.spec) && part in oldObject.spec && oldObject.spec[part] == object.spec[part]) &&
+          (part != 'cancellation' || has(object.spec[part].by) && object.spec[part].by != request.userInfo.username))
     clientConfig:
       service: {name: awx-guard, namespace: "awx-guard", port: 10250, path: /validate}
     admissionReviewVersions: [v1]

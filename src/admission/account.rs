@@ -6,6 +6,7 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ManagedFieldsEntry;
 use serde::Deserialize;
 use serde_json::Value;
+use wildmatch::WildMatch;
 
 use super::{Context, Subject, json::Json, workload::WorkloadWrite};
 use crate::model::{WorkloadKind, annotation};
@@ -42,28 +43,51 @@ enum Sender {
     Unknown,
 }
 
+/// What the name of a user says of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Recognition {
+    /// `--operator-user` names it.
+    Listed,
+    Stock,
+    /// It may be the operator's, so its writes decide.
+    Likely,
+    /// Only a write of a new version gives it away.
+    None,
+}
+
+impl Recognition {
+    pub fn of(user: &str, listed: &[WildMatch]) -> Self {
+        // A list of users replaces every guess from a name.
+        match service_account(user).filter(|_| listed.is_empty()) {
+            _ if listed.iter().any(|glob| glob.matches(user)) => Self::Listed,
+            Some((_, name)) if name.contains(STOCK_ACCOUNT) => Self::Stock,
+            Some((_, name)) if name.contains(RENAMED_ACCOUNT) || name.contains("awx-operator") => {
+                Self::Likely
+            }
+            _ => Self::None,
+        }
+    }
+}
+
 impl Context<'_> {
     /// `sets_version`: whether the write sets a new operator version label, which gives away an operator
     /// that runs under any name.
     pub(super) fn is_operator(&self, sets_version: bool) -> bool {
-        let (user, listed) = (&self.request.user, &self.options.operator_users);
-        if listed.iter().any(|glob| glob.matches(user)) {
+        let user = &self.request.user;
+        let recognition = Recognition::of(user, &self.options.operator_users);
+        if matches!(recognition, Recognition::Listed | Recognition::Stock) {
             return true;
         }
         let Some((namespace, name)) = service_account(user) else {
             return false;
         };
-        // A list of users replaces every guess from a name.
-        if listed.is_empty() && name.contains(STOCK_ACCOUNT) {
-            return true;
-        }
         let subject = &self.request.subject;
         if is_tool(name) && !name.contains(RENAMED_ACCOUNT) && sender(subject) != Sender::Playbook {
             return false;
         }
         let is_in_run = self.fleet.stored.as_ref().is_some_and(|stored| stored.awx.status.is_run_under_way());
-        let has_its_name = listed.is_empty()
-            && (name.contains(RENAMED_ACCOUNT) || is_in_run && name.contains("awx-operator"));
+        let has_its_name =
+            recognition == Recognition::Likely && (is_in_run || name.contains(RENAMED_ACCOUNT));
         match subject {
             // Taking the operator for a person here would scale AWX to zero, so any account that may be it will do.
             Subject::Workload(write) if write.kind == WorkloadKind::StatefulSet => match sender(subject) {

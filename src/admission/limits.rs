@@ -20,11 +20,12 @@ pub const ANNOTATIONS: usize = 224 << 10;
 const KEYS: usize = 2_000;
 
 /// The room is kept for these.
-const SET_BY_THE_GUARD: [&str; 7] = [
+const SET_BY_THE_GUARD: [&str; 8] = [
     annotation::RUNNING,
     annotation::AUTO_UPGRADE_LIFTED,
     annotation::PIN,
     annotation::APPROVE,
+    annotation::APPROVED,
     annotation::OVERLAY,
     annotation::PAUSED,
     annotation::WAKE,

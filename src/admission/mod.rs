@@ -7,6 +7,7 @@ mod account;
 mod awx;
 mod bare_pod;
 mod crd;
+mod credit;
 mod database;
 mod decision;
 mod fit;
@@ -29,7 +30,9 @@ mod workload;
 
 use std::{collections::BTreeMap, sync::Arc};
 
+pub use account::Recognition;
 pub use bare_pod::Origin;
+pub use credit::User;
 pub use database::{Database, DatabaseSecret};
 pub use decision::{Decision, Trial};
 use jiff::Timestamp;
@@ -37,7 +40,6 @@ pub use memo::Memo;
 pub use request::{AwxWrite, Request, Subject};
 pub use response::response;
 pub use restore::RestoreScene;
-pub use rollback::User;
 use serde_json::Value;
 pub use unchecked::{LastSeen, unchecked};
 use wildmatch::WildMatch;
@@ -139,7 +141,11 @@ impl Context<'_> {
     fn decide(&self, route: Route) -> Decision {
         let (subject, fleet) = (&self.request.subject, self.fleet);
         let mut decision = match (subject, route) {
-            (Subject::Awx(write), Route::Mutate) => awx::mutate(write, self),
+            (Subject::Awx(write), Route::Mutate) => {
+                let mut decision = awx::mutate(write, self);
+                credit::on_awx(&write.objects, &self.request.user, &mut decision);
+                decision
+            }
             (Subject::Awx(write), Route::Validate) => awx::validate(write, self),
             (Subject::Workload(write), Route::Mutate) => {
                 database::note(write, self, pods::mutate(write, self))
@@ -149,13 +155,14 @@ impl Context<'_> {
             }
             (Subject::Crd(write), Route::Mutate) => crd::mutate(write, fleet),
             (Subject::Crd(write), Route::Validate) => crd::validate(write, fleet),
+            (Subject::Policy(write), Route::Mutate) => credit::on_policy(write, &self.request.user),
             (Subject::Policy(write), Route::Validate) => policy::validate(write, fleet),
             (Subject::Restore(write), Route::Validate) => restore::validate(write, self),
             (Subject::Pod(pod), Route::Mutate) => bare_pod::mutate(pod, fleet),
-            (Subject::Rollback(write), Route::Mutate) => rollback::credit(write),
-            (Subject::Rollback(write), Route::Validate) => rollback::authorize(write, self),
+            (Subject::Rollout(write), Route::Mutate) => credit::mutate(write),
+            (Subject::Rollout(write), Route::Validate) => credit::validate(write, self),
             (Subject::ScaleUp(write), Route::Validate) => rollback::validate_scale(write, self),
-            (Subject::Policy(_) | Subject::Restore(_) | Subject::ScaleUp(_), Route::Mutate)
+            (Subject::Restore(_) | Subject::ScaleUp(_), Route::Mutate)
             | (Subject::Pod(_), Route::Validate)
             | (Subject::Exempt, _) => Decision::routine(),
         };

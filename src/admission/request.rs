@@ -8,10 +8,11 @@ use serde_json::{Value, value::RawValue};
 use super::{
     bare_pod::NewPod,
     crd,
+    credit::{RolloutWrite, User},
     json::Json,
     limits,
     restore::RestoreWrite,
-    rollback::{RollbackWrite, ScaleUp, User},
+    rollback::ScaleUp,
     size::Size,
     workload::WorkloadWrite,
 };
@@ -50,7 +51,7 @@ pub enum Subject<'a> {
     Crd(Write),
     Workload(WorkloadWrite<'a>),
     Pod(NewPod),
-    Rollback(RollbackWrite),
+    Rollout(RolloutWrite),
     ScaleUp(ScaleUp),
     /// Nothing that the guard judges. The webhook configurations leave most of these out already.
     Exempt,
@@ -298,9 +299,8 @@ impl<'a> Wire<'a> {
                 WorkloadWrite::of(kind, key, new, old).map_or(Subject::Exempt, Subject::Workload)
             }
             ("awx-guard.dev", "AWXRollout") => {
-                let user = self.user_info.in_full();
-                let write = new.zip(old).and_then(|(new, old)| RollbackWrite::of(&new, &old, user));
-                write.map_or(Subject::Exempt, Subject::Rollback)
+                let write = new.map(|new| RolloutWrite::of(&new, old.as_ref(), self.user_info.in_full()));
+                write.map_or(Subject::Exempt, Subject::Rollout)
             }
             ("autoscaling", "Scale") => {
                 let write = new.zip(old).and_then(|(new, old)| ScaleUp::of(&key.name, &new, &old));
@@ -332,11 +332,11 @@ impl<'a> Wire<'a> {
                 .strip_prefix("system:serviceaccount:kube-system:")
                 .is_some_and(|name| name == "generic-garbage-collector" || name.ends_with("-controller"));
         let is_being_deleted = |old: &Json| !old.get("metadata").get("deletionTimestamp").is_null();
-        // Any account can have such a name, and nobody is exempt from the verb.
-        is_controller && self.kind.kind != "AWXRollout"
+        // Any account can have such a name, and nobody may sign for another or do without the verb for a rollback.
+        let is_spared = is_controller || self.old_object.as_ref().is_some_and(is_being_deleted);
+        is_spared && self.kind.kind != "AWXRollout"
             || self.operation == Operation::Connect
             || self.sub_resource.as_ref().is_some_and(|name| !name.is_empty() && name != "scale")
-            || self.old_object.as_ref().is_some_and(is_being_deleted)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Writes that concern a rollback: the request for one, and what others write while it is under way.
+//! What others write while a rollback is under way.
 
 use serde_json::Value;
 
@@ -10,37 +10,9 @@ use super::{
     workload::{WorkloadWrite, is_paused, template_value},
 };
 use crate::{
-    model::{
-        FieldError, InstanceKey, Object, ROLLBACK_VERB, Rollback, RollbackRequest, Stored, Workload,
-        WorkloadKind, application_image,
-    },
+    model::{InstanceKey, Rollback, Stored, Workload, WorkloadKind, application_image},
     rollout::{self, Instance, rollback::hold},
 };
-
-/// Who sends a request, as the authorizer needs it.
-#[derive(Clone, Debug)]
-pub struct User {
-    pub username: String,
-    pub uid: Option<String>,
-    pub groups: Option<Vec<String>>,
-    pub extra: Option<Object>,
-}
-
-/// An update that sets or changes an `AWXRollout`'s `spec.rollback`. One in a new object asks for nothing, as it
-/// cannot name the uid.
-pub struct RollbackWrite {
-    pub user: User,
-    by: Option<String>,
-}
-
-impl RollbackWrite {
-    /// `None` for any other write.
-    pub(super) fn of(new: &Json, old: &Json, user: User) -> Option<Self> {
-        let (request, earlier) = (new.get("spec").get("rollback"), old.get("spec").get("rollback"));
-        let by = request.parse::<RollbackRequest>().and_then(|request| request.by);
-        (request.is_map() && !request.is_same(earlier)).then_some(Self { user, by })
-    }
-}
 
 /// A write to the `scale` subresource of a Deployment that has no replicas, which shows none of its labels.
 pub struct ScaleUp {
@@ -60,30 +32,6 @@ impl ScaleUp {
     fn workload<'a>(&self, stored: &'a Stored) -> Option<&'a Workload> {
         stored.deployments().find(|deployment| deployment.name == self.deployment)
     }
-}
-
-pub(super) fn credit(write: &RollbackWrite) -> Decision {
-    let mut decision = Decision::routine();
-    if write.by.as_ref() != Some(&write.user.username) {
-        decision.set(&["spec", "rollback", "by"], Some(write.user.username.as_str().into()));
-    }
-    decision
-}
-
-pub(super) fn authorize(write: &RollbackWrite, context: &Context) -> Decision {
-    let (user, namespace) = (&write.user.username, &context.request.object.namespace);
-    let (field, problem) = match context.fleet.may_roll_back {
-        Some(true) if write.by.as_ref() == Some(user) => return Decision::default(),
-        Some(true) => ("spec.rollback.by", format!("must be {user}")),
-        Some(false) => (
-            "spec.rollback",
-            format!(
-                "{user} lacks the verb {ROLLBACK_VERB} on awxrollouts in {namespace}; the role awx-guard-rollback has it"
-            ),
-        ),
-        None => ("spec.rollback", format!("awx-guard cannot tell whether {user} may roll back. Try again")),
-    };
-    Decision::default().refusing(vec![FieldError::new(field, problem)])
 }
 
 /// Keeps the fields in `spec` as a rollback needs them. Returns a warning if that changes any.

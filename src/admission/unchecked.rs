@@ -54,7 +54,7 @@ fn may_restart(cached: &Decision, known: Option<&Awx>, context: &Context) -> boo
         Subject::Policy(_)
         | Subject::Restore(_)
         | Subject::Pod(_)
-        | Subject::Rollback(_)
+        | Subject::Rollout(_)
         | Subject::ScaleUp(_)
         | Subject::Exempt => false,
     }

@@ -3,6 +3,7 @@
 use super::{
     Outcome,
     instances::{Changed, conclude, for_each},
+    reason::Reason,
 };
 use crate::{
     model::{Duration, Release, RolloutId},
@@ -21,12 +22,16 @@ pub struct Args {
 
     /// Release only this rollout, from `status` or from a refusal. A downgrade needs it, and so does
     /// accepting a database that was replaced
-    #[arg(long, conflicts_with_all = ["all", "selector"], value_parser = rollout_id)]
+    #[arg(long, conflicts_with_all = ["all", "selector", "policy"], value_parser = rollout_id)]
     id: Option<RolloutId>,
 
     /// Skip windows, order and slots
     #[arg(long)]
     now: bool,
+
+    /// Start even during a freeze. That goes on the record
+    #[arg(long)]
+    ignore_freeze: bool,
 
     /// Do not wait for running jobs
     #[arg(long)]
@@ -49,12 +54,15 @@ pub struct Args {
     workloads_only: bool,
 
     /// Show progress until the rollout has ended
-    #[arg(long, conflicts_with = "dry_run")]
+    #[arg(long)]
     wait: bool,
 
     /// How long to wait, such as 30m [default: no limit]
     #[arg(long, requires = "wait", value_name = "DURATION")]
     timeout: Option<Duration>,
+
+    #[command(flatten)]
+    why: Reason,
 
     #[command(flatten)]
     changed: Changed,
@@ -75,6 +83,8 @@ pub async fn run(args: Args) -> anyhow::Result<Outcome> {
         upgrade,
         id,
         now,
+        ignore_freeze,
+        why: Reason { reason },
         no_drain,
         no_backup,
         waive,
@@ -84,7 +94,19 @@ pub async fn run(args: Args) -> anyhow::Result<Outcome> {
         timeout,
         changed,
     } = args;
-    let request = Request { id, upgrade, now, no_drain, no_backup, waive, no_verify, workloads_only };
+    changed.trial.check_no_wait(wait)?;
+    let request = Request {
+        id,
+        reason,
+        upgrade,
+        now,
+        ignore_freeze,
+        no_drain,
+        no_backup,
+        waive,
+        no_verify,
+        workloads_only,
+    };
     let (cluster, targets) = changed.find().await?;
     anyhow::ensure!(
         request.id.is_none() || targets.len() == 1,
@@ -92,7 +114,7 @@ pub async fn run(args: Args) -> anyhow::Result<Outcome> {
     );
     let mut approved = Vec::new();
     let outcome = for_each(&targets, async |target| {
-        let Some(followed) = approve(&cluster, target, &request, changed.dry_run).await? else {
+        let Some(followed) = approve(&cluster, target, &request).await? else {
             let reason = match target.stored.awx.is_auto_upgrade_off() {
                 _ if workloads_only => "has no paused Deployment",
                 true if !upgrade => {

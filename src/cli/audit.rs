@@ -17,7 +17,7 @@ use crate::{
     report::Format,
 };
 
-const CLUSTER_FLAGS: [&str; 4] = ["namespace", "all_namespaces", "context", "kubeconfig"];
+const CLUSTER_FLAGS: [&str; 5] = ["namespace", "all_namespaces", "context", "kubeconfig", "as_user"];
 
 #[derive(clap::Args)]
 #[command(mut_arg("namespace", |arg| arg.help("Only this namespace")))]

@@ -2,7 +2,11 @@
 
 use anyhow::bail;
 
-use super::{Outcome, connection::Connection, print_error};
+use super::{
+    Outcome,
+    connection::{Connection, DryRunFlag},
+    print_error,
+};
 use crate::{
     cluster::Cluster,
     model::Stored,
@@ -15,12 +19,16 @@ pub const TYPE_PREFIX: &str = "awx.awx.ansible.com/";
 #[derive(clap::Args)]
 pub struct Instances {
     /// AWX resources. May be left out where the namespace has only one
-    #[arg(value_name = "NAME", value_parser = name, conflicts_with_all = ["selector", "all_namespaces"])]
+    #[arg(value_name = "NAME", value_parser = name, conflicts_with_all = ["selector", "policy", "all_namespaces"])]
     pub names: Vec<String>,
 
     /// Only instances with these labels, such as tier=prod
     #[arg(short = 'l', long)]
     pub selector: Option<String>,
+
+    /// Only instances that this AWXPolicy selects, in every namespace unless -n names one
+    #[arg(long, value_name = "NAME")]
+    policy: Option<String>,
 
     /// Look in every namespace
     #[arg(short = 'A', long)]
@@ -30,39 +38,54 @@ pub struct Instances {
     pub connection: Connection,
 }
 
+/// Takes kubectl's `TYPE/NAME` too, for an AWX and for its `AWXRollout`.
 pub fn name(text: &str) -> Result<String, &'static str> {
-    match text.strip_prefix(TYPE_PREFIX).unwrap_or(text) {
-        name if name.contains('/') => Err("give the name alone, and its namespace with -n"),
-        name => Ok(name.to_owned()),
+    let Some((kind, name)) = text.split_once('/') else { return Ok(text.to_owned()) };
+    let kind = kind.split('.').next().unwrap_or_default().to_lowercase();
+    match matches!(kind.as_str(), "awx" | "awxs" | "awxrollout" | "awxrollouts") && !name.contains('/') {
+        true => Ok(name.to_owned()),
+        false => Err("give NAME or awx/NAME, and its namespace with -n"),
     }
 }
 
 impl Instances {
     pub async fn find(&self) -> anyhow::Result<(Cluster, Vec<Stored>)> {
         let cluster = self.connection.connect().await?;
-        let selection = Selection {
-            namespace: (!self.all_namespaces).then(|| cluster.default_namespace().to_owned()),
+        let found = self.selection(&cluster).find(&cluster).await?;
+        Ok((cluster, found))
+    }
+
+    pub fn selection(&self, cluster: &Cluster) -> Selection {
+        Selection {
+            namespace: (!self.spans_namespaces()).then(|| cluster.default_namespace().to_owned()),
             names: self.names.clone(),
             labels: self.selector.clone().unwrap_or_default(),
-        };
-        let found = selection.find(&cluster).await?;
-        Ok((cluster, found))
+            policy: self.policy.clone(),
+        }
+    }
+
+    /// A policy belongs to no namespace.
+    pub fn spans_namespaces(&self) -> bool {
+        self.all_namespaces || self.policy.is_some() && self.connection.namespace.is_none()
     }
 
     /// Whether it asks for whatever matches, rather than for certain instances.
     pub fn is_a_search(&self) -> bool {
-        self.all_namespaces || self.selector.is_some()
+        self.all_namespaces || self.is_filtered()
+    }
+
+    fn is_filtered(&self) -> bool {
+        self.selector.is_some() || self.policy.is_some()
     }
 
     pub fn none_found(&self, cluster: &Cluster) -> String {
-        let labels = self.selector.as_ref().map(|labels| format!(" with {labels}")).unwrap_or_default();
-        match self.all_namespaces {
-            true => format!("found no AWX{labels}"),
-            false => format!(
-                "found no AWX{labels} in the namespace {}; see -n and -A",
-                cluster.default_namespace()
-            ),
-        }
+        let parts = [
+            self.selector.as_ref().map(|labels| format!(" with {labels}")),
+            self.policy.as_ref().map(|policy| format!(" of the policy {policy}")),
+            (!self.spans_namespaces())
+                .then(|| format!(" in the namespace {}; see -n and -A", cluster.default_namespace())),
+        ];
+        format!("found no AWX{}", String::from_iter(parts.into_iter().flatten()))
     }
 }
 
@@ -70,12 +93,11 @@ impl Instances {
 #[derive(clap::Args)]
 pub struct Changed {
     /// Every instance in the namespace, or with -A in the cluster
-    #[arg(long, conflicts_with_all = ["names", "selector"])]
+    #[arg(long, conflicts_with_all = ["names", "selector", "policy"])]
     all: bool,
 
-    /// Say what would happen, and change nothing
-    #[arg(long)]
-    pub dry_run: bool,
+    #[command(flatten)]
+    pub trial: DryRunFlag,
 
     #[command(flatten)]
     instances: Instances,
@@ -85,7 +107,7 @@ impl Changed {
     /// Changing more than one instance takes names, a selector or `--all`.
     pub async fn find(&self) -> anyhow::Result<(Cluster, Vec<Target>)> {
         if self.instances.all_namespaces && !self.is_bulk() {
-            bail!("-A needs --all or --selector");
+            bail!("-A needs --all, --selector or --policy");
         }
         let (cluster, found) = self.instances.find().await?;
         if found.is_empty() {
@@ -96,11 +118,11 @@ impl Changed {
             bail!("name an instance, or pass --all. The namespace has: {}", names.join(", "));
         }
         let targets = Target::read_all(&cluster, found).await?;
-        Ok((cluster, targets))
+        Ok((cluster.with_dry_run(self.trial.dry_run), targets))
     }
 
     fn is_bulk(&self) -> bool {
-        self.all || self.instances.selector.is_some()
+        self.all || self.instances.is_filtered()
     }
 
     /// An instance with nothing to do is a failure only if it was singled out: a script may have come too early.

@@ -7,35 +7,41 @@ mod completions;
 mod connection;
 mod decision_flags;
 mod demo;
+mod doctor;
+mod history;
 mod instances;
+mod output;
 mod pin;
 mod plan;
 mod plugin;
 mod preview;
+mod question;
+mod reason;
 mod review;
 mod rollback;
 mod runtime;
 mod serve;
 mod status;
 mod uninstall;
+mod version;
 
-use std::{
-    borrow::Cow,
-    env,
-    io::{self, Write},
-    process::ExitCode,
-};
+use std::{borrow::Cow, env, process::ExitCode};
 
 use clap::{Parser, Subcommand};
 
-use crate::model::{printable, printable_output};
+use self::output::{print, print_error};
+use crate::model::printable;
 
 /// Safe upgrades, defaults, pod templates and audits for AWX on Kubernetes.
 #[derive(Parser)]
-#[command(name = "awx-guard", bin_name = plugin::typed_name(), version)]
+#[command(name = "awx-guard", bin_name = plugin::typed_name(), version, args_override_self = true)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
+
+    // For the help and for completions. Each command reads its own.
+    #[command(flatten)]
+    _connection: connection::Connection,
 }
 
 #[derive(Subcommand)]
@@ -53,9 +59,13 @@ enum Command {
     /// Release a pending rollout
     Approve(approve::Args),
     /// Withdraw an approval or a rollback, end a drain or free a stalled slot
-    Cancel(instances::Changed),
+    Cancel(cancel::Args),
     /// Return an instance to before its last upgrade
     Rollback(rollback::Args),
+    /// Show past rollouts, with who has approved each and why
+    History(history::Args),
+    /// Check the installation and each instance, and give the fix for each fault
+    Doctor(doctor::Args),
     /// Run the webhook and the controller
     Serve(serve::Serve),
     /// Run recorded AdmissionReviews through mutation and validation
@@ -66,6 +76,8 @@ enum Command {
     Preview(preview::Args),
     /// Freeze pinned instances and remove the webhooks; works while the guard is down
     Uninstall(uninstall::Args),
+    /// Print the version of this program, and of the guard in the cluster
+    Version(version::Args),
     /// Print a completion script for a shell
     Completions(completions::Completions),
 }
@@ -81,7 +93,7 @@ enum Outcome {
 pub fn run() -> ExitCode {
     // Fails only if a provider is installed already.
     let _ = crate::pki::provider().install_default();
-    let command = match Cli::try_parse() {
+    let command = match Cli::try_parse_from(connection::with_the_command_first(env::args_os().collect())) {
         Ok(cli) => cli.command,
         // It quotes the argument, which can be the name of anyone's file.
         Err(error)
@@ -114,6 +126,9 @@ async fn dispatch(command: Command) -> anyhow::Result<Outcome> {
         Command::Approve(args) => approve::run(args).await,
         Command::Cancel(args) => cancel::run(args).await,
         Command::Rollback(args) => rollback::run(args).await,
+        Command::History(args) => history::run(args).await,
+        Command::Doctor(args) => doctor::run(args).await,
+        Command::Version(args) => version::run(args).await,
         Command::Serve(command) => command.run().await,
         Command::Review(command) => command.run(),
         Command::Audit(args) => audit::run(args).await,
@@ -121,18 +136,4 @@ async fn dispatch(command: Command) -> anyhow::Result<Outcome> {
         Command::Uninstall(args) => uninstall::run(args).await,
         Command::Completions(command) => command.run(),
     }
-}
-
-fn print_error(error: &anyhow::Error) {
-    for (index, line) in format!("{error:#}").lines().enumerate() {
-        anstream::eprintln!("{}{}", if index == 0 { "error: " } else { "" }, printable(line));
-    }
-}
-
-/// A reader that has seen enough, such as `head`, is no error.
-fn print(text: &str) -> io::Result<()> {
-    anstream::stdout().write_all(printable_output(text).as_bytes()).or_else(|error| match error.kind() {
-        io::ErrorKind::BrokenPipe => Ok(()),
-        _ => Err(error),
-    })
 }

@@ -30,10 +30,10 @@ pub async fn run(Args { mode, changed }: Args) -> anyhow::Result<Outcome> {
         Mode::Reject => Pin::Reject,
     });
     let (cluster, targets) = changed.find().await?;
-    for_each(&targets, async |target| ops::pin::pin(&cluster, target, mode, changed.dry_run).await).await
+    for_each(&targets, async |target| ops::pin::pin(&cluster, target, mode).await).await
 }
 
 pub async fn unpin(changed: Changed) -> anyhow::Result<Outcome> {
     let (cluster, targets) = changed.find().await?;
-    for_each(&targets, async |target| ops::pin::unpin(&cluster, target, changed.dry_run).await).await
+    for_each(&targets, async |target| ops::pin::unpin(&cluster, target).await).await
 }

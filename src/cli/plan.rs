@@ -4,7 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::bail;
 
-use super::{Outcome, instances::Instances};
+use super::{
+    Outcome,
+    instances::Instances,
+    output::{json, print_lines},
+};
 use crate::{
     files::Objects,
     model::{OperatorVersion, printable},
@@ -22,16 +26,20 @@ pub struct Args {
 
     /// Read instances, policies and whatever else there is from files, and use no cluster. - is stdin
     #[arg(long, value_name = "PATH", num_args = 1..)]
-    #[arg(conflicts_with_all = ["selector", "context", "kubeconfig"])]
+    #[arg(conflicts_with_all = ["selector", "policy", "context", "kubeconfig", "as_user"])]
     from: Vec<PathBuf>,
 
     /// The version of awx-operator that runs, in place of what the files say
     #[arg(long, value_name = "OPERATOR_VERSION", value_parser = parse_version, requires = "from")]
     running: Option<OperatorVersion>,
 
-    /// The format [default: a page for each instance, or with -A or -l a table]
+    /// The format [default: a page for each instance, or with -A, -l or --policy a table]
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
+
+    /// Print a table without its first line
+    #[arg(long)]
+    no_headers: bool,
 
     #[command(flatten)]
     instances: Instances,
@@ -46,7 +54,7 @@ enum Format {
     Images,
 }
 
-pub async fn run(Args { to, from, running, output, instances }: Args) -> anyhow::Result<Outcome> {
+pub async fn run(Args { to, from, running, output, no_headers, instances }: Args) -> anyhow::Result<Outcome> {
     let request = Request { to, running };
     let plans = if from.is_empty() {
         let (cluster, found) = instances.find().await?;
@@ -65,10 +73,13 @@ pub async fn run(Args { to, from, running, output, instances }: Args) -> anyhow:
         let namespace = instances.connection.namespace.as_deref().unwrap_or("default");
         plan::from_files(&Objects::load_into(&from, namespace)?, &instances.names, &request)?
     };
-    let lines = match output.unwrap_or(if instances.is_a_search() { Format::Table } else { Format::Text }) {
+    let usual = if instances.is_a_search() || no_headers { Format::Table } else { Format::Text };
+    let lines = match output.unwrap_or(usual) {
         Format::Text => Vec::from_iter(plans.iter().map(text::page)).join(&String::new()),
-        Format::Table => text::table(&plans).iter().map(|line| printable(line).into_owned()).collect(),
-        Format::Json => vec![serde_json::to_string_pretty(&plan::as_json(&plans))?],
+        Format::Table => {
+            text::table(&plans, !no_headers).iter().map(|line| printable(line).into_owned()).collect()
+        }
+        Format::Json => json(&plan::as_json(&plans))?,
         Format::Images => {
             for warning in copies::warnings(&plans) {
                 anstream::eprintln!("warning: {}", printable(&warning));
@@ -76,6 +87,6 @@ pub async fn run(Args { to, from, running, output, instances }: Args) -> anyhow:
             copies::lines(&plans)
         }
     };
-    super::print(&String::from_iter(lines.iter().map(|line| format!("{line}\n"))))?;
+    print_lines(&lines)?;
     Ok(if plans.iter().any(Planned::is_denied) { Outcome::Denied } else { Outcome::Fine })
 }

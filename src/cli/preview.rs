@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Outcome, connection::Connection};
+use super::{Outcome, connection::Connection, instances};
 use crate::{
     model::printable,
     ops::preview::{Edits, Preview, Previews, Scene},
@@ -11,7 +11,7 @@ use crate::{
 #[derive(clap::Args)]
 pub struct Args {
     /// AWX resources [default: the edited ones, else all in the namespace]
-    #[arg(value_name = "NAME")]
+    #[arg(value_name = "NAME", value_parser = instances::name)]
     names: Vec<String>,
 
     /// An edited AWX or AWXPolicy: shows what applying it would change. - is stdin
@@ -20,7 +20,7 @@ pub struct Args {
 
     /// Read instances, policies and the operator's workloads from files, and use no cluster
     #[arg(long, value_name = "PATH", num_args = 1..)]
-    #[arg(conflicts_with_all = ["all_namespaces", "namespace", "context", "kubeconfig"])]
+    #[arg(conflicts_with_all = ["all_namespaces", "namespace", "context", "kubeconfig", "as_user"])]
     from: Vec<PathBuf>,
 
     /// Look in every namespace

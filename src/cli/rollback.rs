@@ -1,11 +1,11 @@
 //! `awx-guard rollback`
 
-use std::io::{self, Write};
-
 use super::{
     Outcome,
-    connection::Connection,
+    connection::{Connection, DryRunFlag},
     instances::{self, conclude},
+    question::ask,
+    reason::Reason,
 };
 use crate::{
     model::Duration,
@@ -22,20 +22,18 @@ pub struct Args {
     #[arg(value_parser = instances::name)]
     name: String,
 
-    /// Say what would be lost, and change nothing
-    #[arg(long)]
-    dry_run: bool,
+    #[command(flatten)]
+    trial: DryRunFlag,
 
     /// Do not ask
     #[arg(long)]
     yes: bool,
 
-    /// Why, for the record
-    #[arg(long, value_name = "TEXT")]
-    reason: Option<String>,
+    #[command(flatten)]
+    why: Reason,
 
     /// Show progress until the rollback has ended
-    #[arg(long, conflicts_with = "dry_run")]
+    #[arg(long)]
     wait: bool,
 
     /// How long to wait, such as 30m [default: no limit]
@@ -47,12 +45,13 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<Outcome> {
-    let cluster = args.connection.connect().await?;
+    args.trial.check_no_wait(args.wait)?;
+    let cluster = args.connection.connect().await?.with_dry_run(args.trial.dry_run);
     let namespace = Some(cluster.default_namespace().to_owned());
     let found =
         Selection { namespace, names: vec![args.name], ..Selection::default() }.find(&cluster).await?;
     let confirm = |question: &str| Ok(args.yes || ask(question)?);
-    let request = Request { reason: args.reason, dry_run: args.dry_run, confirm: &confirm };
+    let request = Request { reason: args.why.reason, confirm: &confirm };
     let roll_back = async {
         let mut followed = Vec::new();
         for target in Target::read_all(&cluster, found).await? {
@@ -61,9 +60,4 @@ pub async fn run(args: Args) -> anyhow::Result<Outcome> {
         follow(&cluster, followed, args.timeout.unwrap_or_default()).await
     };
     conclude(roll_back.await)
-}
-
-fn ask(question: &str) -> io::Result<bool> {
-    write!(io::stderr(), "{question} Type yes: ")?;
-    Ok(io::stdin().lines().next().transpose()?.is_some_and(|answer| answer.trim() == "yes"))
 }

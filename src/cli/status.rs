@@ -1,18 +1,23 @@
 //! `awx-guard status`
 
+use std::io;
+
 use jiff::Timestamp;
 
 use super::{
     Outcome,
     instances::{Instances, TYPE_PREFIX},
+    output::{json, print_lines, unless_unread, write_lines, yaml},
 };
 use crate::{
-    model::printable,
+    cluster::Cluster,
+    model::{Stored, printable},
     ops::{
         Target,
         explain::explain,
         health::Health,
-        overview::{self, Layout},
+        overview::{self, Layout, Table},
+        watch::{News, watch},
     },
 };
 
@@ -21,6 +26,14 @@ pub struct Args {
     /// The format [default: an explanation of each instance that is named or alone, else a table]
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
+
+    /// Go on, and print an instance again whenever it changes
+    #[arg(short, long)]
+    watch: bool,
+
+    /// Print a table without its first line
+    #[arg(long)]
+    no_headers: bool,
 
     #[command(flatten)]
     instances: Instances,
@@ -35,25 +48,27 @@ enum Format {
     Name,
 }
 
-pub async fn run(Args { output, instances }: Args) -> anyhow::Result<Outcome> {
+pub async fn run(args: Args) -> anyhow::Result<Outcome> {
+    let Args { output, ref instances, .. } = args;
     let (cluster, found) = instances.find().await?;
-    let data = || match &found[..] {
-        [one] if !instances.names.is_empty() => overview::object(one),
-        all => overview::list(all),
-    };
     let is_singled_out = !instances.names.is_empty() || found.len() == 1 && !instances.is_a_search();
-    let is_explained = output.is_none() && is_singled_out && !found.is_empty();
+    let is_explained = output.is_none() && is_singled_out && !args.watch && !args.no_headers;
     let health = Health::check(&cluster, &found).await;
     // An explanation has a line for it. Any other output keeps its shape.
     if let Some(warning) = health.warning().filter(|_| !is_explained) {
         anstream::eprintln!("Warning: {}", printable(&warning));
     }
+    if args.watch {
+        return args.keep_printing(&cluster, found).await.map(|()| Outcome::Fine);
+    }
+    let data = || match &found[..] {
+        [one] if !instances.names.is_empty() => overview::object(one),
+        all => overview::list(all),
+    };
     let lines = match output {
-        Some(Format::Json) => vec![serde_json::to_string_pretty(&data())?],
-        Some(Format::Yaml) => vec![serde_saphyr::to_string(&data())?.trim_end().to_owned()],
-        Some(Format::Name) => {
-            found.iter().map(|one| format!("{TYPE_PREFIX}{}", one.awx.metadata.name)).collect()
-        }
+        Some(Format::Json) => json(&data())?,
+        Some(Format::Yaml) => yaml(&data())?,
+        Some(Format::Name) => found.iter().map(typed_name).collect(),
         _ if found.is_empty() => {
             anstream::eprintln!("{}", printable(&instances.none_found(&cluster)));
             Vec::new()
@@ -65,12 +80,44 @@ pub async fn run(Args { output, instances }: Args) -> anyhow::Result<Outcome> {
             }
             pages.join(&String::new())
         }
-        None | Some(Format::Table | Format::Wide) => {
-            let layout =
-                Layout { with_namespace: instances.all_namespaces, wide: output == Some(Format::Wide) };
-            overview::table(&found, layout, Timestamp::now())
-        }
+        None | Some(Format::Table | Format::Wide) => args.table().add(&found, Timestamp::now()),
     };
-    super::print(&lines.iter().map(|line| format!("{line}\n")).collect::<String>())?;
+    print_lines(&lines)?;
     Ok(Outcome::Fine)
+}
+
+impl Args {
+    fn table(&self) -> Table {
+        Table::new(Layout {
+            with_namespace: self.instances.spans_namespaces(),
+            wide: self.output == Some(Format::Wide),
+            with_header: !self.no_headers,
+        })
+    }
+
+    /// As with kubectl, data comes one object at a time.
+    async fn keep_printing(&self, cluster: &Cluster, found: Vec<Stored>) -> anyhow::Result<()> {
+        let mut table = self.table();
+        let show = |news: News| {
+            let lines = match (self.output, &news) {
+                (None | Some(Format::Table | Format::Wide), _) => table.add_news(&news, Timestamp::now()),
+                (Some(Format::Name), _) => news.instances().iter().map(typed_name).collect(),
+                (Some(format), _) => {
+                    let objects = news.instances().iter().map(overview::object);
+                    let documents = objects.map(|object| match format {
+                        Format::Yaml => Ok([vec!["---".to_owned()], yaml(&object)?].concat()),
+                        _ => json(&object),
+                    });
+                    documents.collect::<anyhow::Result<Vec<_>>>()?.concat()
+                }
+            };
+            Ok(write_lines(&lines)?)
+        };
+        let Err(ended) = watch(cluster, &self.instances.selection(cluster), found, show).await;
+        Ok(unless_unread(Err(ended.downcast::<io::Error>()?))?)
+    }
+}
+
+fn typed_name(stored: &Stored) -> String {
+    format!("{TYPE_PREFIX}{}", stored.awx.metadata.name)
 }

@@ -1,14 +1,24 @@
 //! `awx-guard uninstall`
 
-use super::{Outcome, connection::Connection, instances::conclude};
+use std::io::{self, IsTerminal};
+
+use super::{
+    Outcome,
+    connection::{Connection, DryRunFlag},
+    instances::conclude,
+    question::ask,
+};
 use crate::ops::uninstall::Uninstall;
 
 #[derive(clap::Args)]
 #[command(mut_arg("namespace", |arg| arg.hide(true).value_parser(no_namespace)))]
 pub struct Args {
-    /// Say what would happen, and change nothing
+    #[command(flatten)]
+    trial: DryRunFlag,
+
+    /// Do not ask. Without a terminal it never does
     #[arg(long)]
-    dry_run: bool,
+    yes: bool,
 
     /// Remove the webhooks even if a pinned instance could not be secured first
     #[arg(long)]
@@ -23,7 +33,8 @@ fn no_namespace(_: &str) -> Result<String, &'static str> {
     Err("uninstall acts on every namespace, and finds the guard's by itself")
 }
 
-pub async fn run(Args { dry_run, force, connection }: Args) -> anyhow::Result<Outcome> {
-    let cluster = connection.connect().await?;
-    conclude(Uninstall { cluster: &cluster, dry_run, force }.run().await)
+pub async fn run(Args { trial, yes, force, connection }: Args) -> anyhow::Result<Outcome> {
+    let cluster = connection.connect().await?.with_dry_run(trial.dry_run);
+    let confirm = |question: &str| Ok(yes || !io::stdin().is_terminal() || ask(question)?);
+    conclude(Uninstall::new(&cluster, force).await?.run(&confirm).await)
 }

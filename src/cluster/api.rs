@@ -2,12 +2,19 @@
 
 use std::time::Duration;
 
-use futures::future::{BoxFuture, FutureExt, TryFutureExt};
-use kube::api::{Api, DeleteParams, DynamicObject, ListParams, Patch, PatchParams, PostParams, TypeMeta};
+use futures::{
+    Stream, StreamExt,
+    future::{BoxFuture, FutureExt, TryFutureExt, ready},
+};
+use kube::{
+    api::{Api, DeleteParams, DynamicObject, ListParams, Patch, PatchParams, PostParams, TypeMeta},
+    core::Request,
+    runtime::{WatchStreamExt, watcher},
+};
 use serde_json::{Value, json};
 
-use super::{Cluster, Error, Kind, Result, error::Cause};
-use crate::model::is_name;
+use super::{Cluster, DryRun, Error, Kind, Result, error::Cause, read::key_of};
+use crate::model::{InstanceKey, is_name};
 
 /// Above the API server's limit for one webhook call, which a write may have to wait for twice.
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -20,6 +27,20 @@ pub struct Collection<'a> {
     pub(super) api: Api<DynamicObject>,
     kind: Kind,
     namespace: Option<&'a str>,
+    dry_run: DryRun,
+}
+
+/// An object as a watch shows it.
+pub struct Seen {
+    pub key: InstanceKey,
+    /// `None` once it is gone.
+    pub object: Option<Value>,
+}
+
+/// What the API server would store, and what it warns of.
+pub struct Tried {
+    pub object: Value,
+    pub warnings: Vec<String>,
 }
 
 impl Cluster {
@@ -28,7 +49,7 @@ impl Cluster {
             Some(namespace) => Api::namespaced_with(self.client(), namespace, &kind.resource()),
             None => Api::all_with(self.client(), &kind.resource()),
         };
-        Collection { api, kind, namespace }
+        Collection { api, kind, namespace, dry_run: self.dry_run }
     }
 }
 
@@ -59,36 +80,111 @@ impl Collection<'_> {
         Ok(self.send("list", "", self.api.list(&params).boxed()).await?.into_iter().map(plain).collect())
     }
 
+    /// Each object that there is, and then each change. It goes on after an error.
+    pub fn watch(&self, labels: &str) -> impl Stream<Item = Result<Seen>> + use<> {
+        use watcher::{Error as Failure, Event};
+        let action = self.action("watch", "");
+        let seen = |object, exists: bool| {
+            let object = plain(object);
+            Some(Ok(Seen { key: key_of(&object), object: exists.then_some(object) }))
+        };
+        let events = watcher::watcher(
+            self.api.clone(),
+            watcher::Config::default().labels(labels).page_size(PAGE_SIZE),
+        );
+        events.default_backoff().filter_map(move |event| {
+            let failed = |cause| Some(Err(Error { action: action.clone(), cause }));
+            ready(match event {
+                Ok(Event::InitApply(object) | Event::Apply(object)) => seen(object, true),
+                Ok(Event::Delete(object)) => seen(object, false),
+                // After those two errors it lists again, or goes on where it was.
+                Ok(Event::Init | Event::InitDone) | Err(Failure::WatchError(_) | Failure::WatchFailed(_)) => {
+                    None
+                }
+                Err(Failure::InitialListFailed(error) | Failure::WatchStartFailed(error)) => {
+                    failed(error.into())
+                }
+                Err(other) => failed(Cause::NoAnswer(other.to_string())),
+            })
+        })
+    }
+
     /// Fills in `apiVersion` and `kind`.
     pub async fn create(&self, object: Value, dry_run: bool) -> Result<Value> {
-        let params = PostParams { dry_run, field_manager: Some(FIELD_MANAGER.to_owned()) };
-        let create = async {
-            let (resource, object) = (self.kind.resource(), serde_json::from_value(object));
-            let types = Some(TypeMeta { api_version: resource.api_version, kind: resource.kind });
-            self.api
-                .create(&params, &DynamicObject { types, ..object.map_err(kube::Error::SerdeError)? })
-                .await
+        let params = PostParams {
+            dry_run: dry_run || self.dry_run.is_on(),
+            field_manager: Some(FIELD_MANAGER.to_owned()),
         };
-        self.send("create", "", create.boxed()).await.map(plain)
+        let create = async { self.api.create(&params, &self.typed(object)?).await };
+        self.write("create", "", create.map_ok(plain).boxed()).await
+    }
+
+    /// A dry run of [`Self::create`]. kube's `Api` would drop the warnings.
+    pub async fn try_creating(&self, object: Value) -> Result<Tried> {
+        let create = async {
+            let body = serde_json::to_vec(&self.typed(object)?).map_err(kube::Error::SerdeError)?;
+            let params = PostParams { dry_run: true, field_manager: None };
+            let request = Request::new(self.api.resource_url())
+                .create(&params, body)
+                .map_err(kube::Error::BuildRequest)?;
+            let (head, body) =
+                self.api.clone().into_client().send(request.map(Into::into)).await?.into_parts();
+            let body = body.collect_bytes().await?;
+            if !head.status.is_success() {
+                return Err(kube::Error::Api(
+                    serde_json::from_slice(&body).map_err(kube::Error::SerdeError)?,
+                ));
+            }
+            let warnings = head
+                .headers
+                .get_all("warning")
+                .iter()
+                .map(|it| String::from_utf8_lossy(it.as_bytes()).into_owned());
+            Ok(Tried {
+                object: serde_json::from_slice(&body).map_err(kube::Error::SerdeError)?,
+                warnings: warnings.collect(),
+            })
+        };
+        self.send("create", "", create.boxed()).await
     }
 
     /// Sends a JSON merge patch.
     pub async fn patch(&self, name: &str, patch: &Value) -> Result<Value> {
-        let (params, patch) = (PatchParams::apply(FIELD_MANAGER), Patch::Merge(patch));
-        self.send("patch", name, self.api.patch(name, &params, &patch).boxed()).await.map(plain)
+        let (params, patch) = (self.patch_params(), Patch::Merge(patch));
+        self.write("patch", name, self.api.patch(name, &params, &patch).map_ok(plain).boxed()).await
     }
 
     pub(super) async fn patch_status(&self, name: &str, patch: json_patch::Patch) -> Result<Value> {
-        let (params, patch) = (PatchParams::apply(FIELD_MANAGER), Patch::<()>::Json(patch));
-        self.send("update the status of", name, self.api.patch_status(name, &params, &patch).boxed())
-            .await
-            .map(plain)
+        let (params, patch) = (self.patch_params(), Patch::<()>::Json(patch));
+        let request = self.api.patch_status(name, &params, &patch);
+        self.write("update the status of", name, request.map_ok(plain).boxed()).await
     }
 
     /// With what it owns, such as a Job's pods. An object that is gone already is no error.
     pub async fn delete(&self, name: &str) -> Result<()> {
-        let params = DeleteParams::background();
-        unless_missing(self.send("delete", name, self.api.delete(name, &params).boxed()).await).map(drop)
+        let params = DeleteParams { dry_run: self.dry_run.is_on(), ..DeleteParams::background() };
+        unless_missing(self.write("delete", name, self.api.delete(name, &params).map_ok(drop).boxed()).await)
+            .map(drop)
+    }
+
+    fn typed(&self, object: Value) -> kube::Result<DynamicObject> {
+        let resource = self.kind.resource();
+        let types = Some(TypeMeta { api_version: resource.api_version, kind: resource.kind });
+        Ok(DynamicObject { types, ..serde_json::from_value(object).map_err(kube::Error::SerdeError)? })
+    }
+
+    fn patch_params(&self) -> PatchParams {
+        PatchParams { dry_run: self.dry_run.is_on(), ..PatchParams::apply(FIELD_MANAGER) }
+    }
+
+    /// A dry run on the client has an empty answer.
+    async fn write<T: Default>(
+        &self,
+        verb: &str,
+        name: &str,
+        request: BoxFuture<'_, kube::Result<T>>,
+    ) -> Result<T> {
+        if self.dry_run == DryRun::Client { Ok(T::default()) } else { self.send(verb, name, request).await }
     }
 
     async fn send<T>(&self, verb: &str, name: &str, request: BoxFuture<'_, kube::Result<T>>) -> Result<T> {
@@ -100,11 +196,13 @@ impl Collection<'_> {
         } else {
             Err(failed("that is not a valid Kubernetes name"))
         };
-        answer.map_err(|cause| {
-            let what = format!("{verb} {} {name}", self.kind.resource().plural);
-            let place = self.namespace.map(|namespace| format!(" in {namespace}")).unwrap_or_default();
-            Error { action: format!("{}{place}", what.trim_end()), cause }
-        })
+        answer.map_err(|cause| Error { action: self.action(verb, name), cause })
+    }
+
+    fn action(&self, verb: &str, name: &str) -> String {
+        let what = format!("{verb} {} {name}", self.kind.plural());
+        let place = self.namespace.map(|namespace| format!(" in {namespace}")).unwrap_or_default();
+        format!("{}{place}", what.trim_end())
     }
 }
 

@@ -312,11 +312,9 @@ fn read_labels(object: &Value, _: Option<&StringMap>) -> Option<StringMap> {
 }
 
 fn read_crd(object: &Value, _: Option<&Crd>) -> Option<Crd> {
-    let mut extended = object.clone();
-    schema::extend(&mut extended, None, &[]);
     Some(Crd {
         version: ["uid", "generation"].map(|field| object["metadata"][field].clone()),
         schema: Schema::from_crd(object)?.into(),
-        is_extended: extended == *object,
+        is_extended: schema::is_extended(object),
     })
 }

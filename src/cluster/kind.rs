@@ -43,6 +43,10 @@ pub enum Kind {
 }
 
 impl Kind {
+    pub fn plural(self) -> String {
+        self.resource().plural
+    }
+
     pub(super) fn resource(self) -> ApiResource {
         fn of<K: Resource<DynamicType = ()>>() -> ApiResource {
             ApiResource::erase::<K>(&())

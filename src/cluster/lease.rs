@@ -20,6 +20,8 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
+use crate::model::annotation;
+
 const NAME: &str = "awx-guard";
 /// The holder while `awx-guard uninstall` keeps the controller stopped. It answers no review.
 pub const UNINSTALL: &str = "awx-guard-uninstall";
@@ -30,6 +32,13 @@ const RENEW_DEADLINE: Duration = Duration::from_secs(10);
 const INTERVAL: Duration = Duration::from_secs(2);
 /// Leaves time for a second try before the deadline, when a connection hangs.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(4);
+
+/// The version of the replica that holds a Lease. One that does not write it leaves its predecessor's there.
+pub fn leaders_version(lease: &serde_json::Value) -> Option<&str> {
+    let (version, writer) =
+        lease["metadata"]["annotations"][annotation::VERSION].as_str()?.split_once(' ')?;
+    (lease["spec"]["holderIdentity"] == writer).then_some(version)
+}
 
 /// Whether another replica holds the Lease. One that has expired or been released is held by nobody.
 #[derive(Default)]
@@ -204,6 +213,8 @@ impl<'a> Candidate<'a> {
         }
         spec.renew_time = now;
         spec.lease_duration_seconds = Some(DURATION_SECONDS.into());
+        let version = format!("{} {}", env!("CARGO_PKG_VERSION"), self.identity);
+        lease.metadata.annotations.get_or_insert_default().insert(annotation::VERSION.to_owned(), version);
         if exists {
             self.leases.replace(NAME, &PostParams::default(), &lease).await?;
         } else {

@@ -5,10 +5,11 @@ mod batch;
 mod cache;
 pub mod config;
 mod contact;
+mod dry_run;
 mod error;
 mod kind;
 pub mod lease;
-mod own_crds;
+pub mod own_crds;
 mod read;
 mod restores;
 mod store;
@@ -18,9 +19,10 @@ mod write;
 use std::{sync::Arc, time::Duration};
 
 use anyhow::Context;
-pub use api::FIELD_MANAGER;
+pub use api::{FIELD_MANAGER, Seen, Tried};
 pub use cache::{Cache, Changed};
 pub use contact::Contact;
+pub use dry_run::DryRun;
 pub use error::{Error, Result};
 pub use kind::Kind;
 use kube::{Client, Config};
@@ -31,13 +33,23 @@ pub use own_crds::OwnCrds;
 pub struct Cluster {
     client: Client,
     reads: Arc<read::SharedReads>,
+    dry_run: DryRun,
 }
 
 impl Cluster {
     pub fn new(mut config: Config) -> anyhow::Result<Self> {
         config.connect_timeout = Some(Duration::from_secs(10));
         let client = Client::try_from(config).context("cannot set up the cluster's client")?;
-        Ok(Self { client, reads: Arc::default() })
+        Ok(Self { client, reads: Arc::default(), dry_run: DryRun::None })
+    }
+
+    /// It applies to every write, so that no command can overlook one.
+    pub fn with_dry_run(self, dry_run: DryRun) -> Self {
+        Self { dry_run, ..self }
+    }
+
+    pub fn dry_run(&self) -> DryRun {
+        self.dry_run
     }
 
     pub fn client(&self) -> Client {

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::model::{AwxPolicy, AwxRollout, InstanceKey};
 
-const MEND: &str = "kubectl apply --server-side --force-conflicts -k manifests/chart/crds";
+pub const MEND: &str = "kubectl apply --server-side --force-conflicts -k manifests/chart/crds";
 
 pub struct OwnCrds {
     /// False too until they have been read. One that is not installed has no field to lose, and counts as current.
@@ -37,7 +37,7 @@ impl OwnCrds {
         // The fields that each lacks. A store of its own for each, as a list removes what it does not name.
         let stores: [Store<Vec<String>>; 2] = Default::default();
         let unsynced = watch::Sender::new(stores.len());
-        let wanted = [json!(AwxPolicy::crd()), json!(AwxRollout::crd())];
+        let wanted = wanted();
         let watches = stores.iter().zip(&wanted).map(|(store, wanted)| {
             let name = wanted["metadata"]["name"].as_str().unwrap_or_default();
             let filter = Config::default().fields(&format!("metadata.name={name}"));
@@ -64,6 +64,11 @@ impl OwnCrds {
     }
 }
 
+/// As this build would install them.
+pub fn wanted() -> [Value; 2] {
+    [json!(AwxPolicy::crd()), json!(AwxRollout::crd())]
+}
+
 fn tell(missing: &[String]) {
     if missing.is_empty() {
         tracing::info!("the guard's CRDs are current again");
@@ -77,7 +82,7 @@ fn tell(missing: &[String]) {
 }
 
 /// The paths of the properties that the CRD `served` would drop from an object made for `wanted`.
-fn missing_fields(wanted: &Value, served: &Value) -> Vec<String> {
+pub fn missing_fields(wanted: &Value, served: &Value) -> Vec<String> {
     let kind = wanted["spec"]["names"]["kind"].as_str().unwrap_or_default();
     let mut missing = Vec::new();
     for version in versions(wanted) {

@@ -116,12 +116,12 @@ impl Cluster {
         Ok(deployed.len() + migrating.len())
     }
 
-    /// Whether RBAC lets `user` do `verb` to an `AWXRollout`.
-    pub async fn may(&self, user: &User, verb: &str, rollout: &InstanceKey) -> Result<bool> {
-        let resource = Kind::Rollout.resource();
+    /// Whether RBAC lets `user` do `verb` to an object. An empty name stands for all in the namespace.
+    pub async fn may(&self, user: &User, verb: &str, kind: Kind, object: &InstanceKey) -> Result<bool> {
+        let resource = kind.resource();
         let attributes = json!({
             "verb": verb, "group": resource.group, "resource": resource.plural,
-            "namespace": rollout.namespace, "name": rollout.name,
+            "namespace": object.namespace, "name": object.name,
         });
         let User { username, uid, groups, extra } = user;
         let spec = json!({"user": username, "uid": uid, "groups": groups, "extra": extra, "resourceAttributes": attributes});

@@ -4,15 +4,15 @@ use serde_json::{Value, json};
 
 use crate::{
     cluster::{Cluster, Kind, Result},
-    model::{Awx, WorkloadKind, annotation, operator},
-    rollout::Action,
+    model::{Awx, NoticeReason, Stored, WorkloadKind, annotation, operator},
+    rollout::{self, Action},
 };
 
 /// One that fails comes again with the next move.
-pub async fn carry_out(cluster: &Cluster, awx: &Awx, actions: &[Action]) {
+pub async fn carry_out(cluster: &Cluster, stored: &Stored, actions: &[Action]) {
     for action in actions {
-        if let Err(error) = act(cluster, awx, action).await {
-            tracing::warn!(instance = %awx.key(), %error, "an action failed and will be retried");
+        if let Err(error) = act(cluster, stored, action).await {
+            tracing::warn!(instance = %stored.awx.key(), %error, "an action failed and will be retried");
             // The operator must not be woken while the StatefulSet lacks its overlay.
             if matches!(action, Action::Refresh(WorkloadKind::StatefulSet, _)) {
                 break;
@@ -21,8 +21,8 @@ pub async fn carry_out(cluster: &Cluster, awx: &Awx, actions: &[Action]) {
     }
 }
 
-async fn act(cluster: &Cluster, awx: &Awx, action: &Action) -> Result<()> {
-    let key = awx.key();
+async fn act(cluster: &Cluster, stored: &Stored, action: &Action) -> Result<()> {
+    let (awx, key) = (&stored.awx, stored.awx.key());
     if matches!(action, Action::Scale { .. }) && cluster.is_being_restored(&key).await? {
         return Ok(());
     }
@@ -31,7 +31,17 @@ async fn act(cluster: &Cluster, awx: &Awx, action: &Action) -> Result<()> {
         // So that it fails on a new AWX of the same name.
         patch["metadata"]["uid"] = awx.metadata.uid.as_str().into();
     }
-    cluster.api(kind, Some(&key.namespace)).patch(name, &patch).await?;
+    let patched = cluster.api(kind, Some(&key.namespace)).patch(name, &patch).await?;
+    if let Action::Scale { replicas, .. } = action {
+        let is_rolling_back = rollout::may_be_rolling_back(stored);
+        let why =
+            if is_rolling_back { "for the rollback" } else { "as the spec asks, while the operator is held" };
+        // The generation makes it a new Event each time.
+        let generation = &patched["metadata"]["generation"];
+        let message =
+            format!("awx-guard has scaled Deployment/{name} to {replicas} (generation {generation}), {why}.");
+        cluster.publish(stored, &NoticeReason::Scaled.saying(message)).await;
+    }
     if !matches!(action, Action::CopyState(_)) {
         tracing::info!(instance = %key, ?action, "acted");
     }

@@ -10,7 +10,6 @@ use crate::{
     admission::Mode,
     cluster::Kind,
     model::{DrainStage, PolicyStatus, Stored, operator},
-    policy::Schedule,
     policy::{Policies, Settings},
     rollout::{Waves, backup},
     telemetry::InstanceMetrics,
@@ -58,7 +57,7 @@ pub async fn keep_summaries(controller: &Controller) {
 async fn store_policy_statuses(controller: &Controller, waves: &Waves) -> bool {
     let mut are_stored = true;
     for policy in waves.policies().iter() {
-        let error = Schedule::error_in(policy, controller.clock.now()).map(|error| error.to_string());
+        let error = policy.error(controller.clock.now()).map(|error| error.to_string());
         let status = PolicyStatus { instances: waves.size(&policy.name), error };
         if policy.status.as_ref() != Some(&status)
             && let Err(error) = controller.cluster.store_policy_status(&policy.name, &status).await

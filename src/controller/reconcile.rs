@@ -51,7 +51,7 @@ async fn try_reconcile<'a>(
     }
     survey(controller, &mut stored, &policies, waves).await;
     let next = store_next(controller, &stored, &policies, waves).await?;
-    actions::carry_out(&controller.cluster, &stored.awx, &next.actions).await;
+    actions::carry_out(&controller.cluster, &stored, &next.actions).await;
     drop(turn);
     Ok(if next.changes_status(&stored) { Progress::Made } else { progress })
 }
@@ -72,7 +72,7 @@ async fn report_hold(controller: &Controller, key: &InstanceKey, waves: &Waves) 
     next.only_reports_a_hold(&stored).then_some(())?;
     store(controller, &stored, &policies, &next).await.ok()?;
     announce(controller, &stored, &next).await;
-    actions::carry_out(&controller.cluster, &stored.awx, &next.actions).await;
+    actions::carry_out(&controller.cluster, &stored, &next.actions).await;
     Some(if next.changes_status(&stored) { Progress::Made } else { Progress::None })
 }
 

@@ -13,6 +13,10 @@ pub const ALLOW_DELETE: &str = "awx-guard.dev/allow-delete";
 
 /// On an AWX: a copy of those parts of its `AWXRollout`'s status that nothing else can tell.
 pub const RUNNING: &str = "awx-guard.dev/running";
+/// On an AWX or a policy: who has written its `approve`, as `2.19.1 by alice`.
+pub const APPROVED: &str = "awx-guard.dev/approved";
+/// On the Lease: the version of the replica that holds it, and that replica's identity.
+pub const VERSION: &str = "awx-guard.dev/version";
 /// On an AWX whose `auto_upgrade: false` the guard has set to true for one rollout.
 pub const AUTO_UPGRADE_LIFTED: &str = "awx-guard.dev/auto-upgrade-lifted";
 
@@ -28,7 +32,7 @@ pub const DATABASE: &str = "awx-guard.dev/database";
 pub const WAKE: &str = "awx-guard.dev/wake";
 
 /// Those that mean something on an AWX.
-pub const ON_AWX: [&str; 6] = [PIN, APPROVE, WAIVE, API_SECRET, RUNNING, AUTO_UPGRADE_LIFTED];
+pub const ON_AWX: [&str; 7] = [PIN, APPROVE, APPROVED, WAIVE, API_SECRET, RUNNING, AUTO_UPGRADE_LIFTED];
 
 /// kubectl's record of the last client-side apply.
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";

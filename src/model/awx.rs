@@ -181,6 +181,11 @@ impl AwxStatus {
             .is_some_and(|running| running.status == "True" && running.reason == "Running")
     }
 
+    /// Whether the last run has ended in a failure, and no other has begun.
+    pub fn has_failed(&self) -> bool {
+        self.condition("Failure").is_some_and(|failure| failure.status == "True") && !self.is_run_under_way()
+    }
+
     pub fn success_mark(&self) -> Option<SuccessMark> {
         // Old operators have no such condition, and give it as the reason of Running.
         let condition = self.condition("Successful").or_else(|| self.condition("Running"))?;

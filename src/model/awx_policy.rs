@@ -8,7 +8,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Duration, ImageMirror, Level, MAX_MIRRORS, Object, Role};
+use super::{Duration, Freeze, ImageMirror, Level, MAX_FREEZES, MAX_MIRRORS, Object, Role};
 
 /// The value of a policy's `approve` that approves everything but a downgrade, or the undoing of a rollback.
 pub const AUTOMATIC: &str = "automatic";
@@ -111,6 +111,9 @@ pub struct RolloutPolicy {
     pub backup: Option<BackupPolicy>,
     /// A rollout starts only while one of these is open. Absent or empty: at any time.
     pub windows: Option<Vec<Window>>,
+    /// No held rollout starts during these. Those of every policy that selects an instance count.
+    #[schemars(length(max = MAX_FREEZES))]
+    pub freezes: Option<Vec<Freeze>>,
     /// How many of the selected instances may drain, roll or be stalled at once.
     #[schemars(range(min = 1))]
     pub max_concurrent: Option<u32>,

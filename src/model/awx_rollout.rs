@@ -1,7 +1,5 @@
 //! The `AWXRollout` resource. Doc comments here become the CRD's descriptions.
 
-use std::collections::BTreeMap;
-
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta};
 use kube::CustomResource;
@@ -10,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    ApprovedEdits, Awx, Backups, Change, Deployed, Digest, DoorPass, Drain, Dump, Finding, InstallUuid,
-    Object, Observed, OperatorVersion, Pin, Plan, RefusedLogin, Revision, Rollback, RollbackRequest,
-    RolledBack, RolloutId, RolloutPlan, Setback, StepState, StepStatus, SuccessMark, WayBack,
-    awx_policy::any_object,
+    Approval, ApprovedEdits, Awx, Backups, Cancellation, Change, Deployed, Digest, DoorPass, Drain, Dump,
+    Finding, Frozen, Object, Observed, OperatorVersion, Pin, Plan, RefusedLogin, ReleasedBy, Revision,
+    Rollback, RollbackRequest, RolledBack, RolloutId, RolloutPlan, Setback, Signature, StepState, StepStatus,
+    SuccessMark, Versions, WayBack, awx_policy::any_object,
 };
 
 /// Approvals for the AWX instance of the same name, as the CLI gives them.
@@ -29,11 +27,11 @@ use super::{
     doc = "What runs on the AWX instance of the same name, what is pending, and why it waits.",
     printcolumn = r#"{"name": "Phase", "type": "string", "jsonPath": ".status.phase"}"#,
     printcolumn = r#"{"name": "Pin", "type": "string", "jsonPath": ".status.pin"}"#,
-    printcolumn = r#"{"name": "Running", "type": "string", "jsonPath": ".status.running.operatorVersion"}"#,
-    printcolumn = r#"{"name": "Pending", "type": "string", "jsonPath": ".status.pending.operatorVersion"}"#,
-    printcolumn = r#"{"name": "Id", "type": "string", "jsonPath": ".status.pending.id"}"#,
-    printcolumn = r#"{"name": "Waits For", "type": "string", "jsonPath": ".status.pending.waitsFor"}"#,
-    printcolumn = r#"{"name": "Next Window", "type": "string", "jsonPath": ".status.pending.nextWindow"}"#,
+    printcolumn = r#"{"name": "Running", "type": "string", "jsonPath": ".status.columns.running"}"#,
+    printcolumn = r#"{"name": "Pending", "type": "string", "jsonPath": ".status.columns.pending"}"#,
+    printcolumn = r#"{"name": "Id", "type": "string", "jsonPath": ".status.columns.id"}"#,
+    printcolumn = r#"{"name": "Waits For", "type": "string", "jsonPath": ".status.columns.waitsFor"}"#,
+    printcolumn = r#"{"name": "Next Window", "type": "string", "jsonPath": ".status.columns.nextWindow"}"#,
     printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#
 )]
 pub struct RolloutSpec {
@@ -63,62 +61,6 @@ impl AwxRollout {
         let uid = &awx.metadata.uid;
         uid.is_empty() || self.metadata.owner_references.iter().flatten().all(|owner| owner.uid == *uid)
     }
-}
-
-/// An approval of one rollout.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Approval {
-    /// The rollout's id, from `status.pending.id` or from a refusal.
-    pub id: RolloutId,
-    /// Skip windows, order and slots.
-    #[serde(default)]
-    pub now: bool,
-    /// Do not wait for running jobs.
-    #[serde(default)]
-    pub no_drain: bool,
-    /// Make no backup.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub no_backup: bool,
-    /// The ids of checks that only warn for this rollout.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub waive: Vec<String>,
-    /// The id that noBackup and waive were given for. Left over under a later id, they have no effect.
-    pub given_for: Option<RolloutId>,
-    /// When it was given, if a step had failed before. Any change of the spec starts another try.
-    pub retried_at: Option<Timestamp>,
-    /// The same id again, to complete without the step Verify. Left over under a later id, it has no effect.
-    pub no_verify: Option<RolloutId>,
-    /// Only resume these paused Deployments, each while it has the pod template with this hash.
-    pub workloads_only: Option<BTreeMap<String, Digest>>,
-    /// The install_uuid of a database that has replaced the old one on purpose. Verify then expects it.
-    pub accept_install_uuid: Option<InstallUuid>,
-}
-
-impl Approval {
-    /// A client that does not know these fields, such as release 0.1, leaves them in place when it patches the id.
-    fn without_leftovers(self) -> Self {
-        match &self.given_for {
-            Some(id) if *id != self.id => {
-                Self { no_backup: false, waive: Vec::new(), given_for: None, ..self }
-            }
-            _ => self,
-        }
-    }
-
-    pub fn skips_verify_of(&self, id: &RolloutId) -> bool {
-        self.no_verify.as_ref() == Some(id)
-    }
-}
-
-/// The withdrawal of every approval that one rollout had.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Cancellation {
-    /// The rollout's id.
-    pub id: RolloutId,
-    /// The values of the approve annotation and of the policy's `approve` that no longer count for it.
-    #[serde(default)]
-    pub withdrawn: Vec<String>,
 }
 
 /// Where the instance stands.
@@ -181,6 +123,8 @@ pub struct RolloutStatus {
     pub findings: Vec<Finding>,
     /// The last ten rollouts, newest first.
     pub history: Vec<PastRollout>,
+    /// What `kubectl get` shows. It is for people: programs should read the other fields.
+    pub columns: Option<Columns>,
     /// Ready, Reconciling and Stalled as kstatus reads them, and Protected.
     pub conditions: Vec<Condition>,
     /// The generation of the spec that this status reflects.
@@ -245,6 +189,22 @@ impl RolloutStatus {
     }
 }
 
+/// Of the rollout that is under way, else of the pending one. A dash stands for nothing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Columns {
+    /// The operator version that runs.
+    pub running: String,
+    /// The version that it moves to, or `edits`, or `rollback`.
+    pub pending: String,
+    /// Its id.
+    pub id: String,
+    /// What it waits for, or its step.
+    pub waits_for: String,
+    /// When the pending one can next start.
+    pub next_window: String,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, strum::Display)]
 pub enum Phase {
     Current,
@@ -278,8 +238,14 @@ pub struct Pending {
     pub reason: WaitReason,
     /// Why it waits, in words.
     pub message: String,
-    /// When the next maintenance window opens, unless one is open.
+    /// When a maintenance window is next open and no freeze is on, unless that is so now.
     pub next_window: Option<Timestamp>,
+    /// The freeze that holds it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub freeze: Option<Frozen>,
+    /// The approval that it has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Signature>,
     /// Since when something has been pending.
     pub since: Timestamp,
     /// Whether the operator's runs are refused meanwhile, so that it heals nothing.
@@ -326,6 +292,12 @@ pub struct Rolling {
     pub changes: Vec<Change>,
     /// What released it.
     pub released_by: ReleasedBy,
+    /// The approval that released it, and the latest that were given after that.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub approvals: Vec<Signature>,
+    /// Whether it was read back from the copy on the AWX, which whoever edits the AWX can write.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub restored: bool,
     /// When it was released.
     pub started_at: Timestamp,
     /// How far the operator's run has come.
@@ -348,18 +320,6 @@ pub struct Rolling {
     pub urgent: Option<Digest>,
     /// The backup that was made for it.
     pub backup: Option<Dump>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum ReleasedBy {
-    Cli,
-    Annotation,
-    Policy,
-    Unpinned,
-    // From another release, and kept as it is.
-    #[serde(untagged)]
-    #[schemars(skip)]
-    Other(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -398,12 +358,27 @@ pub struct PastRollout {
     pub changes: Vec<Change>,
     /// What released it.
     pub released_by: ReleasedBy,
+    /// The approval that released it, and the latest that were given after that.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub approvals: Vec<Signature>,
+    /// Whether it was read back from the copy on the AWX, which whoever edits the AWX can write.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub restored: bool,
     /// When it was released.
     pub started_at: Timestamp,
     /// When it ended.
     pub ended_at: Timestamp,
     /// How it ended.
     pub result: RolloutResult,
+    /// Who has cancelled it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cancellation: Option<Signature>,
+    /// For an upgrade: what ran before it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<Versions>,
+    /// For an upgrade: what it was to bring.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub to: Option<Versions>,
     /// Its steps, as they were then.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<StepStatus>,

@@ -1,6 +1,7 @@
 //! The objects that the guard reads and stores, and facts about awx-operator.
 
 pub mod annotation;
+mod approval;
 mod awx;
 mod awx_job;
 mod awx_policy;
@@ -13,6 +14,7 @@ mod digest;
 mod drain;
 mod duration;
 mod finding;
+mod freeze;
 mod image;
 mod key;
 mod login;
@@ -29,6 +31,7 @@ mod rollback;
 mod route;
 mod secret;
 mod selector;
+mod signature;
 mod step;
 mod stored;
 mod surroundings;
@@ -39,6 +42,7 @@ mod way_back;
 mod workload;
 pub mod yaml;
 
+pub use approval::*;
 pub use awx::*;
 pub use awx_job::*;
 pub use awx_policy::*;
@@ -49,6 +53,7 @@ pub use digest::*;
 pub use drain::*;
 pub use duration::*;
 pub use finding::*;
+pub use freeze::*;
 pub use image::*;
 pub use key::*;
 pub use login::*;
@@ -64,6 +69,7 @@ pub use rollback::*;
 pub use route::*;
 pub use secret::*;
 pub use selector::*;
+pub use signature::*;
 pub use step::*;
 pub use stored::*;
 pub use surroundings::*;

@@ -10,6 +10,7 @@ pub struct Notice {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum NoticeReason {
     RolloutHeld,
+    RolloutApproved,
     RolloutStarted,
     RolloutCompleted,
     RolloutCancelled,
@@ -24,6 +25,7 @@ pub enum NoticeReason {
     DrainFailed,
     DrainTimedOut,
     VerifyBlocked,
+    Scaled,
     CredentialsRotated,
     OverlayRejected,
     Unprotected,

@@ -8,6 +8,9 @@ pub const GROUP: &str = "awx.ansible.com";
 pub const API_VERSION: &str = "v1beta1";
 pub const CRD_NAME: &str = "awxs.awx.ansible.com";
 pub const MESH_CRD_NAME: &str = "awxmeshingresses.awx.ansible.com";
+pub const BACKUP_CRD_NAME: &str = "awxbackups.awx.ansible.com";
+/// In its own Deployment.
+pub const CONTAINER: &str = "awx-manager";
 /// On its own Deployment, as on that of most operators.
 pub const CONTROLLER_LABEL: &str = "control-plane=controller-manager";
 
@@ -34,7 +37,7 @@ pub const BACKUP: &str = "upgrade_backup";
 /// The operator's own container, if this is its Deployment.
 pub fn manager(deployment: &Value) -> Option<&Value> {
     let containers = deployment["spec"]["template"]["spec"]["containers"].as_array()?;
-    containers.iter().find(|container| container["name"] == "awx-manager")
+    containers.iter().find(|container| container["name"] == CONTAINER)
 }
 
 /// Whether changing a spec field can restart a pod. A field that is unknown can.

@@ -8,8 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Awx, Change, Deployed, Digest, Drain, Dump, Object, RolloutId, StepStatus, Stored,
-    awx_policy::any_object, backup::prefix,
+    Awx, Change, Deployed, Digest, Drain, Dump, LONGEST_REASON, Object, ReleasedBy, RolloutId, Signature,
+    StepStatus, Stored, awx_policy::any_object, backup::prefix,
 };
 
 /// The verb on `awxrollouts` without which nobody may ask for one.
@@ -24,7 +24,7 @@ pub struct RollbackRequest {
     /// The uid of this AWXRollout, so that a copy which is restored from a cluster backup asks for nothing.
     pub uid: String,
     /// Why, for the record.
-    #[schemars(length(max = 500))]
+    #[schemars(length(max = LONGEST_REASON))]
     pub reason: Option<String>,
     /// Who has asked. The webhook sets it.
     pub by: Option<String>,
@@ -39,6 +39,10 @@ impl RollbackRequest {
     /// The id of the rollback that it starts.
     pub fn rollout_id(&self) -> RolloutId {
         RolloutId::new(&Digest::of(&(&self.id, &self.uid, self.requested_at, self.no_restore)))
+    }
+
+    pub fn signature(&self) -> Signature {
+        Signature::new(ReleasedBy::Cli, self.by.as_deref(), self.reason.as_deref())
     }
 }
 

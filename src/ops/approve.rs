@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{Declined, Target, announce, follow::Followed, plan::summary, words, written};
 use crate::{
-    cluster::{Cluster, Kind},
+    cluster::{Cluster, DryRun, Kind},
     model::{
         Approval, Change, Digest, InstallUuid, Level, OperatorVersion, Pending, Role, RolloutId, RolloutSpec,
         RolloutStatus, Workload, summarize,
@@ -19,9 +19,11 @@ use crate::{
 #[derive(Clone, Debug, Default)]
 pub struct Request {
     pub id: Option<RolloutId>,
+    pub reason: Option<String>,
     /// Consents to a new operator version.
     pub upgrade: bool,
     pub now: bool,
+    pub ignore_freeze: bool,
     pub no_drain: bool,
     pub no_backup: bool,
     pub waive: Vec<String>,
@@ -54,16 +56,16 @@ pub async fn approve(
     cluster: &Cluster,
     target: &Target,
     request: &Request,
-    dry_run: bool,
 ) -> anyhow::Result<Option<Followed>> {
     let (key, target) = (target.key(), &target.caught_up(cluster).await?);
     let earlier = &target.rollout()?.spec;
     let Some(release) = release(target, request, Timestamp::now())? else { return Ok(None) };
     let approval_of = |id: RolloutId| {
-        let Request { now, no_drain, no_backup, no_verify, .. } = *request;
-        // A waiver lasts as long as its rollout: `--no-drain` later on must not bring the denial back.
-        let waived =
-            earlier.approval.iter().filter(|earlier| earlier.id == id).flat_map(|earlier| &earlier.waive);
+        let Request { now, ignore_freeze, no_drain, no_backup, no_verify, .. } = *request;
+        // Waivers and the reason last as long as their rollout: `--no-drain` later on must not bring a denial back.
+        let earlier = earlier.approval.as_ref().filter(|earlier| earlier.id == id);
+        let waived = earlier.into_iter().flat_map(|earlier| &earlier.waive);
+        let reason = request.reason.clone().or_else(|| earlier?.reason.clone());
         let has_failed = target
             .stored
             .status()
@@ -73,7 +75,11 @@ pub async fn approve(
             now,
             no_drain,
             no_backup,
-            given_for: (no_backup || !waive.is_empty()).then(|| id.clone()),
+            ignore_freeze,
+            given_for: (no_backup || ignore_freeze || !waive.is_empty() || reason.is_some())
+                .then(|| id.clone()),
+            by: None,
+            reason,
             waive,
             retried_at: has_failed.then(Timestamp::now),
             no_verify: no_verify.then(|| id.clone()),
@@ -92,7 +98,7 @@ pub async fn approve(
             (approval_of(id), vec!["This takes --no-verify back.".to_owned()])
         }
         Release::UnderWay(id) => {
-            announce(&format!("{key} is rolling already: {id}"), &[], false);
+            announce(&format!("{key} is rolling already: {id}"), &[], DryRun::None);
             return Ok(Some(Followed::new(&target.stored, id)));
         }
         Release::Rollout { id, contents } => {
@@ -121,11 +127,15 @@ pub async fn approve(
     let waiting = status.and_then(|status| status.pending.as_ref()).map(|pending| &pending.id);
     let lost = earlier.approval.as_ref().filter(|earlier| earlier.id != id && Some(&earlier.id) == waiting);
     details.extend(lost.map(|lost| format!("This replaces the approval of {}, which is pending.", lost.id)));
-    if !dry_run {
-        let rollouts = cluster.api(Kind::Rollout, Some(&key.namespace));
-        written(rollouts.patch(&key.name, &replacement(&approval, earlier, waiting)).await)?;
-    }
-    announce(&format!("{key} approved: {id}"), &details, dry_run);
+    let kept = approval.reason.as_ref().filter(|_| request.reason.is_none());
+    details.extend(kept.map(|reason| format!("It keeps the earlier approval's reason: {reason}")));
+    let rollouts = cluster.api(Kind::Rollout, Some(&key.namespace));
+    let stored = written(rollouts.patch(&key.name, &replacement(&approval, earlier, waiting)).await)?;
+    let by = stored["spec"]["approval"]["by"]
+        .as_str()
+        .map(|by| format!("It is on the record as approved by {by}."));
+    details.extend(by.filter(|_| !cluster.dry_run().is_on()));
+    announce(&format!("{key} approved: {id}"), &details, cluster.dry_run());
     Ok(Some(Followed::new(&target.stored, id)))
 }
 
@@ -306,7 +316,11 @@ fn conditions(target: &Target, request: &Request) -> Vec<String> {
         !request.no_drain && (!request.workloads_only || target.stored.deployments().any(is_drained));
     let drain = words::drain(&settings).filter(|_| may_drain);
     let drain = drain.map(|drain| format!("{}. --no-drain skips that.", drain.replacen('a', "A", 1)));
-    schedule.into_iter().chain(drain).collect()
+    let freeze = target.freeze(Timestamp::now()).map(|frozen| match request.ignore_freeze {
+        true => format!("It goes ahead in spite of {}.", frozen.title()),
+        false => format!("It is frozen {}. --ignore-freeze skips that.", words::thaw(&frozen)),
+    });
+    freeze.into_iter().chain(schedule).chain(drain).collect()
 }
 
 /// A merge patch that leaves nothing of an earlier approval. Another rollout that is `pending` stays cancelled.
@@ -314,7 +328,7 @@ pub(super) fn replacement(approval: &Approval, earlier: &RolloutSpec, pending: O
     let kept =
         earlier.cancellation.as_ref().filter(|other| other.id != approval.id && Some(&other.id) == pending);
     let mut patch = json!({"spec": {"approval": approval, "cancellation": kept}});
-    for optional in ["noBackup", "waive"] {
+    for optional in ["noBackup", "ignoreFreeze", "waive"] {
         // Null where it is left out, which removes the earlier one's.
         patch["spec"]["approval"][optional] = json!(approval)[optional].take();
     }

@@ -13,36 +13,41 @@ use crate::{
 const ATTEMPTS: usize = 10;
 
 /// Returns whether there was anything to cancel.
-pub async fn cancel(cluster: &Cluster, target: &Target, dry_run: bool) -> anyhow::Result<bool> {
+pub async fn cancel(cluster: &Cluster, target: &Target, reason: Option<&str>) -> anyhow::Result<bool> {
     let (key, mut target) = (target.key(), target.clone());
     for _ in 0..ATTEMPTS {
         let Some(status) = &target.rollout()?.status else { return Ok(false) };
         if let Some(id) = withdrawable(&target, status)? {
-            let withdrawn =
-                if dry_run { Ok(()) } else { patch_spec(cluster, &target, json!({"rollback": null})).await };
+            let mut spec = json!({"rollback": null});
+            let mut notes = vec!["The database is untouched, and AWX runs again as it did.".to_owned()];
+            match standing_cancellation(&target, status) {
+                Some(other) => notes
+                    .push(format!("Your name and reason are not recorded, as {other} must stay cancelled.")),
+                None => spec["cancellation"] = cancellation(&id, reason, Vec::new()),
+            }
+            let withdrawn = patch_spec(cluster, &target, spec).await;
             if withdrawn.as_ref().is_err_and(cluster::Error::is_conflict) {
                 target = target.read_again(cluster).await?;
                 continue;
             }
             written(withdrawn)?;
-            let note = "The database is untouched, and AWX runs again as it did.".to_owned();
-            announce(&format!("{key} cancelled: rollback {id}"), &[note], dry_run);
+            announce(&format!("{key} cancelled: rollback {id}"), &notes, cluster.dry_run());
             return Ok(true);
         }
         let Some((id, mut notes)) = cancellable(&key, status)? else { return Ok(false) };
-        if let Err(reason) = &target.policies {
+        if let Err(cause) = &target.policies {
             return Err(anyhow!(
-                "{reason}\nA policy's approval would release {id} again, so nothing was cancelled."
+                "{cause}\nA policy's approval would release {id} again, so nothing was cancelled."
             ));
         }
-        let stored = if dry_run { Ok(()) } else { store(cluster, &target, id).await };
+        let stored = store(cluster, &target, id, reason).await;
         if stored.as_ref().is_err_and(cluster::Error::is_conflict) {
             target = target.read_again(cluster).await?;
             continue;
         }
         written(stored)?;
         notes.push(format!("It waits for a new approval: {}", words::command("status", &key, "")));
-        announce(&format!("{key} cancelled: {id}"), &notes, dry_run);
+        announce(&format!("{key} cancelled: {id}"), &notes, cluster.dry_run());
         return Ok(true);
     }
     Err(anyhow!("the AWXRollout of {key} keeps changing, so nothing was cancelled. Try again"))
@@ -107,16 +112,33 @@ fn too_late(key: &InstanceKey, what: &str) -> Declined {
     ))
 }
 
-pub(super) async fn store(cluster: &Cluster, target: &Target, id: &RolloutId) -> cluster::Result<()> {
+pub(super) async fn store(
+    cluster: &Cluster,
+    target: &Target,
+    id: &RolloutId,
+    reason: Option<&str>,
+) -> cluster::Result<()> {
     let settings = target.settings_for(&target.stored.awx);
     let standing = [settings.awx.annotation(annotation::APPROVE), settings.policy_approval()];
     let withdrawn = standing.into_iter().flatten().map(str::to_owned).collect();
     patch_spec(
         cluster,
         target,
-        json!({"approval": null, "cancellation": Cancellation { id: id.clone(), withdrawn }}),
+        json!({"approval": null, "cancellation": cancellation(id, reason, withdrawn)}),
     )
     .await
+}
+
+/// Its nulls remove the name and the reason of an earlier one. With that name in it, it would need the guard.
+fn cancellation(id: &RolloutId, reason: Option<&str>, withdrawn: Vec<String>) -> Value {
+    json!(Cancellation { id: id.clone(), by: None, reason: reason.map(str::to_owned), withdrawn })
+}
+
+/// The rollout that would start again if its cancellation were replaced.
+fn standing_cancellation<'a>(target: &'a Target, status: &RolloutStatus) -> Option<&'a RolloutId> {
+    let id = &target.stored.own_rollout()?.spec.cancellation.as_ref()?.id;
+    let open = [status.pending.as_ref().map(|it| &it.id), status.rolling.as_ref().map(|it| &it.id)];
+    open.contains(&Some(id)).then_some(id)
 }
 
 /// A conflict if the `AWXRollout` has changed since it was read. A door and the start of a restore are recorded under

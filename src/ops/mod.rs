@@ -2,9 +2,14 @@
 
 pub mod approve;
 pub mod cancel;
+mod checklist;
+mod credentials;
+pub mod doctor;
 pub mod explain;
 pub mod follow;
 pub mod health;
+pub mod history;
+mod installation;
 pub mod overview;
 mod page;
 pub mod pin;
@@ -14,19 +19,27 @@ pub mod rollback;
 mod select;
 #[cfg(test)]
 mod tests;
+mod trouble;
 pub mod uninstall;
+pub mod watch;
 mod words;
 
 use std::io::Write;
 
 pub use select::{Selection, Target};
 
-use crate::{cluster, model::printable};
+use crate::{
+    cluster::{self, DryRun},
+    model::printable,
+};
 
 /// Why a command did not do what it was asked, although it could run.
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("{0}")]
 pub struct Declined(pub String);
+
+/// Puts a question to the person.
+pub type Confirm<'a> = &'a dyn Fn(&str) -> anyhow::Result<bool>;
 
 /// A write that RBAC or a webhook refuses is declined. Any other failure means that it could not run.
 fn written<T>(result: cluster::Result<T>) -> anyhow::Result<T> {
@@ -40,7 +53,7 @@ pub fn say(line: impl AsRef<str>) {
 }
 
 /// Prints what a command did to one instance, with the details indented below it.
-fn announce(headline: &str, details: &[String], dry_run: bool) {
-    say(if dry_run { format!("{headline} (dry run)") } else { headline.to_owned() });
+fn announce(headline: &str, details: &[String], dry_run: DryRun) {
+    say(format!("{headline}{}", dry_run.remark()));
     details.iter().for_each(|detail| say(format!("  {detail}")));
 }

@@ -10,6 +10,10 @@ pub struct Page {
 }
 
 impl Page {
+    pub fn says(&self, text: &str) -> bool {
+        self.lines.iter().any(|line| line.contains(&*printable(text)))
+    }
+
     /// A label without a value is left out.
     pub fn add(&mut self, label: &str, values: impl IntoIterator<Item = String>) {
         let mut label = format!("{label}:");

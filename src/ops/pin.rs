@@ -20,25 +20,25 @@ pub(super) struct Plan {
 }
 
 /// Without a mode, a pin that is there keeps its own.
-pub async fn pin(cluster: &Cluster, target: &Target, mode: Option<Pin>, dry_run: bool) -> anyhow::Result<()> {
-    carry_out(cluster, target, plan_pin(target, mode), dry_run).await
+pub async fn pin(cluster: &Cluster, target: &Target, mode: Option<Pin>) -> anyhow::Result<()> {
+    carry_out(cluster, target, plan_pin(target, mode)).await
 }
 
-pub async fn unpin(cluster: &Cluster, target: &Target, dry_run: bool) -> anyhow::Result<()> {
-    carry_out(cluster, target, plan_unpin(target), dry_run).await
+pub async fn unpin(cluster: &Cluster, target: &Target) -> anyhow::Result<()> {
+    carry_out(cluster, target, plan_unpin(target)).await
 }
 
-async fn carry_out(cluster: &Cluster, target: &Target, plan: Plan, dry_run: bool) -> anyhow::Result<()> {
+async fn carry_out(cluster: &Cluster, target: &Target, plan: Plan) -> anyhow::Result<()> {
     let key = target.key();
     let value = plan.annotation.map(|pin| pin.to_string());
-    if !dry_run && target.stored.awx.annotation(annotation::PIN) != value.as_deref() {
+    if target.stored.awx.annotation(annotation::PIN) != value.as_deref() {
         let patch = json!({"metadata": {"annotations": {annotation::PIN: value}}});
         written(cluster.api(Kind::Awx, Some(&key.namespace)).patch(&key.name, &patch).await)?;
     }
     if let Some(obstacle) = plan.obstacle {
         return Err(obstacle.into());
     }
-    announce(&format!("{key} {}", plan.headline), &plan.notes, dry_run);
+    announce(&format!("{key} {}", plan.headline), &plan.notes, cluster.dry_run());
     Ok(())
 }
 

@@ -1,6 +1,7 @@
 //! Finds the instances that a command line names, and reads as much about them as the user may.
 
 use std::{
+    collections::BTreeMap,
     sync::{Arc, LazyLock},
     time::{Duration, Instant},
 };
@@ -12,8 +13,8 @@ use jiff::Timestamp;
 use super::Declined;
 use crate::{
     cluster::{self, Cluster, Kind},
-    model::{Awx, AwxRollout, InstanceKey, Release, Stored, operator},
-    policy::{Policies, Settings},
+    model::{Awx, AwxRollout, Frozen, InstanceKey, Metadata, Release, Stored, StringMap, operator},
+    policy::{Freezes, Policies, Policy, Settings},
     rollout::{self, Proposal},
     schema::Schema,
 };
@@ -29,6 +30,29 @@ pub struct Selection {
     /// Empty for every instance that has the labels.
     pub names: Vec<String>,
     pub labels: String,
+    /// The name of a policy that must select them.
+    pub policy: Option<String>,
+}
+
+/// The part of a selection that the API server cannot judge.
+pub(super) struct Filter<'a> {
+    cluster: &'a Cluster,
+    names: &'a [String],
+    policy: Option<Policy>,
+    namespaces: BTreeMap<String, StringMap>,
+}
+
+impl Filter<'_> {
+    pub async fn chooses(&mut self, awx: &Awx) -> cluster::Result<bool> {
+        let Metadata { namespace, name, .. } = &awx.metadata;
+        let Some(policy) = &self.policy else {
+            return Ok(self.names.is_empty() || self.names.contains(name));
+        };
+        if policy.spec.namespace_selector.is_some() && !self.namespaces.contains_key(namespace) {
+            self.namespaces.insert(namespace.clone(), self.cluster.namespace_labels(namespace).await?);
+        }
+        Ok(policy.selects(awx, self.namespaces.get(namespace).unwrap_or(&StringMap::new())))
+    }
 }
 
 impl Selection {
@@ -42,12 +66,15 @@ impl Selection {
         let namespace = self.namespace.as_deref();
         if self.names.is_empty() {
             let awxs = cluster.api(Kind::Awx, namespace).list(&self.labels, |awx| Awx::read(&awx)).await?;
-            let mut rollouts = cluster.rollouts(namespace).await?;
-            let with_rollout = |awx: Awx| {
-                let rollout = rollouts.remove(&awx.key());
-                pair(awx, rollout)
-            };
-            let mut found: Vec<_> = awxs.into_iter().map(with_rollout).collect();
+            let (mut rollouts, mut filter) =
+                (cluster.rollouts(namespace).await?, self.filter(cluster).await?);
+            let mut found = Vec::new();
+            for awx in awxs {
+                if filter.chooses(&awx).await? {
+                    let rollout = rollouts.remove(&awx.key());
+                    found.push(pair(awx, rollout));
+                }
+            }
             found.sort_by_cached_key(|stored| stored.awx.key());
             return Ok(found);
         }
@@ -56,12 +83,21 @@ impl Selection {
         for name in &self.names {
             let key = InstanceKey::new(namespace, name);
             let Some(awx) = cluster.awx(&key).await? else {
-                let hint = Release::mix_up(name).map(|hint| format!(": {hint}")).unwrap_or_default();
-                bail!("there is no AWX named {name} in the namespace {namespace}{hint}");
+                let hint = Release::mix_up(name).unwrap_or_else(|| "name another with -n".to_owned());
+                bail!("there is no AWX named {name} in the namespace {namespace}: {hint}");
             };
             found.push(pair(awx, cluster.rollout(&key).await?));
         }
         Ok(found)
+    }
+
+    pub(super) async fn filter<'a>(&'a self, cluster: &'a Cluster) -> anyhow::Result<Filter<'a>> {
+        let mut policy = None;
+        if let Some(name) = &self.policy {
+            let found = cluster.policies().await?.get(name).cloned();
+            policy = Some(found.with_context(|| format!("there is no AWXPolicy named {name}"))?);
+        }
+        Ok(Filter { cluster, names: &self.names, policy, namespaces: BTreeMap::new() })
     }
 }
 
@@ -118,8 +154,12 @@ impl Target {
     }
 
     pub async fn read_again(&self, cluster: &Cluster) -> anyhow::Result<Self> {
-        let InstanceKey { namespace, name } = self.key();
-        let itself = Selection { namespace: Some(namespace), names: vec![name], labels: String::new() };
+        Self::named(cluster, &self.key()).await
+    }
+
+    pub(super) async fn named(cluster: &Cluster, key: &InstanceKey) -> anyhow::Result<Self> {
+        let InstanceKey { namespace, name } = key.clone();
+        let itself = Selection { namespace: Some(namespace), names: vec![name], ..Selection::default() };
         Self::read_all(cluster, itself.find(cluster).await?).await?.pop().context("the instance is gone")
     }
 
@@ -141,6 +181,12 @@ impl Target {
             &policies,
             Timestamp::now(),
         ))
+    }
+
+    /// The freeze that holds its upgrades. What the guard has stored also serves whoever may not read the policies.
+    pub(super) fn freeze(&self, now: Timestamp) -> Option<Frozen> {
+        let stored = self.stored.status().and_then(|status| status.pending.as_ref()?.freeze.clone());
+        stored.or_else(|| Freezes::of(&self.settings().filter(Settings::holds_upgrades)?).ok()?.at(now))
     }
 
     pub fn key(&self) -> InstanceKey {

@@ -7,10 +7,11 @@ use super::{
     Declined, Target,
     approve::{Release, Request, release, replacement},
     cancel::cancellable,
-    explain::describe,
-    follow::{Followed, Progress},
-    overview::{self, Layout},
+    explain::{Findings, describe},
+    follow::{Followed, progress::Progress},
+    overview::{Layout, Table},
     pin::{plan_pin, plan_unpin},
+    trouble::Trouble,
     uninstall::remains::{Fate, Remains},
     words,
 };
@@ -81,6 +82,37 @@ fn pinned(pin: &str) -> Value {
     json!({"metadata": {"annotations": {"awx-guard.dev/pin": pin}}})
 }
 
+fn page(target: &Target, pods: &[Value]) -> String {
+    let findings = Findings { trouble: Trouble::of(&target.stored, pods), ..Findings::default() };
+    describe(target, &findings, now()).join("\n")
+}
+
+#[test]
+fn a_pod_is_a_cause_at_once_if_it_cannot_pull_and_otherwise_only_of_a_stall() {
+    let waiting = |reason: &str| {
+        let container = json!({"name": "web", "image": "me:hunter2@example.com/awx:1", "state": {"waiting": {"reason": reason}}});
+        json!({"containerStatuses": [container], "conditions": [{"type": "Ready", "status": "False"}]})
+    };
+    let unscheduled =
+        json!({"conditions": [{"type": "PodScheduled", "status": "False", "message": "0/1 nodes fit."}]});
+    for (status, is_early, cause) in [
+        (waiting("ImagePullBackOff"), true, "cannot pull ***@example.com/awx:1 (ImagePullBackOff)"),
+        (waiting("CrashLoopBackOff"), false, "keeps crashing in the container web"),
+        (waiting("CreateContainerConfigError"), false, "cannot start the container web"),
+        (waiting("ContainerCreating"), false, "is not ready"),
+        (unscheduled, false, "has no node: 0/1 nodes fit."),
+    ] {
+        let pod = json!({"metadata": {"name": "a", "namespace": "prod"}, "status": status});
+        let failed = json!({"steps": [{"name": "Apply", "state": "Failed", "message": "no progress"}]});
+        let [early, late] =
+            [rolling(FIRST, "Succeeded", false), merged(rolling(FIRST, "Succeeded", true), failed)]
+                .map(|status| page(&target(json!({}), status, json!({})), std::slice::from_ref(&pod)));
+        assert_eq!(early.starts_with("Problem:"), is_early, "{early}");
+        assert!(late.contains(&format!("Cause:        Pod/a {cause}")), "{late}");
+        assert_eq!(late.matches("no progress").count(), 1, "{late}");
+    }
+}
+
 #[test]
 fn a_version_is_released_only_with_the_flag_that_consents_to_it() {
     let decide = |version: Value, upgrade, id: Option<&str>| {
@@ -141,17 +173,16 @@ fn an_explanation_has_what_the_controller_found() {
     });
     let found = json!({
         "conditions": [condition],
+        "steps": [{"name": "Drain", "state": "Running", "message": "waits for running jobs"}],
         "skipped": ["demo-task: no container named tsk"],
         "findings": [{"rule": "floating-tag", "level": "warn", "field": "spec.image_version", "message": "moves"}],
         "drain": {"nodes": [{"id": 1, "hostname": "demo-task-a"}], "error": "AWX answered 502"},
     });
-    let page =
-        describe(&target(json!({}), merged(draining(json!(2)), found), json!({})), None, now()).join("\n");
+    let page = page(&target(json!({}), merged(draining(json!(2)), found), json!({})), &[]);
+    assert!(page.starts_with("Problem:      no door\n") && !page.contains("Waits for"), "{page}");
     let expected = "\
-Drain:        2 jobs, 12m30s left
-              taken out: demo-task-a
-              last error: AWX answered 502
-Unprotected:  no door
+Steps:        > Drain    Running  waits for 2 jobs, 12m30s left, but AWX answered 502
+Drain:        taken out: demo-task-a
 Skipped:      demo-task: no container named tsk
 Findings:     warn floating-tag: spec.image_version: moves
 Next:         awx-guard approve demo -n prod --no-drain   # go on without waiting for jobs
@@ -165,7 +196,7 @@ fn an_approval_leaves_nothing_of_an_earlier_one() {
         json!({"id": FIRST, "now": true, "noDrain": true, "noVerify": FIRST, "workloadsOnly": {"demo-task": "a", "demo-web": "b"}}),
         json!({"id": SECOND, "now": false, "noDrain": false, "workloadsOnly": {"demo-web": "c"}}),
         json!({"id": SECOND, "now": false, "noDrain": true}),
-        json!({"id": FIRST, "noBackup": true, "waive": ["a"], "givenFor": FIRST, "retriedAt": "2027-01-02T12:00:00Z"}),
+        json!({"id": FIRST, "noBackup": true, "waive": ["a"], "ignoreFreeze": true, "by": "alice", "reason": "why", "givenFor": FIRST, "retriedAt": "2027-01-02T12:00:00Z"}),
     ];
     let typed = |approval: &Value| serde_json::from_value::<Approval>(approval.clone()).unwrap();
     for (earlier, later) in approvals.iter().flat_map(|a| approvals.iter().map(move |b| (a, b))) {
@@ -208,9 +239,9 @@ fn cancel_names_what_can_still_be_stopped() {
 fn waiting_ends_with_the_rollout_that_was_approved_and_no_other() {
     let follow = |before: Value, spec: Value, after: Value| {
         let stored = target(json!({}), before, json!({})).stored;
-        match Followed::new(&stored, FIRST.parse().unwrap()).look(Some(&rollout(spec, after)), now()) {
-            Progress::Waiting(what, detail) => format!("waits for {what} {}", detail.unwrap_or_default()),
-            Progress::Completed(_) => "completed".to_owned(),
+        match Followed::new(&stored, FIRST.parse().unwrap()).look(Some(&rollout(spec, after))) {
+            Progress::Waiting(what) => format!("waits for {what}"),
+            Progress::Completed => "completed".to_owned(),
             Progress::Failed(reason) => format!("failed: {reason}"),
         }
     };
@@ -225,7 +256,7 @@ fn waiting_ends_with_the_rollout_that_was_approved_and_no_other() {
         (&ours, json!({}), other.clone(), "failed: was not released: r00000000002 is pending"),
         (&ours, json!({}), rolling(FIRST, "Entered", true), "failed: has stalled"),
         (&ours, cancelled, ours.clone(), "failed: was cancelled"),
-        (&ours, json!({}), draining(json!(3)), "waits for 3 jobs 12m30s left"),
+        (&ours, json!({}), draining(json!(3)), "waits for jobs"),
         (
             &retry,
             json!({}),
@@ -281,7 +312,7 @@ fn the_table_shows_jobs_left_and_an_instance_without_a_rollout() {
         unseen,
     ];
     assert_eq!(
-        overview::table(&instances, Layout { with_namespace: false, wide: false }, now()),
+        Table::new(Layout { with_namespace: false, wide: false, with_header: true }).add(&instances, now()),
         [
             "NAME   PHASE      RUNNING   PENDING    WAITS FOR                   NEXT WINDOW",
             "demo   Draining   2.18.0    1 change   1 job, 12m30s left          -",
@@ -296,8 +327,11 @@ fn the_table_shows_jobs_left_and_an_instance_without_a_rollout() {
 fn text_from_the_cluster_cannot_steer_the_terminal() {
     let status = pending(FIRST, json!({"changes": [{"field": "spec.image", "to": "a\u{1b}[2J\nNext: rm"}]}));
     let target = target(json!({}), status, json!({}));
-    let mut lines = describe(&target, None, now());
-    lines.extend(overview::table(&[target.stored], Layout { with_namespace: true, wide: true }, now()));
+    let mut lines = describe(&target, &Findings::default(), now());
+    lines.extend(
+        Table::new(Layout { with_namespace: true, wide: true, with_header: true })
+            .add(&[target.stored], now()),
+    );
     assert_eq!(lines.iter().filter(|line| line.contains(r"a\u{1b}[2J\nNext: rm")).count(), 2);
     assert!(!lines.concat().contains(char::is_control));
 }

@@ -1,16 +1,22 @@
 //! Phrases and layouts that the commands share.
 
+use std::sync::LazyLock;
+
 use comfy_table::{Table, presets};
 use jiff::{Timestamp, tz::TimeZone};
+use regex_lite::{Captures, Regex};
 
 use crate::{
     model::{
-        Drain, DrainStage, Duration, InstanceKey, Pending, Rolling, RolloutStatus, Run, StepState,
+        Drain, DrainStage, Duration, Frozen, InstanceKey, Pending, Rolling, RolloutStatus, Run, StepState,
         StepStatus, WaitReason, printable,
     },
     policy::Settings,
     rollout,
 };
+
+/// A command to paste, and what it does.
+pub type Offer = (String, &'static str);
 
 /// A command line for one instance, ready to paste.
 pub fn command(verb: &str, key: &InstanceKey, flags: &str) -> String {
@@ -24,6 +30,25 @@ pub fn count(number: u64, noun: &str) -> String {
 /// In the user's time zone.
 pub fn moment(time: Timestamp) -> String {
     time.to_zoned(TimeZone::system()).strftime("%a %Y-%m-%d %H:%M %Z").to_string()
+}
+
+/// To the second, and with its day unless that is today.
+pub fn clock(time: Timestamp, now: Timestamp) -> String {
+    let [time, now] = [time, now].map(|it| it.to_zoned(TimeZone::system()));
+    time.strftime(if time.date() == now.date() { "%H:%M:%S" } else { "%Y-%m-%d %H:%M:%S" }).to_string()
+}
+
+/// A message of the guard's, with each of its times as a [`moment`].
+pub fn in_local_time(message: &str) -> String {
+    static TIME: LazyLock<Result<Regex, regex_lite::Error>> =
+        LazyLock::new(|| Regex::new(r"\d{4}-\d\d-\d\dT[\d:.]+Z"));
+    let local = |found: &Captures| found[0].parse().map_or_else(|_| found[0].to_owned(), moment);
+    TIME.as_ref().map_or(message.into(), |time| time.replace_all(message, local)).into_owned()
+}
+
+/// When a freeze ends, and whose it is.
+pub fn thaw(frozen: &Frozen) -> String {
+    format!("until {}, by {}", moment(frozen.until), frozen.title())
 }
 
 /// The two largest units, as kubectl writes an age.
@@ -55,6 +80,14 @@ pub fn awaited(pending: &Pending) -> &str {
         WaitReason::DrainCheck => "drain check",
         WaitReason::Jobs => "jobs",
     }
+}
+
+/// The same in full, to follow "waits for".
+pub fn wait(pending: &Pending) -> String {
+    pending
+        .message
+        .strip_prefix("waits for ")
+        .map_or_else(|| format!("{}: {}", awaited(pending), pending.message), str::to_owned)
 }
 
 /// What a released rollout waits for.

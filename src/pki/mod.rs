@@ -20,6 +20,7 @@ use rustls::{
 };
 
 use self::pair::Pair;
+pub use self::{pair::expiry, secret::AUTHORITY_SECRET};
 use crate::{
     model::Duration,
     telemetry::{CertificateRole, Metrics},

@@ -53,6 +53,18 @@ impl Pem {
     }
 }
 
+/// When the first certificate of a chain expires, or the last of a bundle of CAs. `None` if there is none.
+pub fn expiry(pem: &str) -> Option<Timestamp> {
+    let mut all = CertificateDer::pem_slice_iter(without_bom(pem)).flatten().filter_map(|der| {
+        let (_, certificate) = x509_parser::parse_x509_certificate(&der).ok()?;
+        let end =
+            Timestamp::from_second(certificate.validity().not_after.timestamp()).unwrap_or(Timestamp::MAX);
+        Some((certificate.is_ca(), end))
+    });
+    let (is_bundle, first) = all.next()?;
+    Some(all.filter(|_| is_bundle).fold(first, |latest, (_, end)| latest.max(end)))
+}
+
 fn without_bom(text: &str) -> &[u8] {
     text.trim_start_matches('\u{feff}').as_bytes()
 }

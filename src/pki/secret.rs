@@ -20,7 +20,7 @@ use super::{
 };
 use crate::telemetry::{CertificateRole, Metrics};
 
-const SECRET: &str = "awx-guard-ca";
+pub const AUTHORITY_SECRET: &str = "awx-guard-ca";
 const SERVICE: &str = "awx-guard";
 /// A CA is replaced this long before it expires, so that no leaf outlives it.
 const CA_RENEWAL: SignedDuration = SignedDuration::from_hours(100 * 24);
@@ -89,7 +89,8 @@ impl Keeper {
 
     /// Makes the API server trust the Secret's CA, and only then serves a leaf signed by it.
     async fn reconcile(&mut self) -> anyhow::Result<()> {
-        let authority = self.agree_on_authority().await.with_context(|| format!("Secret {SECRET}"))?;
+        let authority =
+            self.agree_on_authority().await.with_context(|| format!("Secret {AUTHORITY_SECRET}"))?;
         let current = authority.pem.certificate.as_str();
         match &self.serving {
             Some(serving) if serving.authority.pem == authority.pem => {
@@ -116,7 +117,7 @@ impl Keeper {
     async fn agree_on_authority(&self) -> anyhow::Result<Authority> {
         loop {
             let now = Timestamp::now();
-            let stored = self.secrets.get_opt(SECRET).await?;
+            let stored = self.secrets.get_opt(AUTHORITY_SECRET).await?;
             let flaw = match stored.as_ref().map(|secret| read_authority(secret, now)) {
                 Some(Ok(authority)) => return Ok(authority),
                 Some(Err(flaw)) => format!("{flaw:#}"),
@@ -125,7 +126,7 @@ impl Keeper {
             let authority = Authority::generate(now)?;
             match self.store(stored, &authority.pem).await {
                 Ok(_) => {
-                    tracing::info!(secret = SECRET, because = flaw, "stored a new CA");
+                    tracing::info!(secret = AUTHORITY_SECRET, because = flaw, "stored a new CA");
                     return Ok(authority);
                 }
                 Err(kube::Error::Api(status)) if status.code == 409 => sleep(PAUSE).await,
@@ -139,12 +140,12 @@ impl Keeper {
         let data = parts.map(|(name, text)| (name.to_owned(), ByteString(text.clone().into_bytes())));
         if let Some(mut secret) = stored {
             secret.data.get_or_insert_default().extend(data);
-            return self.secrets.replace(SECRET, &PostParams::default(), &secret).await;
+            return self.secrets.replace(AUTHORITY_SECRET, &PostParams::default(), &secret).await;
         }
         let labels = BTreeMap::from([("app.kubernetes.io/name".to_owned(), SERVICE.to_owned())]);
         let secret = Secret {
             metadata: ObjectMeta {
-                name: Some(SECRET.to_owned()),
+                name: Some(AUTHORITY_SECRET.to_owned()),
                 labels: Some(labels),
                 ..ObjectMeta::default()
             },

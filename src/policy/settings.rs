@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::{Policies, Policy};
 use crate::model::{
-    Awx, BackupPolicy, DrainOn, Duration, Level, Mirrors, Object, Pin, Role, RolloutPolicy, StringMap,
-    Window, annotation, operator, selects,
+    Awx, BackupPolicy, Credit, DrainOn, Duration, Level, Mirrors, Object, Pin, ReleasedBy, Role,
+    RolloutPolicy, Signature, StringMap, Window, annotation, operator, selects,
 };
 
 const DEFAULT_STALL_TIMEOUT: Duration = Duration::from_secs(30 * 60);
@@ -130,6 +130,11 @@ impl<'a> Settings<'a> {
         self.logs_in() || self.backs_up()
     }
 
+    /// Whether anything stops a new operator at the door.
+    pub fn holds_upgrades(&self) -> bool {
+        self.pin() != Pin::Off || self.prepares_upgrades() && self.awx.can_be_held()
+    }
+
     /// Whether a pin, a drain or a backup was asked for that nothing can enforce.
     pub fn is_unprotected(&self) -> bool {
         !self.awx.can_be_held()
@@ -143,6 +148,21 @@ impl<'a> Settings<'a> {
 
     pub fn policy_approval(&self) -> Option<&'a str> {
         self.rollout(|rollout| rollout.approve.as_deref()).map(|approval| approval.value)
+    }
+
+    /// Whoever has written [`Self::own_approval`].
+    pub fn own_signature(&self) -> Option<Signature> {
+        let value = self.own_approval()?;
+        let by = self.awx.annotation(annotation::APPROVED).and_then(|credit| Credit::read(credit, value));
+        Some(Signature::new(ReleasedBy::Annotation, by, None))
+    }
+
+    /// Whoever has written [`Self::policy_approval`].
+    pub fn policy_signature(&self) -> Option<Signature> {
+        let Sourced { value, policy: name } = self.rollout(|rollout| rollout.approve.as_deref())?;
+        let credit = self.policies.iter().find(|policy| policy.name == name)?.credit.as_deref();
+        let by = credit.and_then(|credit| Credit::read(credit, value.trim()));
+        Some(Signature { policy: Some(name.to_owned()), ..Signature::new(ReleasedBy::Policy, by, None) })
     }
 
     pub fn windows(&self) -> &'a [Window] {

@@ -2,11 +2,16 @@
 
 use std::{cmp::Reverse, sync::Arc};
 
+use jiff::Timestamp;
 use serde_json::Value;
 use serde_path_to_error::Segment;
 
+use super::{Freezes, Schedule};
 use crate::{
-    model::{Awx, FieldError, Level, PolicySpec, PolicyStatus, Role, StringMap, Window, selects},
+    model::{
+        Awx, FieldError, Freeze, Level, PolicySpec, PolicyStatus, Role, StringMap, Window, annotation,
+        selects,
+    },
     schema::Schema,
 };
 
@@ -18,6 +23,8 @@ pub struct Policy {
     /// Those that could not.
     pub errors: Vec<FieldError>,
     pub status: Option<PolicyStatus>,
+    /// The annotation that says who has written its `approve`.
+    pub credit: Option<String>,
 }
 
 impl Policy {
@@ -26,6 +33,7 @@ impl Policy {
         let mut policy = Self {
             name: object["metadata"]["name"].as_str().unwrap_or_default().to_owned(),
             status: serde_json::from_value(object["status"].clone()).ok(),
+            credit: object["metadata"]["annotations"][annotation::APPROVED].as_str().map(str::to_owned),
             ..Self::default()
         };
         let mut spec = object["spec"].clone();
@@ -46,6 +54,17 @@ impl Policy {
 
     pub fn windows(&self) -> &[Window] {
         self.spec.rollout.as_ref().and_then(|rollout| rollout.windows.as_deref()).unwrap_or_default()
+    }
+
+    pub fn freezes(&self) -> &[Freeze] {
+        self.spec.rollout.as_ref().and_then(|rollout| rollout.freezes.as_deref()).unwrap_or_default()
+    }
+
+    /// Why it cannot be used, be it for a window, a freeze or a field that does not parse.
+    pub fn error(&self, now: Timestamp) -> Option<FieldError> {
+        (self.errors.first().cloned())
+            .or_else(|| Schedule::parse(self.windows(), now).err())
+            .or_else(|| Freezes::errors(self).into_iter().next())
     }
 
     pub fn template(&self, role: Role) -> Option<&Value> {

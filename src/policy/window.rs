@@ -6,7 +6,6 @@ use croner::{
 };
 use jiff::{Timestamp, tz::TimeZone};
 
-use super::Policy;
 use crate::model::{Duration, FieldError, Window};
 
 /// A policy's windows, parsed.
@@ -33,10 +32,7 @@ impl Schedule {
             let cron = parser.parse(&window.schedule).map_err(|cause| {
                 error("schedule", format!("not five cron fields such as \"0 2 * * SAT\": {cause}"))
             })?;
-            let name = window.time_zone.as_deref().unwrap_or("UTC");
-            let zone = TimeZone::get(name).map_err(|_| {
-                error("timeZone", format!("{name:?} is no IANA time zone such as Europe/Berlin"))
-            })?;
+            let zone = time_zone(window.time_zone.as_deref()).map_err(|cause| error("timeZone", cause))?;
             if window.duration.is_zero() {
                 return Err(error("duration", "a window of no length never opens".to_owned()));
             }
@@ -46,11 +42,6 @@ impl Schedule {
             }
         };
         windows.iter().enumerate().map(parse)
-    }
-
-    /// Why a stored policy cannot be used, be it for a window or for a field that does not parse.
-    pub fn error_in(policy: &Policy, now: Timestamp) -> Option<FieldError> {
-        policy.errors.first().cloned().or_else(|| Self::parse(policy.windows(), now).err())
     }
 
     pub fn first_start_after(&self, time: Timestamp) -> Option<Timestamp> {
@@ -63,6 +54,11 @@ impl Schedule {
             self.0.iter().filter_map(|(cron, zone, length)| first_after(cron, zone, length.before(now)));
         starts.min().filter(|start| *start > now)
     }
+}
+
+pub(super) fn time_zone(name: Option<&str>) -> Result<TimeZone, String> {
+    let name = name.unwrap_or("UTC");
+    TimeZone::get(name).map_err(|_| format!("{name:?} is no IANA time zone such as Europe/Berlin"))
 }
 
 fn first_after(cron: &Cron, zone: &TimeZone, time: Timestamp) -> Option<Timestamp> {

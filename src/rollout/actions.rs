@@ -11,7 +11,8 @@ use super::{
     workloads::{cron_job_needs_refresh, needs_refresh, wanted_replicas},
 };
 use crate::model::{
-    Duration, Object, Role, Rollback, RollbackStage, Run, Wake, Workload, WorkloadKind, annotation,
+    Duration, Object, PastRollout, Role, Rollback, RollbackStage, Run, Wake, Workload, WorkloadKind,
+    annotation,
 };
 
 /// The operator retries a refused run with a backoff of up to 1,000 s. This is how long the guard waits.
@@ -43,9 +44,9 @@ pub enum Action {
 }
 
 /// In order: a StatefulSet must have its overlay before the operator runs, or AWX is scaled to zero.
-pub fn actions(instance: &Instance) -> Vec<Action> {
+pub fn actions(instance: &Instance, history: &[PastRollout]) -> Vec<Action> {
     let stale = instance.stored.workloads.iter().filter(|workload| needs_refresh(instance, workload));
-    let mut actions = Vec::from_iter(copy_state(instance));
+    let mut actions = Vec::from_iter(copy_state(instance, history));
     actions.extend(instance.rollback().into_iter().flat_map(|rollback| for_rollback(instance, rollback)));
     if instance.record().unreleased_rollback().is_some() {
         return actions;
@@ -93,7 +94,7 @@ pub fn owes_wake(instance: &Instance) -> bool {
     instance.observed().stale_run_generation.is_none() && wake(instance).is_some()
 }
 
-fn copy_state(instance: &Instance) -> Option<Action> {
+fn copy_state(instance: &Instance, history: &[PastRollout]) -> Option<Action> {
     let current = instance.settings.awx.annotation(annotation::RUNNING);
     // An instance that asks for nothing is not written to.
     let is_guarded = instance.is_pinned() || instance.is_enforced && instance.settings.prepares_upgrades();
@@ -101,7 +102,7 @@ fn copy_state(instance: &Instance) -> Option<Action> {
     if current.is_none() && (!is_guarded && !has_rolled_back || instance.base().is_none()) {
         return None;
     }
-    let wanted = stored::copy(instance.record());
+    let wanted = stored::copy(instance.record(), history);
     (current != Some(&wanted)).then_some(Action::CopyState(wanted))
 }
 

@@ -7,13 +7,24 @@ use super::{
     proposal::{Proposal, desired},
     released::Released,
 };
-use crate::model::{AUTOMATIC, Approval, ApprovedEdits, Digest, OperatorVersion, ReleasedBy};
+use crate::{
+    model::{AUTOMATIC, ApprovedEdits, Cancellation, Digest, OperatorVersion, ReleasedBy, Signature},
+    rules::is_upgrade_rule,
+};
 
-/// An approval that counts, and what it asks for.
+/// An approval that counts, and what it asks for. The default is that of an instance which needs none.
+#[derive(Clone, Default)]
 pub struct Grant {
-    pub by: ReleasedBy,
+    pub signature: Option<Signature>,
     pub now: bool,
+    pub ignores_freeze: bool,
     pub workloads_only: bool,
+}
+
+impl Grant {
+    pub fn by(&self) -> ReleasedBy {
+        self.signature.as_ref().map_or(ReleasedBy::Unpinned, |signature| signature.via.clone())
+    }
 }
 
 pub fn grant(instance: &Instance, proposal: &Proposal) -> Option<Grant> {
@@ -21,8 +32,12 @@ pub fn grant(instance: &Instance, proposal: &Proposal) -> Option<Grant> {
     if let Some(approval) = instance.cli_approval(&proposal.id).filter(|_| cancellation.is_none())
         && approval.workloads_only.as_ref().is_none_or(|named| are_the_paused(instance, named))
     {
-        let Approval { now, ref workloads_only, .. } = *approval;
-        return Some(Grant { by: ReleasedBy::Cli, now, workloads_only: workloads_only.is_some() });
+        return Some(Grant {
+            signature: Some(approval.signature(is_upgrade_rule)),
+            now: approval.now,
+            ignores_freeze: approval.ignore_freeze,
+            workloads_only: approval.workloads_only.is_some(),
+        });
     }
     let covers_it = |by: &ReleasedBy, value: &str| {
         *by == ReleasedBy::Policy && value == AUTOMATIC && !proposal.is_downgrade
@@ -32,15 +47,26 @@ pub fn grant(instance: &Instance, proposal: &Proposal) -> Option<Grant> {
     let names_it = |(by, value): &(ReleasedBy, &str)| {
         *value == proposal.id.as_str() || !proposal.undoes_rollback && covers_it(by, value)
     };
-    let standing = instance.standing_approvals(cancellation).find(names_it).map(|(by, _)| by);
+    let signature = instance.standing_approvals(cancellation).find(names_it).and_then(|(by, _)| match by {
+        ReleasedBy::Annotation => instance.settings.own_signature(),
+        _ => instance.settings.policy_signature(),
+    });
     let is_free = !instance.is_pinned() && cancellation.is_none() && !proposal.undoes_rollback;
-    let by = standing.or(is_free.then_some(ReleasedBy::Unpinned))?;
-    Some(Grant { by, now: false, workloads_only: false })
+    (signature.is_some() || is_free).then(|| Grant { signature, ..Grant::default() })
+}
+
+/// An approval that a released rollout has been given since, such as one to complete it unverified.
+pub fn later_approval(instance: &Instance, rollout: &Released) -> Option<Signature> {
+    let approval =
+        instance.cli_approval(&rollout.id).filter(|_| instance.cancellation(&rollout.id).is_none())?;
+    // One for other paused Deployments has never counted.
+    let counts = approval.workloads_only.is_none() || rollout.by == ReleasedBy::Cli;
+    Some(approval.signature(is_upgrade_rule)).filter(|it| counts && rollout.approvals.last() != Some(it))
 }
 
 /// A cancellation stays in the spec, so it must not end the same id once that is approved anew.
-pub fn is_cancelled(instance: &Instance, rollout: &Released) -> bool {
-    instance.cancellation(&rollout.id).is_some_and(|cancellation| {
+pub fn cancellation<'a>(instance: &Instance<'a>, rollout: &Released) -> Option<&'a Cancellation> {
+    instance.cancellation(&rollout.id).filter(|cancellation| {
         !instance.standing_approvals(Some(cancellation)).any(|(by, _)| by == rollout.by)
     })
 }

@@ -6,7 +6,7 @@
 use jiff::Timestamp;
 
 use super::{
-    approval::is_cancelled,
+    approval::{Grant, cancellation},
     follow::follow,
     instance::Instance,
     proposal::{Proposal, desired},
@@ -80,7 +80,7 @@ fn after_door<'a>(mut instance: Instance<'a>, pass: &DoorPass) -> Instance<'a> {
         instance = instance.after(Event::IdSpent);
         let proposal = Proposal::to(revision.clone(), &instance);
         let steps = release::first_steps(&instance);
-        let event = release::released(&instance, proposal, ReleasedBy::Unpinned, steps);
+        let event = release::released(&instance, proposal, &Grant::default(), steps);
         instance = instance.after(event);
     }
     instance.after(Event::Moved(News::PassedDoor(revision, pass.success_mark.clone())))
@@ -94,8 +94,11 @@ fn change_of_course(instance: &Instance) -> Option<Event> {
         return None;
     }
     let must_go_on = hold::could_start_the_newer(instance);
-    if (!rollout.has_begun() || instance.is_stalled()) && is_cancelled(instance, rollout) && !must_go_on {
-        return Some(Event::Cancelled);
+    if (!rollout.has_begun() || instance.is_stalled())
+        && !must_go_on
+        && let Some(cancellation) = cancellation(instance, rollout)
+    {
+        return Some(Event::Cancelled(Some(cancellation.signature())));
     }
     // A rollback cannot wait for another approval: until its pods start, it takes whatever the spec says.
     if instance.rollback().is_some() && (!rollout.has_begun() || must_go_on) {

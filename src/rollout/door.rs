@@ -57,6 +57,13 @@ fn hold_on(instance: &Instance, revision: &Revision) -> Option<Proposal> {
     Some(Proposal::to(revision.clone(), instance)).filter(|proposal| proposal.is_held_on(instance))
 }
 
+/// Whether the operator's runs are refused until `pending` is released. With `auto_upgrade: false` it tries none.
+pub fn is_locked_for(instance: &Instance, pending: &Proposal) -> bool {
+    pending.locks_operator_out(instance)
+        && instance.settings.awx.runs_operator()
+        && !is_retry(instance, &pending.target)
+}
+
 fn is_released(instance: &Instance, revision: &Revision) -> bool {
     instance
         .released()

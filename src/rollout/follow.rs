@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{
     actions::owes_wake,
+    approval::later_approval,
     context,
     instance::Instance,
     released::{News, Released},
@@ -19,6 +20,9 @@ use super::{
 use crate::model::{Migration, MigrationState, Revision, Run, StepState, Workload, image_version};
 
 pub fn follow(mut instance: Instance) -> Instance {
+    if let Some(approval) = instance.released().and_then(|rollout| later_approval(&instance, rollout)) {
+        instance = instance.after(Event::Moved(News::Approved(approval)));
+    }
     let operator = &instance.stored.awx.status;
     if instance.released().is_some_and(|rollout| {
         rollout.is_half_done() && operator.has_succeeded_since(rollout.apply.success_mark.as_ref())

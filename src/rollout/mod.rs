@@ -38,6 +38,7 @@ mod writes;
 
 // The controller's decision.
 mod actions;
+mod columns;
 mod conditions;
 mod errand;
 mod next_move;
@@ -61,10 +62,11 @@ pub use release::release_if_approved;
 pub use revision::restarts_by_operator;
 pub use ruling::{Hold, Ruling, Verdict};
 pub use steps::{DrainStep, Notes, Step, backup, verify};
-pub use stored::{is_verifying, may_be_rolling_back, notes};
+pub use stored::{history, is_verifying, may_be_rolling_back, notes};
+pub use turn::FREEZE;
 pub use undo::Undo;
 pub use waves::Waves;
-pub use workloads::{Writer, takes_overlay};
+pub use workloads::{Writer, is_left_at_zero, takes_overlay};
 pub use writes::{
     TemplateProblem, edit, migration_created, operator_wrote, refuse_operator, tried_templates,
 };

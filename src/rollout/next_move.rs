@@ -76,7 +76,7 @@ pub fn next_move_unenforced(mut instance: Instance, findings: Vec<Finding>) -> M
             || rollout.is_applied() && instance.is_stalled()
     });
     if is_unwanted && !hold::could_start_the_newer(&instance) {
-        instance = instance.after(Event::Cancelled).after(Event::IdSpent);
+        instance = instance.after(Event::Cancelled(None)).after(Event::IdSpent);
     }
     instance = follow(instance).after(Event::NothingWaits);
     // No door is recorded, so only the operator's success tells that the spec has reached the pods.
@@ -95,7 +95,8 @@ pub fn next_move_unenforced(mut instance: Instance, findings: Vec<Finding>) -> M
 
 impl Move {
     fn to(instance: Instance, findings: Vec<Finding>, mut notices: Vec<Notice>, survey: Survey) -> Self {
-        let earlier = instance.stored.status().cloned().unwrap_or_default();
+        let history = stored::history(instance.stored).into_owned();
+        let earlier = RolloutStatus { history, ..instance.stored.status().cloned().unwrap_or_default() };
         if let Some(why) = unreadable(&earlier) {
             let notices = vec![NoticeReason::StatusUnreadable.saying(why)];
             return Self {
@@ -113,11 +114,12 @@ impl Move {
         let is_being_checked =
             matches!(&instance.record().state, State::Held(_, planned) if planned.is_running(checks::NAME));
         let errand = Errand::due(instance.stored, instance.record());
+        let actions = actions(&instance, &status.history);
         Self {
             errand,
             survey,
             status,
-            actions: actions(&instance),
+            actions,
             notices,
             is_starting: is_starting(instance.record()) || is_being_checked,
         }
@@ -173,10 +175,11 @@ impl Move {
 }
 
 fn differs_only_in_report(status: &RolloutStatus, earlier: &RolloutStatus) -> bool {
-    let RolloutStatus { phase, pending, steps, plan, conditions, findings, observed_generation, .. } =
-        earlier.clone();
+    let RolloutStatus {
+        phase, pending, steps, plan, columns, conditions, findings, observed_generation, ..
+    } = earlier.clone();
     let rest = status.clone();
-    RolloutStatus { phase, pending, steps, plan, conditions, findings, observed_generation, ..rest }
+    RolloutStatus { phase, pending, steps, plan, columns, conditions, findings, observed_generation, ..rest }
         == *earlier
 }
 

@@ -2,8 +2,8 @@
 
 use super::{conditions::unprotected, instance::Instance, proposal::Proposal};
 use crate::model::{
-    InstanceKey, Level, Notice, NoticeReason, PastRollout, RolloutId, RolloutPlan, RolloutResult,
-    RolloutStatus, StepState, StepStatus, UpgradeFinding, WaitReason, summarize,
+    InstanceKey, Level, Notice, NoticeReason, PastRollout, Pending, RolloutId, RolloutPlan, RolloutResult,
+    RolloutStatus, Signature, StepState, StepStatus, UpgradeFinding, WaitReason, summarize,
 };
 
 pub fn news(instance: &Instance, old: &RolloutStatus, new: &RolloutStatus) -> Vec<Notice> {
@@ -21,6 +21,7 @@ pub fn news(instance: &Instance, old: &RolloutStatus, new: &RolloutStatus) -> Ve
         }
         notices.push(NoticeReason::RolloutHeld.saying(message));
     }
+    notices.extend(new.pending.as_ref().and_then(|pending| signed(instance, old, pending)));
     let InstanceKey { namespace, name } = &key;
     let failure = new.failed_step().filter(|step| old.failed_step() != Some(step)).map(StepStatus::failure);
     if let Some(rollback) = &new.rollback {
@@ -33,8 +34,15 @@ pub fn news(instance: &Instance, old: &RolloutStatus, new: &RolloutStatus) -> Ve
         }));
     } else if let Some(rolling) = new.rolling.as_ref().filter(|_| new.running.is_some()) {
         let (id, is_new) = (&rolling.id, old.rolling.as_ref().is_none_or(|old| old.id != rolling.id));
-        let message = format!("Rollout {id} ({}) has started.", summarize(&rolling.changes));
-        notices.extend(is_new.then(|| NoticeReason::RolloutStarted.saying(message)));
+        let approval = rolling.approvals.last();
+        if is_new {
+            // The approver comes first, as an Event is cut short.
+            let approved = approval.map(|by| format!(", approved by {by}")).unwrap_or_default();
+            let message = format!("Rollout {id} has started{approved}: {}.", summarize(&rolling.changes));
+            notices.push(NoticeReason::RolloutStarted.saying(message));
+        } else if old.rolling.as_ref().is_some_and(|old| old.approvals.last() != approval) {
+            notices.extend(approval.map(|by| approved(id, by)));
+        }
         let back =
             new.open_way_back().map(|_| format!(". To go back: awx-guard rollback {name} -n {namespace}"));
         notices.extend(failure.map(|failure| {
@@ -57,6 +65,31 @@ pub fn news(instance: &Instance, old: &RolloutStatus, new: &RolloutStatus) -> Ve
     notices
 }
 
+/// The pending rollout has a new approval, or has lost its own to a cancellation.
+fn signed(instance: &Instance, old: &RolloutStatus, pending: &Pending) -> Option<Notice> {
+    let earlier = old.pending.as_ref().filter(|old| old.id == pending.id);
+    match &pending.approval {
+        Some(by) => {
+            earlier.is_none_or(|old| old.approval.as_ref() != Some(by)).then(|| approved(&pending.id, by))
+        }
+        None => {
+            earlier.filter(|old| old.approval.is_some() || old.reason != pending.reason)?;
+            let by = instance
+                .cancellation(&pending.id)
+                .filter(|_| pending.reason == WaitReason::Approval)?
+                .signature();
+            Some(
+                NoticeReason::RolloutCancelled
+                    .saying(format!("Rollout {} is cancelled by {by}.", pending.id)),
+            )
+        }
+    }
+}
+
+fn approved(id: &RolloutId, by: &Signature) -> Notice {
+    NoticeReason::RolloutApproved.saying(format!("Rollout {id} is approved by {by}."))
+}
+
 fn found(id: &RolloutId, UpgradeFinding { rule, level, field, message, fix }: &UpgradeFinding) -> Notice {
     let reason = if *level == Level::Deny { NoticeReason::CheckFailed } else { NoticeReason::CheckWarning };
     reason.saying(format!("Rollout {id}: {field}: {message} [{rule}]. Fix: {fix}"))
@@ -73,5 +106,6 @@ fn ended(past: &PastRollout) -> Notice {
     let failed = past.steps.iter().find(|step| step.state == StepState::Failed);
     let why = failed.map(|step| format!(" {}.", step.failure())).unwrap_or_default();
     let what = if past.rollback.is_some() { "Rollback" } else { "Rollout" };
-    reason.saying(format!("{what} {} {how}.{why}", past.id))
+    let by = past.cancellation.as_ref().map(|by| format!(" by {by}")).unwrap_or_default();
+    reason.saying(format!("{what} {} {how}{by}.{why}", past.id))
 }

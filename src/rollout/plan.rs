@@ -8,10 +8,10 @@ use super::{
     proposal::Proposal,
     state::{Event, Record, State},
     steps::{Steps, checks},
+    turn::Calendar,
 };
 use crate::{
-    model::{Digest, Lookup, OperatorVersion, RolloutId, RolloutPlan, Run},
-    policy::Schedule,
+    model::{Digest, Frozen, Lookup, OperatorVersion, RolloutId, RolloutPlan, Run},
     rules::{self, UPGRADE_RULES},
     upgrade::Upgrade,
 };
@@ -31,6 +31,7 @@ pub struct Forecast {
     /// Whether anything stops the operator once it is installed.
     pub is_held: bool,
     pub next_window: Option<Timestamp>,
+    pub freeze: Option<Frozen>,
 }
 
 /// Brings the record's plan up to date. Returns what has to be read for a fresh one.
@@ -112,12 +113,9 @@ impl Survey {
 
 pub fn forecast(instance: &Instance) -> Forecast {
     let (id, settings) = (instance.id_of(&()), &instance.settings);
-    let is_held = instance.is_pinned() || settings.prepares_upgrades() && settings.awx.can_be_held();
+    let is_held = settings.holds_upgrades();
     let planned = Steps::default().planned(&context::of_upgrade(instance, &id, is_held));
-    let schedule = Schedule::parse(settings.windows(), instance.now).ok().filter(|_| is_held);
-    Forecast {
-        steps: planned.0.into_iter().map(|step| step.name).collect(),
-        is_held,
-        next_window: schedule.and_then(|schedule| schedule.next_opening(instance.now)),
-    }
+    let Calendar { freeze, next_window } =
+        if is_held { Calendar::of(instance, None) } else { Calendar::default() };
+    Forecast { steps: planned.0.into_iter().map(|step| step.name).collect(), is_held, next_window, freeze }
 }

@@ -126,7 +126,7 @@ impl Proposal {
                 && (follows_rollback || has_to_back_up || has_to_prepare && may_have_jobs)
     }
 
-    /// Whether the operator's runs are refused until it is released.
+    /// Whether a run of the operator would bring it, and must wait.
     pub(super) fn locks_operator_out(&self, instance: &Instance) -> bool {
         let is_other = |base: &Revision| !base.is_same(&self.target) || refused(instance).next().is_some();
         self.is_held_on(instance) && instance.base().is_some_and(is_other)

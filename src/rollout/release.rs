@@ -1,8 +1,8 @@
 //! What becomes of a pending rollout: it waits for its turn, takes its steps before the door, and is released.
 
 use super::{
-    approval::grant,
-    context,
+    approval::{Grant, grant},
+    context, door,
     instance::Instance,
     plan,
     proposal::{Proposal, desired},
@@ -15,7 +15,7 @@ use super::{
         backup,
         checks::{self, Checked},
     },
-    turn::{check_turn, next_window},
+    turn::{Calendar, check_turn},
     wait::Wait,
     waves::Waves,
 };
@@ -42,11 +42,11 @@ pub fn next_event(
         _ => None,
     };
     let steps = own_steps.cloned().unwrap_or_else(|| first_steps(instance));
-    let is_by_command = grant.as_ref().is_some_and(|grant| grant.by == ReleasedBy::Cli);
+    let is_by_command = grant.as_ref().is_some_and(|grant| grant.by() == ReleasedBy::Cli);
     let context = context::of_pending(instance, &proposal, is_by_command);
     let is_at_work = steps.notes.any(|step| step.has_begun());
     let checked = Checked::of(&context, instance.record().plan.as_ref(), is_plan_fresh, is_at_work);
-    let mut candidate = Candidate::new(instance, &whole, checked, steps.planned(&context));
+    let mut candidate = Candidate::new(instance, &whole, grant.as_ref(), checked, steps.planned(&context));
 
     // Going back to wait for the fix would cost another drain and backup each time that a check flaps.
     if let Some(ids) = checked.denied_by()
@@ -58,20 +58,21 @@ pub fn next_event(
     let (is_preparing, has_begun) =
         (own_steps.is_some(), own_steps.is_some() && instance.record().is_under_way());
     let obstacle = if is_preparing { checked.check_denials() } else { candidate.check_may_start(&proposal) };
-    let by = match check_turn(instance, &proposal, grant, obstacle, has_begun, waves) {
-        Ok(by) => by,
+    let grant = match check_turn(instance, &proposal, grant.as_ref(), obstacle, has_begun, waves) {
+        Ok(grant) => grant,
         Err(wait) => return candidate.held(wait),
     };
     if !is_preparing && let Err(wait) = checked.check_is_fresh(&mut candidate.planned, instance.now) {
         return candidate.held(wait);
     }
-    candidate.prepare(&proposal, by, steps, &context, notices)
+    candidate.prepare(&proposal, grant, steps, &context, notices)
 }
 
 /// The pending rollout, during one decision.
 struct Candidate<'a> {
     instance: &'a Instance<'a>,
     whole: &'a Proposal,
+    grant: Option<&'a Grant>,
     checked: Checked<'a>,
     /// Its steps, as they show while it is held.
     planned: Checklist,
@@ -81,6 +82,7 @@ impl<'a> Candidate<'a> {
     fn new(
         instance: &'a Instance,
         whole: &'a Proposal,
+        grant: Option<&'a Grant>,
         checked: Checked<'a>,
         mut planned: Checklist,
     ) -> Self {
@@ -89,7 +91,7 @@ impl<'a> Candidate<'a> {
         if let Some(standing) = earlier.filter(|it| setback::check_may_try_again(instance, it).is_err()) {
             setback::note(standing, &mut planned);
         }
-        Self { instance, whole, checked, planned }
+        Self { instance, whole, grant, checked, planned }
     }
 
     fn check_may_start(&self, proposal: &Proposal) -> Result<(), Wait> {
@@ -108,7 +110,7 @@ impl<'a> Candidate<'a> {
     fn prepare(
         self,
         proposal: &Proposal,
-        by: ReleasedBy,
+        grant: &Grant,
         mut steps: Steps,
         context: &Context,
         notices: &mut Vec<Notice>,
@@ -119,8 +121,8 @@ impl<'a> Candidate<'a> {
         let wait = match prepared {
             Err(Halt::Failed { step, message }) => return self.set_back(step, message),
             Err(Halt::Waits(wait)) => wait,
-            Ok(()) => match self.check_may_open(proposal, &by, &mut steps) {
-                Ok(()) => return released(instance, proposal.clone(), by, steps),
+            Ok(()) => match self.check_may_open(proposal, grant, &mut steps) {
+                Ok(()) => return released(instance, proposal.clone(), grant, steps),
                 Err(wait) => {
                     let done_at = steps.checklist.last_finished_but(checks::NAME).unwrap_or(instance.now);
                     if instance.now >= PATIENCE_AT_THE_DOOR.after(done_at) {
@@ -131,27 +133,48 @@ impl<'a> Candidate<'a> {
             },
         };
         let workloads_only = context.approval.is_some_and(|approval| approval.workloads_only.is_some());
-        Event::Prepares(Pending { workloads_only, ..pending(instance, self.whole, wait) }, steps)
+        Event::Prepares(Pending { workloads_only, ..self.pending(wait) }, steps)
     }
 
-    fn check_may_open(&self, proposal: &Proposal, by: &ReleasedBy, steps: &mut Steps) -> Result<(), Wait> {
+    fn check_may_open(&self, proposal: &Proposal, grant: &Grant, steps: &mut Steps) -> Result<(), Wait> {
         if proposal.is_upgrade {
             // What these steps give up is on the list only once they have replaced the stored ones.
-            let release = released(self.instance, proposal.clone(), by.clone(), steps.clone());
+            let release = released(self.instance, proposal.clone(), grant, steps.clone());
             backup::check_none_is_abandoned(&self.instance.clone().after(release).record().undo)?;
         }
         self.checked.check_is_fresh(&mut steps.checklist, self.instance.now)
     }
 
     fn held(self, wait: Wait) -> Event {
-        Event::Waits(pending(self.instance, self.whole, wait), self.planned)
+        Event::Waits(self.pending(wait), self.planned)
     }
 
     fn set_back(mut self, step: &str, message: String) -> Event {
         let setback = setback::new(self.instance, &self.whole.id, step, message);
         setback::note(&setback, &mut self.planned);
-        let pending = pending(self.instance, self.whole, setback::wait(self.instance, &setback));
+        let pending = self.pending(setback::wait(self.instance, &setback));
         Event::SetBack(setback, pending, self.planned)
+    }
+
+    fn pending(&self, wait: Wait) -> Pending {
+        let Self { instance, whole: proposal, grant, .. } = *self;
+        let calendar =
+            if proposal.is_held_on(instance) { Calendar::of(instance, grant) } else { Calendar::default() };
+        Pending {
+            id: proposal.id.clone(),
+            operator_version: proposal.operator_version.clone(),
+            changes: proposal.changes.clone(),
+            waits_for: wait.waits_for,
+            reason: wait.reason,
+            message: wait.message,
+            next_window: calendar.next_window,
+            freeze: calendar.freeze,
+            approval: grant.and_then(|grant| grant.signature.clone()),
+            since: instance.record().pending().map_or(instance.now, |pending| pending.since),
+            workloads_only: false,
+            undoes_rollback: proposal.undoes_rollback,
+            operator_locked_out: door::is_locked_for(instance, proposal),
+        }
     }
 }
 
@@ -161,7 +184,7 @@ pub fn first_steps(instance: &Instance) -> Steps {
     Steps { notes: begun.unwrap_or_else(|| instance.record().handed_on.clone()), ..Steps::default() }
 }
 
-pub fn released(instance: &Instance, proposal: Proposal, by: ReleasedBy, mut steps: Steps) -> Event {
+pub fn released(instance: &Instance, proposal: Proposal, grant: &Grant, mut steps: Steps) -> Event {
     // Only a run that succeeds makes up for one that failed.
     let needs_run = proposal.needs_run || instance.record().is_half_done();
     let apply = Apply::new(if needs_run { Run::Awaited } else { Run::NotNeeded }, instance.now);
@@ -171,7 +194,9 @@ pub fn released(instance: &Instance, proposal: Proposal, by: ReleasedBy, mut ste
         counter: instance.record().counter,
         target: proposal.target,
         changes: proposal.changes,
-        by,
+        by: grant.by(),
+        approvals: Vec::from_iter(grant.signature.clone()),
+        restored: false,
         started_at: instance.now,
         backup: steps.notes.backup.finish(),
         steps,
@@ -186,7 +211,7 @@ pub fn release_if_approved<'a>(instance: Instance<'a>, version: Option<&Operator
     let target = version.map(|version| instance.spec_at(version)).or_else(|| desired(&instance));
     if let Some(proposal) = target.map(|target| Proposal::to(target, &instance))
         && instance.base().is_some()
-        && let Some(grant) = grant(&instance, &proposal).filter(|grant| grant.by != ReleasedBy::Unpinned)
+        && let Some(grant) = grant(&instance, &proposal).filter(|grant| grant.by() != ReleasedBy::Unpinned)
     {
         let to = &proposal.target.operator_version;
         let plan = proposal
@@ -196,25 +221,8 @@ pub fn release_if_approved<'a>(instance: Instance<'a>, version: Option<&Operator
         if instance.denied_by(&proposal.id).is_some() {
             return instance;
         }
-        let event =
-            released(&instance, Proposal { needs_run: false, ..proposal }, grant.by, Steps::default());
+        let event = released(&instance, Proposal { needs_run: false, ..proposal }, &grant, Steps::default());
         return instance.after(event);
     }
     instance
-}
-
-fn pending(instance: &Instance, proposal: &Proposal, wait: Wait) -> Pending {
-    Pending {
-        id: proposal.id.clone(),
-        operator_version: proposal.operator_version.clone(),
-        changes: proposal.changes.clone(),
-        waits_for: wait.waits_for,
-        reason: wait.reason,
-        message: wait.message,
-        next_window: next_window(instance).filter(|_| proposal.is_held_on(instance)),
-        since: instance.record().pending().map_or(instance.now, |pending| pending.since),
-        workloads_only: false,
-        undoes_rollback: proposal.undoes_rollback,
-        operator_locked_out: proposal.locks_operator_out(instance),
-    }
 }

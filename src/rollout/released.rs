@@ -7,8 +7,12 @@ use super::steps::{
     apply::{self, Apply},
 };
 use crate::model::{
-    Change, Dump, PastRollout, Pending, ReleasedBy, Revision, RolloutId, RolloutResult, Run, SuccessMark,
+    Change, Dump, PastRollout, Pending, ReleasedBy, Revision, RolloutId, RolloutResult, Run, Signature,
+    SuccessMark,
 };
+
+/// The first, and the latest of those after it.
+const APPROVALS_KEPT: usize = 5;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Released {
@@ -19,6 +23,9 @@ pub struct Released {
     pub target: Revision,
     pub changes: Vec<Change>,
     pub by: ReleasedBy,
+    pub approvals: Vec<Signature>,
+    /// Whether it was read back from the copy on the AWX.
+    pub restored: bool,
     pub started_at: Timestamp,
     pub steps: Steps,
     pub apply: Apply,
@@ -31,6 +38,7 @@ pub struct Released {
 pub enum News {
     PassedDoor(Revision, Option<SuccessMark>),
     OperatorSucceeded,
+    Approved(Signature),
     /// It had stalled, and takes in an edit.
     Repaired(Revision, Option<SuccessMark>),
     /// Its steps have moved on.
@@ -61,6 +69,12 @@ impl Released {
                 self.aim_at(revision, running);
             }
             News::OperatorSucceeded => self.apply.run = Run::Succeeded,
+            News::Approved(approval) => {
+                if self.approvals.len() >= APPROVALS_KEPT {
+                    self.approvals.remove(1);
+                }
+                self.approvals.push(approval);
+            }
             News::Repaired(revision, mark) => {
                 if self.has_begun() && !self.target.differs_only_in_templates(&revision) {
                     self.enter(mark);
@@ -78,9 +92,14 @@ impl Released {
             operator_version: self.target.operator_version.clone(),
             changes: self.changes.clone(),
             released_by: self.by.clone(),
+            approvals: self.approvals.clone(),
+            restored: self.restored,
             started_at: self.started_at,
             ended_at: now,
             result,
+            cancellation: None,
+            from: None,
+            to: None,
             steps: self.steps.checklist.clone().closed(now),
             backup: self.backup.clone(),
             rollback: None,

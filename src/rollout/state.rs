@@ -25,7 +25,7 @@ use super::{
 use crate::model::{
     ApprovedEdits, BackupName, Change, Deployed, Digest, Dump, PastRollout, Pending, Pruning, RefusedLogin,
     ReleasedBy, Revision, Rollback, RollbackRequest, RollbackStage, RolledBack, RolloutId, RolloutPlan,
-    RolloutResult, Run, Setback, Unfinished, WayBack,
+    RolloutResult, Run, Setback, Signature, Unfinished, WayBack,
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -104,7 +104,8 @@ pub enum Event {
     Completed(Revision),
     /// It cannot be carried out.
     Failed,
-    Cancelled,
+    /// Without a signature if it is the guard that gives it up.
+    Cancelled(Option<Signature>),
     /// What would come through the door is no longer what was released.
     Outdated,
     /// These steps are not wanted any more, nor is what they have changed.
@@ -128,11 +129,17 @@ pub enum Event {
     /// It would fail, and does not start.
     RollbackDeclined(Box<RollbackRequest>, Checklist),
     /// It has ended before its release, and AWX is as it was.
-    RollbackGivenUp(Checklist),
+    RollbackGivenUp(Checklist, Option<Signature>),
     /// It takes the place of the rollout that it has interrupted.
     RollbackReleased(Box<Released>),
     /// The instance has moved on from the images that one returned to.
     RollbackForgotten,
+}
+
+enum Ending {
+    Completed,
+    Superseded,
+    Cancelled(Option<Signature>),
 }
 
 pub fn transition(mut record: Record, event: Event, now: Timestamp) -> Record {
@@ -200,20 +207,20 @@ pub fn transition(mut record: Record, event: Event, now: Timestamp) -> Record {
             if record.is_overwritten_by(&rollout, &revision) {
                 record.unfinished = None;
             }
-            let next = record.end(rollout, RolloutResult::Completed, now);
+            let next = record.end(rollout, Ending::Completed, now);
             (record.running, record.handed_on) = (Some(revision), Notes::default());
             next
         }
-        (Applying(rollout) | Stalled(rollout, _), Event::Cancelled) => {
+        (Applying(rollout) | Stalled(rollout, _), Event::Cancelled(by)) => {
             // The same id waits again.
             record.counter = rollout.counter;
-            record.end(rollout, RolloutResult::Cancelled, now)
+            record.end(rollout, Ending::Cancelled(by), now)
         }
         (Applying(rollout) | Stalled(rollout, _), Event::Failed) => {
-            record.end(rollout, RolloutResult::Cancelled, now)
+            record.end(rollout, Ending::Cancelled(None), now)
         }
         (Applying(rollout) | Stalled(rollout, _), Event::Outdated) => {
-            record.end(rollout, RolloutResult::Superseded, now)
+            record.end(rollout, Ending::Superseded, now)
         }
 
         // A later change waits behind it.
@@ -247,8 +254,9 @@ pub fn transition(mut record: Record, event: Event, now: Timestamp) -> Record {
                     record.answered_rollback = Some(request.rollout_id());
                     record.ended.push(record.unreleased(request.rollout_id(), *request, now, steps, now));
                 }
-                Event::RollbackGivenUp(steps) if let Some(it) = record.rollback.take() => {
-                    record.ended.push(record.unreleased(it.id, it.request, it.started_at, steps, now));
+                Event::RollbackGivenUp(steps, cancellation) if let Some(it) = record.rollback.take() => {
+                    let past = record.unreleased(it.id, it.request, it.started_at, steps, now);
+                    record.ended.push(PastRollout { cancellation, ..past });
                 }
                 Event::RollbackForgotten => record.rolled_back = None,
                 // It means nothing in this state.
@@ -402,9 +410,14 @@ impl Record {
             operator_version: self.running.clone().unwrap_or_default().operator_version,
             changes: vec![Change { field: format!("rollback of {}", request.id), from: None, to: None }],
             released_by: ReleasedBy::Cli,
+            approvals: vec![request.signature()],
+            restored: false,
             started_at,
             ended_at: now,
             result: RolloutResult::Cancelled,
+            cancellation: None,
+            from: None,
+            to: None,
             steps: steps.closed(now),
             backup: None,
             rollback: Some(request),
@@ -431,7 +444,7 @@ impl Record {
             State::Preparing(_, mut earlier) => self.undo.extend(earlier.give_up()),
             State::Applying(earlier) | State::Verifying(earlier) | State::Stalled(earlier, _) => {
                 let has_begun = earlier.has_begun();
-                self.end(earlier, RolloutResult::Superseded, now);
+                self.end(earlier, Ending::Superseded, now);
                 self.unfinished.iter_mut().for_each(|unfinished| unfinished.is_being_replaced = has_begun);
             }
         }
@@ -440,7 +453,12 @@ impl Record {
     }
 
     /// Returns the state after it: held, if a change has waited behind it.
-    fn end(&mut self, rollout: Released, result: RolloutResult, now: Timestamp) -> State {
+    fn end(&mut self, rollout: Released, ending: Ending, now: Timestamp) -> State {
+        let (result, cancellation) = match ending {
+            Ending::Completed => (RolloutResult::Completed, None),
+            Ending::Superseded => (RolloutResult::Superseded, None),
+            Ending::Cancelled(by) => (RolloutResult::Cancelled, by),
+        };
         // A first install is no rollout to look back on.
         if self.running.is_some() {
             if rollout.has_begun() && result != RolloutResult::Completed {
@@ -456,7 +474,9 @@ impl Record {
                 self.handed_on = rollout.steps.notes.clone().handed_on();
             }
             let rollback = self.end_rollback(&rollout);
-            self.ended.push(PastRollout { rollback, ..rollout.as_past(result, now) });
+            let plan = self.plan.as_ref().filter(|plan| plan.id == rollout.id).map(|it| &it.plan);
+            let (from, to) = plan.map(|plan| (plan.from.clone(), plan.to.clone())).unzip();
+            self.ended.push(PastRollout { rollback, cancellation, from, to, ..rollout.as_past(result, now) });
         }
         self.give_up(rollout.steps);
         rollout.next.map_or(State::Current, |pending| State::Held(pending, Checklist::default()))

@@ -1,6 +1,9 @@
 //! An instance's next status: its record, and what follows from that.
 
-use super::{conditions::conditions, instance::Instance, stored, undo::Undo, workloads::is_left_at_zero};
+use super::{
+    columns::columns, conditions::conditions, instance::Instance, stored, undo::Undo,
+    workloads::is_left_at_zero,
+};
 use crate::{
     model::{Finding, Phase, Pin, RolloutStatus},
     overlay,
@@ -23,6 +26,7 @@ pub fn status(instance: &Instance, earlier: &RolloutStatus, findings: Vec<Findin
     // A new `AWXRollout` starts at 1.
     status.observed_generation =
         instance.stored.own_rollout().map_or(Some(1), |rollout| rollout.metadata.generation);
+    status.columns = Some(columns(&status));
     status.conditions = conditions(instance, &status, &earlier.conditions);
     status
 }

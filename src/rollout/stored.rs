@@ -3,6 +3,8 @@
 //! The record is in the `AWXRollout`'s status. Backup tools drop a status and the object can be deleted, so the
 //! fields that nothing else can tell are copied in an annotation of the AWX, under the same names.
 
+use std::borrow::Cow;
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -13,14 +15,17 @@ use super::{
     undo::Undo,
 };
 use crate::model::{
-    Backups, Drain, DrainStage, Object, Pending, Phase, Revision, Rollback, RollbackStage, Rolling,
-    RolloutStatus, Stored, Unfinished, annotation, operator,
+    Backups, Drain, DrainStage, Object, PastRollout, Pending, Phase, Revision, Rollback, RollbackStage,
+    Rolling, RolloutStatus, StepState, Stored, Unfinished, annotation, operator,
 };
 
 const HISTORY: usize = 10;
+/// In bytes. The copy has as much of the history as keeps it below that, which is half the room that it has.
+const COPY_WITH_HISTORY: usize = 16 << 10;
 
 /// The status fields that each decision writes anew, so that nothing is lost with one that cannot be read.
-const DERIVED: [&str; 8] = ["phase", "pin", "pending", "plan", "steps", "skipped", "findings", "conditions"];
+const DERIVED: [&str; 9] =
+    ["phase", "pin", "pending", "plan", "steps", "skipped", "findings", "columns", "conditions"];
 
 /// Empty for an instance that the guard has not met.
 pub fn read(stored: &Stored) -> Record {
@@ -43,6 +48,17 @@ pub fn read(stored: &Stored) -> Record {
 /// What the AWX's annotation has of the status.
 pub fn copied(stored: &Stored) -> Option<RolloutStatus> {
     RolloutStatus::read(&serde_json::from_str(stored.awx.annotation(annotation::RUNNING)?).ok()?)
+}
+
+/// The rollouts that have ended, newest first. If the status is lost, those that the copy has.
+pub fn history(stored: &Stored) -> Cow<'_, [PastRollout]> {
+    match own_status(stored) {
+        Some(status) => Cow::Borrowed(&status.history),
+        None => {
+            let copied = copied(stored).unwrap_or_default().history.into_iter().take(HISTORY);
+            copied.map(|past| PastRollout { restored: true, ..past }).collect()
+        }
+    }
 }
 
 /// The status, unless only the webhook has written to it.
@@ -96,7 +112,8 @@ fn write_notes(notes: &Notes) -> Option<Object> {
 
 /// A restore may have brought the copy back without the backup that it names.
 fn from_copy(status: &RolloutStatus) -> Record {
-    let mut record = from_status(status);
+    let rolling = status.rolling.clone().map(|rolling| Rolling { restored: true, ..rolling });
+    let mut record = from_status(&RolloutStatus { rolling, ..status.clone() });
     if let State::Preparing(_, steps) = &mut record.state {
         steps.notes.backup.await_another_look();
     }
@@ -170,6 +187,8 @@ fn released(rolling: &Rolling, steps: Steps, next: Option<Pending>) -> Released 
         target,
         changes,
         released_by,
+        approvals,
+        restored,
         started_at,
         run,
         success_mark,
@@ -181,7 +200,20 @@ fn released(rolling: &Rolling, steps: Steps, next: Option<Pending>) -> Released 
     } = rolling.clone();
     let target = target.by_todays_rules();
     let apply = Apply { run, success_mark, progress, progress_at, migration_has_failed };
-    Released { id, counter, target, changes, by: released_by, started_at, steps, apply, backup, next }
+    Released {
+        id,
+        counter,
+        target,
+        changes,
+        by: released_by,
+        approvals,
+        restored,
+        started_at,
+        steps,
+        apply,
+        backup,
+        next,
+    }
 }
 
 /// Release 0.1, which stored no steps, shows a cancelled upgrade only by the run that passed the door for it.
@@ -261,7 +293,8 @@ pub fn write(record: &Record, earlier: &RolloutStatus) -> RolloutStatus {
 }
 
 fn rolling(rollout: &Released, state: &State) -> Rolling {
-    let Released { id, counter, target, changes, by, started_at, apply, backup, .. } = rollout.clone();
+    let Released { id, counter, target, changes, by, approvals, restored, started_at, apply, backup, .. } =
+        rollout.clone();
     let Apply { run, success_mark, progress, progress_at, migration_has_failed } = apply;
     let (stalled, held_back) = match state {
         State::Stalled(_, held_back) => (true, held_back.clone()),
@@ -273,6 +306,8 @@ fn rolling(rollout: &Released, state: &State) -> Rolling {
         target,
         changes,
         released_by: by,
+        approvals,
+        restored,
         started_at,
         run,
         success_mark,
@@ -287,7 +322,7 @@ fn rolling(rollout: &Released, state: &State) -> Rolling {
 }
 
 /// The text of the copy on the AWX. It leaves out the drain's count of jobs, which changes with each look.
-pub fn copy(record: &Record) -> String {
+pub fn copy(record: &Record, history: &[PastRollout]) -> String {
     let status = write(record, &RolloutStatus::default());
     // A drain is only worth keeping together with the rollout that it is for.
     let preparing = status.pending.filter(|_| matches!(record.state, State::Preparing(..)));
@@ -309,5 +344,24 @@ pub fn copy(record: &Record) -> String {
         ("rolledBack", json!(status.rolled_back)),
         ("covered", json!(status.approved_edits)),
     ];
-    fields.into_iter().filter(|(_, value)| !value.is_null()).collect::<Value>().to_string()
+    let mut copy: Value = fields.into_iter().filter(|(_, value)| !value.is_null()).collect();
+    let mut size = copy.to_string().len();
+    let fitting = Vec::from_iter(history.iter().map(abridged).take_while(|past| {
+        size += past.to_string().len();
+        size < COPY_WITH_HISTORY
+    }));
+    if !fitting.is_empty() {
+        copy["history"] = fitting.into();
+    }
+    copy.to_string()
+}
+
+/// Without what the steps that have passed say.
+fn abridged(past: &PastRollout) -> Value {
+    let mut past = past.clone();
+    past.steps
+        .iter_mut()
+        .filter(|step| step.state == StepState::Passed)
+        .for_each(|step| step.message.clear());
+    json!(past)
 }

@@ -1,5 +1,5 @@
 //! Whether it is a pending rollout's turn. In order, it waits for: valid templates, approval, its checks, the
-//! policies, its wave, a window and a slot.
+//! end of a freeze, the policies, its wave, a window and a slot.
 
 use jiff::Timestamp;
 
@@ -8,37 +8,42 @@ use super::{
     workloads::rejected_templates,
 };
 use crate::{
-    model::{Release, ReleasedBy, WaitReason},
-    policy::Schedule,
+    model::{FieldError, Frozen, Release, WaitReason},
+    policy::{Freezes, Schedule},
 };
 
+/// What a frozen rollout waits for.
+pub const FREEZE: &str = "Freeze";
+
 /// Returns what releases it, if it is its turn. `obstacle` is what an earlier try or a check has to say.
-pub fn check_turn(
+pub fn check_turn<'a>(
     instance: &Instance,
     proposal: &Proposal,
-    grant: Option<Grant>,
+    grant: Option<&'a Grant>,
     obstacle: Result<(), Wait>,
     has_begun: bool,
     waves: &Waves,
-) -> Result<ReleasedBy, Wait> {
+) -> Result<&'a Grant, Wait> {
     // A window bounds the start only.
-    let skips_the_queue = has_begun
-        || repair::is_urgent(instance, &proposal.target)
-        || grant.as_ref().is_some_and(|grant| grant.now);
+    let skips_the_queue =
+        has_begun || repair::is_urgent(instance, &proposal.target) || grant.is_some_and(|grant| grant.now);
     if !skips_the_queue && !proposal.needs_run && instance.paused().next().is_none() {
         check_templates(instance)?;
     }
     let grant = grant.ok_or_else(|| awaits_approval(instance))?;
     obstacle?;
     check_earlier_rollout(instance)?;
+    if proposal.is_held_on(instance) && !grant.ignores_freeze {
+        check_freezes(instance)?;
+    }
     let settings = &instance.settings;
     if skips_the_queue {
-        return Ok(grant.by);
+        return Ok(grant);
     }
     if proposal.is_held_on(instance) {
         check_policies(instance)?;
         waves.check_order(settings, &proposal.target.operator_version, instance.now)?;
-        check_window(instance)?;
+        check_window(instance, grant)?;
         waves.check_slot(settings)?;
     } else if !proposal.needs_run
         && instance.base().is_some_and(|base| base.differs_only_in_policy_templates(&proposal.target))
@@ -47,7 +52,7 @@ pub fn check_turn(
         check_policies(instance)?;
         waves.check_slot(settings)?;
     }
-    Ok(grant.by)
+    Ok(grant)
 }
 
 /// GitOps tools hide the warning that an approval of AWX's version gets.
@@ -85,23 +90,50 @@ fn check_earlier_rollout(instance: &Instance) -> Result<(), Wait> {
 
 /// A setting that cannot be read may be the very window or order that should hold this.
 fn check_policies(instance: &Instance) -> Result<(), Wait> {
-    for policy in instance.settings.policies() {
-        if let Some(error) = Schedule::error_in(policy, instance.now) {
-            return Err(
-                WaitReason::InvalidPolicy.saying(format!("policy {} is invalid: {error}", policy.name))
-            );
-        }
-    }
-    Ok(())
+    let mut policies = instance.settings.policies().iter();
+    policies.try_for_each(|policy| {
+        policy.error(instance.now).map_or(Ok(()), |error| Err(invalid(&policy.name, &error)))
+    })
 }
 
-fn check_window(instance: &Instance) -> Result<(), Wait> {
-    match next_window(instance) {
+fn invalid(policy: &str, error: &FieldError) -> Wait {
+    WaitReason::InvalidPolicy.saying(format!("policy {policy} is invalid: {error}"))
+}
+
+/// A freeze that cannot be read may be on.
+fn check_freezes(instance: &Instance) -> Result<(), Wait> {
+    let freezes = Freezes::of(&instance.settings).map_err(|(policy, error)| invalid(policy, &error))?;
+    freezes.at(instance.now).map_or(Ok(()), |frozen| {
+        let message = format!("waits for {} to end at {}", frozen.title(), frozen.until);
+        Err(WaitReason::Window.saying(message).shown_as(FREEZE))
+    })
+}
+
+fn check_window(instance: &Instance, grant: &Grant) -> Result<(), Wait> {
+    match Calendar::of(instance, Some(grant)).next_window {
         Some(next) => Err(WaitReason::Window.saying(format!("waits for the window that opens at {next}"))),
         None => Ok(()),
     }
 }
 
-pub fn next_window(instance: &Instance) -> Option<Timestamp> {
-    Schedule::parse(instance.settings.windows(), instance.now).ok()?.next_opening(instance.now)
+/// What the calendar has for a held rollout.
+#[derive(Default)]
+pub struct Calendar {
+    pub freeze: Option<Frozen>,
+    /// `None` if it may start now.
+    pub next_window: Option<Timestamp>,
+}
+
+impl Calendar {
+    pub fn of(instance: &Instance, grant: Option<&Grant>) -> Self {
+        let freezes =
+            Freezes::of(&instance.settings).ok().filter(|_| grant.is_none_or(|it| !it.ignores_freeze));
+        let freezes = freezes.unwrap_or_default();
+        let windows = if grant.is_some_and(|it| it.now) { &[] } else { instance.settings.windows() };
+        let windows = Schedule::parse(windows, instance.now).ok();
+        Self {
+            freeze: freezes.at(instance.now),
+            next_window: windows.and_then(|windows| freezes.next_chance(&windows, instance.now)),
+        }
+    }
 }

@@ -39,6 +39,13 @@ pub fn extend(crd: &mut Value, old_crd: Option<&Value>, instances: &[&Awx]) -> V
     kept.iter().filter_map(|(path, users)| warning(path, users)).collect()
 }
 
+/// Whether [`extend`] would leave it as it is.
+pub fn is_extended(crd: &Value) -> bool {
+    let mut extended = crd.clone();
+    extend(&mut extended, None, &[]);
+    extended == *crd
+}
+
 /// The instances that use each field that was kept, by its path.
 type Kept = BTreeMap<String, Vec<InstanceKey>>;
 

@@ -9,5 +9,5 @@ mod stock;
 mod tests;
 
 pub use check::{check_defaults, check_policy, check_spec, is_field};
-pub use extend::extend;
+pub use extend::{extend, is_extended};
 pub use shape::Schema;

@@ -132,7 +132,7 @@ impl Offline {
                 fleet.stored = write.instance(self.instances_in(&request.object.namespace))
             }
             // Files have no authorizer to ask.
-            Subject::Rollback(_) => fleet.may_roll_back = Some(true),
+            Subject::Rollout(_) => fleet.may_roll_back = Some(true),
             Subject::Exempt => {}
         }
         fleet

@@ -13,7 +13,7 @@ use crate::{
         self, AwxWrite, DatabaseSecret, Decision, Fleet, LastSeen, Memo, Options, Request, RestoreScene,
         Sample, Subject, Trial,
     },
-    cluster::{self, Cache, Cluster, Contact},
+    cluster::{self, Cache, Cluster, Contact, Kind},
     controller::Clock,
     model::{InstanceKey, ROLLBACK_VERB, Route, Stored, WorkloadKind},
     policy::Policy,
@@ -193,7 +193,7 @@ impl Online {
             Subject::Policy(_)
             | Subject::Restore(_)
             | Subject::Crd(_)
-            | Subject::Rollback(_)
+            | Subject::Rollout(_)
             | Subject::Exempt => None,
         };
         Fleet {
@@ -255,8 +255,9 @@ impl Online {
                 fleet.awxs = lists.into_iter().flatten().map(Arc::new).collect();
                 fleet.policies = cluster.policies().await?;
             }
-            Subject::Rollback(write) => {
-                fleet.may_roll_back = Some(cluster.may(&write.user, ROLLBACK_VERB, &request.object).await?);
+            Subject::Rollout(write) => {
+                fleet.may_roll_back =
+                    Some(cluster.may(&write.user, ROLLBACK_VERB, Kind::Rollout, &request.object).await?);
             }
             Subject::ScaleUp(_) if let Some(cached) = fleet.stored.take() => {
                 self.gather_instance(&cached.awx.key(), &mut fleet).await?;

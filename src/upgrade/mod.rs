@@ -13,7 +13,7 @@ pub use self::{
         stateful_set_of,
     },
     images::{Image, Part, Source},
-    operator::{Arrival, InstalledOperator},
+    operator::{Arrival, InstalledOperator, operators_of},
 };
 use crate::{
     model::{

@@ -28,19 +28,7 @@ pub enum Arrival {
 impl InstalledOperator {
     /// The one that watches the instance's namespace, if there is exactly one.
     pub fn of(stored: &Stored) -> Result<Self, Lookup> {
-        let namespace = stored.awx.metadata.namespace.as_str();
-        let deployments = if_seen(stored.surroundings.some(ObjectKind::Deployment, namespace))?;
-        let managers = deployments.into_iter().flatten().filter_map(|deployment| {
-            let manager = operator::manager(deployment)?;
-            let watches = match variable(manager, "WATCH_NAMESPACE") {
-                Some(watched) if watched["valueFrom"].is_null() => {
-                    let list = watched["value"].as_str().unwrap_or_default();
-                    list.is_empty() || list.split(',').any(|one| one.trim() == namespace)
-                }
-                _ => deployment["metadata"]["namespace"] == namespace,
-            };
-            watches.then_some(manager)
-        });
+        let managers = operators_of(stored)?.into_iter().filter_map(operator::manager);
         let [manager] = Vec::from_iter(managers)[..] else { return Ok(Self::default()) };
         let tag = manager["image"].as_str().and_then(image_version).and_then(|rest| rest.split('@').next());
         let variables = manager["env"].as_array().into_iter().flatten().filter_map(|variable| {
@@ -79,6 +67,27 @@ impl InstalledOperator {
             Arrival::Expected
         }
     }
+}
+
+/// The operators' Deployments that watch the instance's namespace, as far as they can be seen.
+pub fn operators_of(stored: &Stored) -> Result<Vec<&Value>, Lookup> {
+    let namespace = stored.awx.metadata.namespace.as_str();
+    let deployments = if_seen(stored.surroundings.some(ObjectKind::Deployment, namespace))?;
+    Ok(deployments
+        .into_iter()
+        .flatten()
+        .filter_map(|deployment| {
+            let manager = operator::manager(deployment)?;
+            let watches = match variable(manager, "WATCH_NAMESPACE") {
+                Some(watched) if watched["valueFrom"].is_null() => {
+                    let list = watched["value"].as_str().unwrap_or_default();
+                    list.is_empty() || list.split(',').any(|one| one.trim() == namespace)
+                }
+                _ => deployment["metadata"]["namespace"] == namespace,
+            };
+            watches.then_some(deployment)
+        })
+        .collect())
 }
 
 fn variable<'a>(container: &'a Value, name: &str) -> Option<&'a Value> {

@@ -51,6 +51,7 @@ fn with_the_statuses(plane: &ControlPlane) {
         let rolling = ["/rolling/id", "/rolling/target", "/rolling/releasedBy", "/rolling/startedAt"];
         fleet.compare(namespace, &[&parts[..], &pending, &rolling].concat())
     });
+    fleet.assert_no_field_has_left_the_output();
     // The node that it disabled is taken out of the group instead, which mends AWX's API.
     fleet.expect("draining", "/drain/nodes/0/turnedOff", json!(["managed_by_policy"]));
     assert_eq!(fleet.awx.world().open().len(), 0);
@@ -199,6 +200,20 @@ impl<'a> Fleet<'a> {
     fn recorded_id(&self, namespace: &str) -> String {
         let status = self.recorded(namespace);
         status["pending"]["id"].as_str().or(status["rolling"]["id"].as_str()).unwrap().to_owned()
+    }
+
+    /// Release 0.1 printed what it stored, and programs read that.
+    fn assert_no_field_has_left_the_output(&self) {
+        for shown in self.plane.cli(&["status", "-A", "-o", "json"]).json()["items"].as_array().unwrap() {
+            let recorded = self.recording.get(Kind::AwxRollout, &id_of(shown));
+            for part in ["spec", "status"] {
+                let changes = json_patch::diff(&recorded[part], &shown[part]).0.into_iter();
+                let lost = Vec::from_iter(
+                    changes.filter(|change| matches!(change, json_patch::PatchOperation::Remove(_))),
+                );
+                assert!(lost.is_empty(), "{part} of {} has lost {lost:?}", id_of(shown));
+            }
+        }
     }
 
     /// Whether these parts of the status hold what was recorded. They may have gained fields.

@@ -201,6 +201,35 @@ spec:
                       upgrade_drain_timeout.
                     nullable: true
                     type: string
+                  freezes:
+                    description: >-
+                      No held rollout starts during these. Those of every policy that selects an
+                      instance count.
+                    items:
+                      description: A time in which no held rollout starts.
+                      properties:
+                        from:
+                          description: Its first day, such as "2027-12-20", or a time such as "2027-12-20T18:00+01:00".
+                          type: string
+                        reason:
+                          description: Why, for whoever it holds up.
+                          maxLength: 500
+                          nullable: true
+                          type: string
+                        timeZone:
+                          description: "The IANA time zone of a day, and of a time without an offset. Default: UTC."
+                          nullable: true
+                          type: string
+                        until:
+                          description: Its last day, which is frozen too, or the time at which it ends.
+                          type: string
+                      required:
+                      - from
+                      - until
+                      type: object
+                    maxItems: 100
+                    nullable: true
+                    type: array
                   maxConcurrent:
                     description: How many of the selected instances may drain, roll or be stalled at once.
                     minimum: 1

@@ -18,19 +18,19 @@ spec:
     - jsonPath: .status.pin
       name: Pin
       type: string
-    - jsonPath: .status.running.operatorVersion
+    - jsonPath: .status.columns.running
       name: Running
       type: string
-    - jsonPath: .status.pending.operatorVersion
+    - jsonPath: .status.columns.pending
       name: Pending
       type: string
-    - jsonPath: .status.pending.id
+    - jsonPath: .status.columns.id
       name: Id
       type: string
-    - jsonPath: .status.pending.waitsFor
+    - jsonPath: .status.columns.waitsFor
       name: Waits For
       type: string
-    - jsonPath: .status.pending.nextWindow
+    - jsonPath: .status.columns.nextWindow
       name: Next Window
       type: string
     - jsonPath: .metadata.creationTimestamp
@@ -56,15 +56,22 @@ spec:
                       then expects it.
                     nullable: true
                     type: string
+                  by:
+                    description: Who has given it. The webhook sets it.
+                    nullable: true
+                    type: string
                   givenFor:
                     description: >-
-                      The id that noBackup and waive were given for. Left over under a later id, they
-                      have no effect.
+                      The id that reason, noBackup, ignoreFreeze and waive were given for. Under a
+                      later id they have no effect.
                     nullable: true
                     type: string
                   id:
                     description: The rollout's id, from `status.pending.id` or from a refusal.
                     type: string
+                  ignoreFreeze:
+                    description: Start even during a freeze.
+                    type: boolean
                   noBackup:
                     description: Make no backup.
                     type: boolean
@@ -80,6 +87,11 @@ spec:
                   now:
                     description: Skip windows, order and slots.
                     type: boolean
+                  reason:
+                    description: Why, for the record.
+                    maxLength: 500
+                    nullable: true
+                    type: string
                   retriedAt:
                     description: >-
                       When it was given, if a step had failed before. Any change of the spec starts
@@ -108,8 +120,19 @@ spec:
                 description: Stops the rollout with this id until it is approved anew.
                 nullable: true
                 properties:
+                  by:
+                    description: >-
+                      Who has cancelled it. The webhook sets it, so it is absent if the guard was
+                      down.
+                    nullable: true
+                    type: string
                   id:
                     description: The rollout's id.
+                    type: string
+                  reason:
+                    description: Why, for the record.
+                    maxLength: 500
+                    nullable: true
                     type: string
                   withdrawn:
                     description: >-
@@ -193,6 +216,32 @@ spec:
                     required:
                     - keep
                     type: object
+                type: object
+              columns:
+                description: "What `kubectl get` shows. It is for people: programs should read the other fields."
+                nullable: true
+                properties:
+                  id:
+                    description: Its id.
+                    type: string
+                  nextWindow:
+                    description: When the pending one can next start.
+                    type: string
+                  pending:
+                    description: The version that it moves to, or `edits`, or `rollback`.
+                    type: string
+                  running:
+                    description: The operator version that runs.
+                    type: string
+                  waitsFor:
+                    description: What it waits for, or its step.
+                    type: string
+                required:
+                - id
+                - nextWindow
+                - pending
+                - running
+                - waitsFor
                 type: object
               conditions:
                 description: Ready, Reconciling and Stalled as kstatus reads them, and Protected.
@@ -413,6 +462,40 @@ spec:
                 items:
                   description: A rollout that has ended.
                   properties:
+                    approvals:
+                      description: The approval that released it, and the latest that were given after that.
+                      items:
+                        description: An approval or a cancellation, as it stays on the record.
+                        properties:
+                          by:
+                            description: The Kubernetes user. Absent if no webhook saw the write.
+                            nullable: true
+                            type: string
+                          flags:
+                            description: What it skips or accepts, as the flags of `awx-guard approve`.
+                            items:
+                              type: string
+                            type: array
+                          policy:
+                            description: The name of that policy.
+                            nullable: true
+                            type: string
+                          reason:
+                            description: Why.
+                            nullable: true
+                            type: string
+                          via:
+                            description: "Where it was written: Cli for the AWXRollout, Annotation or Policy."
+                            enum:
+                            - Cli
+                            - Annotation
+                            - Policy
+                            - Unpinned
+                            type: string
+                        required:
+                        - via
+                        type: object
+                      type: array
                     backup:
                       description: The backup that was made for it.
                       nullable: true
@@ -430,6 +513,38 @@ spec:
                       - claim
                       - directory
                       - name
+                      type: object
+                    cancellation:
+                      description: Who has cancelled it.
+                      nullable: true
+                      properties:
+                        by:
+                          description: The Kubernetes user. Absent if no webhook saw the write.
+                          nullable: true
+                          type: string
+                        flags:
+                          description: What it skips or accepts, as the flags of `awx-guard approve`.
+                          items:
+                            type: string
+                          type: array
+                        policy:
+                          description: The name of that policy.
+                          nullable: true
+                          type: string
+                        reason:
+                          description: Why.
+                          nullable: true
+                          type: string
+                        via:
+                          description: "Where it was written: Cli for the AWXRollout, Annotation or Policy."
+                          enum:
+                          - Cli
+                          - Annotation
+                          - Policy
+                          - Unpinned
+                          type: string
+                      required:
+                      - via
                       type: object
                     changes:
                       description: What it changed.
@@ -455,6 +570,24 @@ spec:
                       description: When it ended.
                       format: date-time
                       type: string
+                    from:
+                      description: "For an upgrade: what ran before it."
+                      nullable: true
+                      properties:
+                        awx:
+                          description: The version of AWX.
+                          nullable: true
+                          type: string
+                        operator:
+                          description: The version of awx-operator.
+                          nullable: true
+                          type: string
+                        postgres:
+                          description: The major version of a managed database.
+                          minimum: 0
+                          nullable: true
+                          type: integer
+                      type: object
                     id:
                       description: Its id.
                       type: string
@@ -469,6 +602,11 @@ spec:
                       - Policy
                       - Unpinned
                       type: string
+                    restored:
+                      description: >-
+                        Whether it was read back from the copy on the AWX, which whoever edits the AWX
+                        can write.
+                      type: boolean
                     result:
                       description: How it ended.
                       enum:
@@ -552,6 +690,24 @@ spec:
                         - state
                         type: object
                       type: array
+                    to:
+                      description: "For an upgrade: what it was to bring."
+                      nullable: true
+                      properties:
+                        awx:
+                          description: The version of AWX.
+                          nullable: true
+                          type: string
+                        operator:
+                          description: The version of awx-operator.
+                          nullable: true
+                          type: string
+                        postgres:
+                          description: The major version of a managed database.
+                          minimum: 0
+                          nullable: true
+                          type: integer
+                      type: object
                   required:
                   - changes
                   - endedAt
@@ -731,6 +887,38 @@ spec:
                 description: What waits to be released.
                 nullable: true
                 properties:
+                  approval:
+                    description: The approval that it has.
+                    nullable: true
+                    properties:
+                      by:
+                        description: The Kubernetes user. Absent if no webhook saw the write.
+                        nullable: true
+                        type: string
+                      flags:
+                        description: What it skips or accepts, as the flags of `awx-guard approve`.
+                        items:
+                          type: string
+                        type: array
+                      policy:
+                        description: The name of that policy.
+                        nullable: true
+                        type: string
+                      reason:
+                        description: Why.
+                        nullable: true
+                        type: string
+                      via:
+                        description: "Where it was written: Cli for the AWXRollout, Annotation or Policy."
+                        enum:
+                        - Cli
+                        - Annotation
+                        - Policy
+                        - Unpinned
+                        type: string
+                    required:
+                    - via
+                    type: object
                   changes:
                     description: What it changes.
                     items:
@@ -751,6 +939,25 @@ spec:
                       - field
                       type: object
                     type: array
+                  freeze:
+                    description: The freeze that holds it.
+                    nullable: true
+                    properties:
+                      policy:
+                        description: The policy that has it.
+                        type: string
+                      reason:
+                        description: Its reason.
+                        nullable: true
+                        type: string
+                      until:
+                        description: When it ends, and with it any that follows without a gap.
+                        format: date-time
+                        type: string
+                    required:
+                    - policy
+                    - until
+                    type: object
                   id:
                     description: The id to approve.
                     type: string
@@ -758,7 +965,9 @@ spec:
                     description: Why it waits, in words.
                     type: string
                   nextWindow:
-                    description: When the next maintenance window opens, unless one is open.
+                    description: >-
+                      When a maintenance window is next open and no freeze is on, unless that is so
+                      now.
                     format: date-time
                     nullable: true
                     type: string
@@ -1324,6 +1533,40 @@ spec:
                 description: What has been released and is not complete.
                 nullable: true
                 properties:
+                  approvals:
+                    description: The approval that released it, and the latest that were given after that.
+                    items:
+                      description: An approval or a cancellation, as it stays on the record.
+                      properties:
+                        by:
+                          description: The Kubernetes user. Absent if no webhook saw the write.
+                          nullable: true
+                          type: string
+                        flags:
+                          description: What it skips or accepts, as the flags of `awx-guard approve`.
+                          items:
+                            type: string
+                          type: array
+                        policy:
+                          description: The name of that policy.
+                          nullable: true
+                          type: string
+                        reason:
+                          description: Why.
+                          nullable: true
+                          type: string
+                        via:
+                          description: "Where it was written: Cli for the AWXRollout, Annotation or Policy."
+                          enum:
+                          - Cli
+                          - Annotation
+                          - Policy
+                          - Unpinned
+                          type: string
+                      required:
+                      - via
+                      type: object
+                    type: array
                   backup:
                     description: The backup that was made for it.
                     nullable: true
@@ -1394,6 +1637,11 @@ spec:
                     - Policy
                     - Unpinned
                     type: string
+                  restored:
+                    description: >-
+                      Whether it was read back from the copy on the AWX, which whoever edits the AWX
+                      can write.
+                    type: boolean
                   run:
                     description: How far the operator's run has come.
                     enum:

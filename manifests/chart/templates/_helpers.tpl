@@ -42,3 +42,42 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $role
 subjects: [{kind: ServiceAccount, name: awx-guard, namespace: {{ quote $root.Release.Namespace }}}]
 {{- end }}
 {{- end }}
+
+{{/* Rules for the policies, and for telling whether the guard is installed and up. */}}
+{{- define "awx-guard.readGuard" -}}
+- apiGroups: [awx-guard.dev]
+  resources: [awxpolicies]
+  verbs: [get, list, watch]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingwebhookconfigurations]
+  resourceNames: [awx-guard]
+  verbs: [get]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [awx-guard]
+  verbs: [get]
+{{- end }}
+
+{{/* Rules for all that `plan`, `status` and `history` read, but Secrets. */}}
+{{- define "awx-guard.readInstances" -}}
+{{ include "awx-guard.readGuard" . }}
+- apiGroups: [awx.ansible.com]
+  resources: [awxs, awxbackups, awxrestores]
+  verbs: [get, list, watch]
+- apiGroups: [apps]
+  resources: [deployments, statefulsets]
+  verbs: [get, list]
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [get, list]
+- apiGroups: [""]
+  resources: [namespaces, persistentvolumeclaims, persistentvolumes, pods, resourcequotas]
+  verbs: [get, list]
+- apiGroups: [storage.k8s.io]
+  resources: [storageclasses]
+  verbs: [list]
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  resourceNames: [awxs.awx.ansible.com, awxmeshingresses.awx.ansible.com]
+  verbs: [get]
+{{- end }}

@@ -8,17 +8,9 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [awx-guard.dev]
-    resources: [awxpolicies, awxrollouts]
+    resources: [awxrollouts]
     verbs: [get, list, watch]
-  # For `awx-guard status` to tell whether the guard is installed and up.
-  - apiGroups: [admissionregistration.k8s.io]
-    resources: [validatingwebhookconfigurations]
-    resourceNames: [awx-guard]
-    verbs: [get]
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    resourceNames: [awx-guard]
-    verbs: [get]
+  {{- include "awx-guard.readGuard" . | nindent 2 }}
 ---
 # Part of no built-in role: bind it to those who may approve and cancel rollouts.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -30,6 +22,7 @@ rules:
   - apiGroups: [awx-guard.dev]
     resources: [awxrollouts]
     verbs: [get, list, watch, patch]
+  {{- include "awx-guard.readInstances" . | nindent 2 }}
 ---
 # Part of no built-in role either: bind it to those who may roll back, which discards data.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -41,3 +34,4 @@ rules:
   - apiGroups: [awx-guard.dev]
     resources: [awxrollouts]
     verbs: [get, list, watch, patch, rollback]
+  {{- include "awx-guard.readInstances" . | nindent 2 }}

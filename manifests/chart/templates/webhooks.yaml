@@ -10,7 +10,7 @@
 {{- /*
 Only a match condition can single out a CRD. Without it that webhook fails open, or every CRD would need the guard.
 StatefulSets fail open because the operator scales AWX and its database to zero when that write fails.
-A Job is immutable, so its overlay must be put back on an update too. AWXRollouts need the guard only for a rollback.
+A Job is immutable, so its overlay must be put back on an update too.
 */}}
 {{- $hooks := list
   (dict "name" "awxs" "group" "awx.ansible.com" "version" "v1beta1" "operations" $writes)
@@ -19,8 +19,14 @@ A Job is immutable, so its overlay must be put back on an update too. AWXRollout
   (dict "name" "deployments" "group" "apps" "operations" $andDeletes "component" "awx")
   (dict "name" "statefulsets" "group" "apps" "operations" $writes "component" "database" "open" true)
   (dict "name" "jobs" "group" "batch" "operations" $writes "component" "awx")
-  (dict "name" "awxrollouts" "group" "awx-guard.dev" "version" "v1alpha1" "operations" (list "UPDATE"))
+  (dict "name" "awxrollouts" "group" "awx-guard.dev" "version" "v1alpha1" "operations" $writes)
 }}
+
+{{- /* A cancellation must work while the guard is down. It is then stored without a name. */}}
+{{- if and (eq $path "mutate") $conditions }}
+{{- $hooks = append $hooks (dict "name" "cancellations" "resource" "awxrollouts" "group" "awx-guard.dev"
+      "version" "v1alpha1" "operations" $writes "open" true "timeout" 3) }}
+{{- end }}
 
 {{- /* Keeps AWX stopped during a restore. A Scale has no labels, so only a match condition can single it out. */}}
 {{- if and (eq $path "validate") $conditions }}
@@ -50,7 +56,6 @@ would take away the tolerations that the API server adds after the first.
 {{- end }}
 
 {{- /* The release's own policies are written before its pods are up, so their webhook fails open. */}}
-{{- if eq $path "validate" }}
 {{- $policies := dict "name" "awxpolicies" "resource" "awxpolicies" "group" "awx-guard.dev" "version" "v1alpha1"
       "operations" $writes "cluster" true }}
 {{- if $.Values.policies }}
@@ -58,7 +63,6 @@ would take away the tolerations that the API server adds after the first.
 {{- $hooks = append $hooks (merge (dict "ours" "In" "name" "release-awxpolicies" "open" true) $policies) }}
 {{- else }}
 {{- $hooks = append $hooks $policies }}
-{{- end }}
 {{- end }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -114,16 +118,26 @@ webhooks:
       - name: the-awx-crd
         expression: "(object == null ? oldObject : object).metadata.name == 'awxs.awx.ansible.com'"
       {{- else if eq .name "awxrollouts" }}
-      - name: asks-for-a-rollback
+      # An approval, a rollback, or a cancellation in another's name.
+      - name: signs-something
         expression: >-
-          has(object.spec) && has(object.spec.rollback) &&
-          !(has(oldObject.spec) && has(oldObject.spec.rollback) && oldObject.spec.rollback == object.spec.rollback)
+          has(object.spec) && ['approval', 'rollback', 'cancellation'].exists(part, part in object.spec &&
+          !(oldObject != null && has(oldObject.spec) && part in oldObject.spec && oldObject.spec[part] == object.spec[part]) &&
+          (part != 'cancellation' || has(object.spec[part].by) && object.spec[part].by != request.userInfo.username))
+      {{- else if eq .name "cancellations" }}
+      - name: has-a-cancellation
+        expression: has(object.spec) && has(object.spec.cancellation)
+      {{- else if and (hasSuffix "awxpolicies" .name) (eq $path "mutate") }}
+      - name: approves-or-names-an-approver
+        expression: >-
+          has(object.spec) && has(object.spec.rollout) && has(object.spec.rollout.approve) ||
+          has(object.metadata.annotations) && 'awx-guard.dev/approved' in object.metadata.annotations
       {{- else if eq .name "scale" }}
       - name: awx-from-zero
         expression: >-
           request.name.matches('-(web|task)$') && has(object.spec.replicas) && !has(oldObject.spec.replicas)
       {{- end }}
-      {{- if ne .name "awxrollouts" }}
+      {{- if not (has .name (list "awxrollouts" "cancellations")) }}
       - name: not-a-kube-system-controller
         expression: >-
           !request.userInfo.username.matches('^system:(kube-controller-manager|serviceaccount:kube-system:(generic-garbage-collector|.+-controller))$')

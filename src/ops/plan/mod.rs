@@ -86,7 +86,7 @@ pub fn as_json(all: &[Planned]) -> Value {
         let Outlook { plan, images, forecast, .. } = upgrade.as_ref()?;
         let mut object = json!({
             "namespace": key.namespace, "name": key.name, "wave": wave, "images": images, "steps": forecast.steps,
-            "nextWindow": forecast.next_window,
+            "nextWindow": forecast.next_window, "freeze": forecast.freeze,
         });
         object.as_object_mut()?.append(json!(plan).as_object_mut()?);
         Some(object)

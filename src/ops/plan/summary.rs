@@ -14,6 +14,13 @@ pub fn short(plan: &Plan) -> Vec<String> {
     lines.chain(data(plan)).chain(plan.findings.iter().flat_map(finding)).collect()
 }
 
+/// AWX's and the database's versions, for a rollout whose plan is gone.
+pub fn brought(from: &Versions, to: &Versions) -> String {
+    let [old, new] = [from, to].map(|versions| versions.postgres.map(|major| major.to_string()));
+    let postgres = old.map(|old| format!(", Postgres {}", change(Some(old), new))).unwrap_or_default();
+    format!("AWX {}{postgres}", change(from.awx.clone(), to.awx.clone()))
+}
+
 /// Each with its name. An external database has no line.
 pub fn versions(plan: &Plan) -> Vec<(&'static str, Option<String>, Option<String>)> {
     let cells = |Versions { operator, awx, postgres }: &Versions| {

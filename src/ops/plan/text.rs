@@ -54,7 +54,11 @@ pub fn page(Planned { key, upgrade, .. }: &Planned) -> Vec<String> {
         "Steps",
         [forecast.steps.join(", ")].into_iter().chain(gaps.into_iter().flatten().map(str::to_owned)),
     );
-    page.add("Window", forecast.next_window.map(|time| format!("opens {}", words::moment(time))));
+    page.add("Frozen", forecast.freeze.as_ref().map(words::thaw));
+    let window = forecast
+        .next_window
+        .filter(|time| forecast.freeze.as_ref().is_none_or(|frozen| frozen.until != *time));
+    page.add("Window", window.map(|time| format!("opens {}", words::moment(time))));
     page.add("Checks", [plan.tally()].into_iter().chain(plan.findings.iter().flat_map(summary::finding)));
     page.add("Not run", summary::not_run(plan));
     page.add("Next", next_step(key, outlook));
@@ -74,7 +78,8 @@ fn next_step(key: &InstanceKey, Outlook { plan, forecast, next, .. }: &Outlook) 
     })
 }
 
-pub fn table(all: &[Planned]) -> Vec<String> {
+/// Without its header it is for a program, and has nothing but the rows.
+pub fn table(all: &[Planned], with_header: bool) -> Vec<String> {
     let header =
         ["WAVE", "NAMESPACE", "NAME", "OPERATOR", "AWX", "POSTGRES", "DOWNTIME", "CHECKS", "NEXT WINDOW"];
     let rows = all.iter().map(|Planned { key, wave, upgrade }| {
@@ -83,7 +88,14 @@ pub fn table(all: &[Planned]) -> Vec<String> {
         cells.resize(header.len(), NONE.to_owned());
         cells
     });
+    if !with_header {
+        return words::columns(rows);
+    }
     let mut lines = words::columns([header.map(str::to_owned).to_vec()].into_iter().chain(rows));
+    let frozen = all.iter().filter_map(|it| Some((&it.key, it.upgrade.as_ref()?.forecast.freeze.as_ref()?)));
+    let frozen =
+        Vec::from_iter(frozen.map(|(key, frozen)| format!("{key} is frozen {}", words::thaw(frozen))));
+    lines.extend((!frozen.is_empty()).then(String::new).into_iter().chain(frozen));
     for Planned { key, upgrade, .. } in all.iter().filter(|planned| planned.is_denied()) {
         let ids = upgrade.iter().flat_map(|outlook| outlook.plan.denied_by());
         lines.push(String::new());

@@ -5,9 +5,9 @@ pub(super) mod text;
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{Declined, Target, announce, follow::Followed, say, words, written};
+use super::{Confirm, Declined, Target, announce, follow::Followed, say, words, written};
 use crate::{
-    cluster::{Cluster, Kind},
+    cluster::{Cluster, DryRun, Kind},
     model::{RollbackPlan, RollbackRequest, RolloutId, Stored},
     rollout::{
         self,
@@ -17,9 +17,7 @@ use crate::{
 
 pub struct Request<'a> {
     pub reason: Option<String>,
-    pub dry_run: bool,
-    /// Puts a question to the person.
-    pub confirm: &'a dyn Fn(&str) -> anyhow::Result<bool>,
+    pub confirm: Confirm<'a>,
 }
 
 /// Returns the rollback to follow, unless it is a dry run.
@@ -35,12 +33,12 @@ pub async fn rollback(
             announce(
                 &format!("{key}: rollback {} goes on with its restore", stuck.id),
                 &text::databases(stuck),
-                false,
+                DryRun::None,
             );
             (stuck.request.id.clone(), stuck.plan.clone())
         }
         Some(going) => {
-            announce(&format!("{key} is being rolled back already: {}", going.id), &[], false);
+            announce(&format!("{key} is being rolled back already: {}", going.id), &[], DryRun::None);
             return Ok(Some(Followed::new(&target.stored, going.id.clone())));
         }
         None => {
@@ -52,8 +50,11 @@ pub async fn rollback(
             (way_back.id.clone(), plan)
         }
     };
-    if request.dry_run {
-        announce(&format!("{key} would be rolled back"), &[], true);
+    if cluster.dry_run().is_on() {
+        if cluster.dry_run() == DryRun::Server {
+            ask(cluster, target, upgrade, &plan, request).await?;
+        }
+        announce(&format!("{key} would be rolled back"), &[], cluster.dry_run());
         return Ok(None);
     }
     let question = if plan.restore.is_some() { "Restore the backup, and go back?" } else { "Go back?" };
@@ -65,7 +66,7 @@ pub async fn rollback(
     announce(
         &format!("{key} is asked to roll back: {id}"),
         &[format!("Follow it with: {}", words::command("status", &key, ""))],
-        false,
+        DryRun::None,
     );
     Ok(Some(Followed::new(&target.stored, id)))
 }

@@ -148,7 +148,7 @@ pub(in crate::ops) fn add_to(page: &mut Page, status: &RolloutStatus) {
 }
 
 /// Commands for a rollback that has yet to release the operator, each with its purpose.
-pub(in crate::ops) fn next_steps(rollback: &Rollback, key: &InstanceKey) -> Vec<(String, &'static str)> {
+pub(in crate::ops) fn next_steps(rollback: &Rollback, key: &InstanceKey) -> Vec<words::Offer> {
     let namespace = &key.namespace;
     let pods = format!("kubectl get pods -n {namespace} -l app.kubernetes.io/part-of={}", key.name);
     let job = rollback.job(&key.name).map(|(_, job)| match rollback.stage {

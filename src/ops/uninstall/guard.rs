@@ -7,25 +7,14 @@ use serde_json::{Value, json};
 
 use super::{PATIENCE, POLL_INTERVAL, Uninstall};
 use crate::{
-    cluster::{self, FIELD_MANAGER, Kind},
-    model::WorkloadKind,
+    cluster::{self, FIELD_MANAGER, Kind, lease},
+    ops::installation::{DEPLOYMENT, LABEL, NAME},
 };
 
-/// Of the webhook configurations, the Deployment and the Lease, however they were installed.
-const NAME: &str = "awx-guard";
-const LABEL: &str = "app.kubernetes.io/name=awx-guard";
 const AWX_WEBHOOK: &str = "awxs.awx-guard.dev";
-
-const DEPLOYMENT: Kind = Kind::Workload(WorkloadKind::Deployment);
 
 /// The leader looks at its Lease every two seconds.
 const LEADER_NOTICES: Duration = Duration::from_secs(5);
-
-/// The guard's Deployment.
-pub(super) struct Guard {
-    pub namespace: String,
-    is_scaled_down: bool,
-}
 
 impl Uninstall<'_> {
     pub(super) async fn webhook_configurations(&self) -> cluster::Result<Vec<(Kind, Value)>> {
@@ -45,7 +34,7 @@ impl Uninstall<'_> {
              && has(object.spec) && has(object.spec.auto_upgrade) && object.spec.auto_upgrade == false)"
         );
         let exemption = json!({"name": "not-uninstall", "expression": expression});
-        for (kind, configuration) in configurations.iter().filter(|_| !self.dry_run) {
+        for (kind, configuration) in configurations {
             let mut webhooks = configuration["webhooks"].as_array().cloned().unwrap_or_default();
             for webhook in webhooks.iter_mut().filter(|webhook| webhook["name"] == AWX_WEBHOOK) {
                 let others = webhook["matchConditions"].as_array().into_iter().flatten();
@@ -59,45 +48,34 @@ impl Uninstall<'_> {
 
     pub(super) async fn remove(&self, configurations: &[(Kind, Value)]) -> cluster::Result<()> {
         for (kind, configuration) in configurations {
-            if !self.dry_run {
-                self.cluster.api(*kind, None).delete(NAME).await?;
-            }
+            self.cluster.api(*kind, None).delete(NAME).await?;
             self.did(format!("deleted {}/{NAME}", configuration["kind"].as_str().unwrap_or_default()));
         }
         Ok(())
     }
 
-    pub(super) async fn find_guards(&self) -> cluster::Result<Vec<Guard>> {
-        let read = |object: Value| {
-            let namespace = object["metadata"]["namespace"].as_str()?.to_owned();
-            let is_scaled_down = object["spec"]["replicas"] == 0;
-            (object["metadata"]["name"] == NAME).then_some(Guard { namespace, is_scaled_down })
-        };
-        self.cluster.api(DEPLOYMENT, None).list(LABEL, read).await
-    }
-
     /// Takes the controller's Lease, or it would set `auto_upgrade` to true again for an approved version. The
     /// webhooks go on answering. After an interruption the Lease expires, and the controller resumes.
-    pub(super) async fn suspend_controller(&self, guards: &[Guard]) -> cluster::Result<()> {
+    pub(super) async fn suspend_controller(&self) -> cluster::Result<()> {
         let lease = json!({
-            "holderIdentity": "awx-guard-uninstall",
+            "holderIdentity": lease::UNINSTALL,
             "leaseDurationSeconds": 2 * PATIENCE.as_secs(),
             "renewTime": format!("{:.6}", Timestamp::now()),
         });
-        if self.patch_leases(guards, lease).await? {
+        if self.patch_leases(lease).await? && !self.is_dry_run() {
             tokio::time::sleep(LEADER_NOTICES).await;
         }
         Ok(())
     }
 
-    pub(super) async fn release_lease(&self, guards: &[Guard]) -> cluster::Result<()> {
-        self.patch_leases(guards, json!({"holderIdentity": null})).await.map(drop)
+    pub(super) async fn release_lease(&self) -> cluster::Result<()> {
+        self.patch_leases(json!({"holderIdentity": null})).await.map(drop)
     }
 
     /// Returns whether there was one.
-    async fn patch_leases(&self, guards: &[Guard], spec: Value) -> cluster::Result<bool> {
+    async fn patch_leases(&self, spec: Value) -> cluster::Result<bool> {
         let mut found = false;
-        for guard in guards.iter().filter(|_| !self.dry_run) {
+        for guard in &self.guards {
             let leases = self.cluster.api(Kind::Lease, Some(&guard.namespace));
             match leases.patch(NAME, &json!({"spec": spec})).await {
                 Ok(_) => found = true,
@@ -108,16 +86,17 @@ impl Uninstall<'_> {
         Ok(found)
     }
 
-    pub(super) async fn stop(&self, guards: &[Guard]) -> cluster::Result<()> {
-        for Guard { namespace, is_scaled_down } in guards {
-            if !self.dry_run {
-                self.cluster
-                    .api(DEPLOYMENT, Some(namespace))
-                    .patch(NAME, &json!({"spec": {"replicas": 0}}))
-                    .await?;
+    pub(super) async fn stop(&self) -> cluster::Result<()> {
+        for guard in &self.guards {
+            let namespace = &guard.namespace;
+            self.cluster
+                .api(DEPLOYMENT, Some(namespace))
+                .patch(NAME, &json!({"spec": {"replicas": 0}}))
+                .await?;
+            if !self.is_dry_run() {
                 self.await_pods(namespace).await?;
             }
-            if !is_scaled_down {
+            if !guard.is_scaled_down() {
                 self.did(format!("scaled Deployment/{NAME} in {namespace} to zero"));
             }
         }

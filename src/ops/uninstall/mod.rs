@@ -4,6 +4,7 @@
 //! keep the door shut, whether the guard answers or not. Each step can be repeated, so an interrupted run is
 //! finished by the next.
 
+mod advice;
 mod guard;
 pub(super) mod remains;
 
@@ -16,7 +17,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use self::remains::{Fate, Remains};
-use super::{Declined, Selection, Target, announce, cancel, say, words};
+use super::{Confirm, Declined, Selection, Target, announce, cancel, installation::Guard, say, words};
 use crate::{
     awx_api,
     cluster::{self, Cluster, Kind},
@@ -29,29 +30,41 @@ const PATIENCE: Duration = Duration::from_secs(120);
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Uninstall<'a> {
-    pub cluster: &'a Cluster,
-    pub dry_run: bool,
+    cluster: &'a Cluster,
+    guards: Vec<Guard>,
     /// Removes the webhooks even if an instance is not frozen yet, and freezes it right after.
-    pub force: bool,
+    force: bool,
 }
 
-impl Uninstall<'_> {
-    pub async fn run(&self) -> anyhow::Result<()> {
-        let (webhooks, guards) = (self.webhook_configurations().await?, self.find_guards().await?);
+impl<'a> Uninstall<'a> {
+    pub async fn new(cluster: &'a Cluster, force: bool) -> cluster::Result<Self> {
+        Ok(Self { cluster, guards: Guard::find_all(cluster).await?, force })
+    }
+
+    pub async fn run(&self, confirm: Confirm<'_>) -> anyhow::Result<()> {
+        let (webhooks, targets) = (self.webhook_configurations().await?, self.read().await?);
+        let foretold = advice::consequences(&targets, Timestamp::now());
         if !webhooks.is_empty() {
-            check_no_rollback(&self.read().await?)?;
+            check_no_rollback(&targets)?;
+            let losses = advice::losses(&targets, Timestamp::now());
+            foretold.iter().chain(&losses).flat_map(advice::Section::lines).for_each(say);
+            if !self.is_dry_run() && !confirm("Remove the guard?")? {
+                return Err(
+                    Declined("nothing is changed: that takes the answer yes, or --yes".to_owned()).into()
+                );
+            }
             self.exempt_freezing(&webhooks).await?;
-            self.suspend_controller(&guards).await?;
+            self.suspend_controller().await?;
             if let Err(error) = self.secure().await {
                 // The first error is the one to tell, and the Lease expires by itself.
-                let _ = self.release_lease(&guards).await;
+                let _ = self.release_lease().await;
                 return Err(error);
             }
             self.delete_unfinished_backups().await?;
             self.remove(&webhooks).await?;
         }
-        self.stop(&guards).await?;
-        self.release_lease(&guards).await?;
+        self.stop().await?;
+        self.release_lease().await?;
 
         // With the controller gone, nothing undoes these any more.
         if webhooks.is_empty() {
@@ -62,12 +75,17 @@ impl Uninstall<'_> {
         for target in &targets {
             let remains = Remains::of(target, Timestamp::now());
             // A dry run that has gone through `secure` has said so already.
-            if remains.fate == Fate::ToFreeze && (!self.dry_run || webhooks.is_empty()) {
+            if remains.fate == Fate::ToFreeze && (!self.is_dry_run() || webhooks.is_empty()) {
                 unfinished.extend(self.freeze(target).await.err().map(|error| error.to_string()));
             }
             unfinished.extend(self.clean(target, &remains).await.err().map(|error| format!("{error:#}")));
         }
-        remains::advice(&targets, &guards, Timestamp::now()).iter().for_each(say);
+        let mut news = advice::consequences(&targets, Timestamp::now());
+        news.retain(|section| webhooks.is_empty() || !foretold.contains(section));
+        news.iter()
+            .chain([&advice::left_to_delete(&self.guards)])
+            .flat_map(advice::Section::lines)
+            .for_each(say);
         if unfinished.is_empty() {
             return Ok(());
         }
@@ -78,8 +96,22 @@ impl Uninstall<'_> {
         .into())
     }
 
+    /// Those that are guarded. `None` stands for all.
+    fn namespaces(&self) -> BTreeSet<Option<String>> {
+        match self.guards.iter().map(Guard::watched_namespaces).collect::<Option<Vec<_>>>() {
+            Some(lists) if !lists.is_empty() => {
+                lists.concat().into_iter().map(|name| Some(name.to_owned())).collect()
+            }
+            _ => [None].into(),
+        }
+    }
+
     async fn read(&self) -> anyhow::Result<Vec<Target>> {
-        let targets = Target::read_all(self.cluster, Selection::default().find(self.cluster).await?).await?;
+        let mut found = Vec::new();
+        for namespace in self.namespaces() {
+            found.extend(Selection { namespace, ..Selection::default() }.find(self.cluster).await?);
+        }
+        let targets = Target::read_all(self.cluster, found).await?;
         // Without these it could overlook a pin.
         let forbidden =
             |target: &Target| target.policies.clone().err().or(target.workloads_forbidden.clone());
@@ -100,7 +132,7 @@ impl Uninstall<'_> {
             for target in &targets {
                 obstacles.extend(self.secure_one(target, &mut at_rest).await?);
             }
-            if obstacles.is_empty() || self.dry_run || self.force {
+            if obstacles.is_empty() || self.is_dry_run() || self.force {
                 return Ok(());
             }
             if start.elapsed() > PATIENCE {
@@ -124,15 +156,13 @@ impl Uninstall<'_> {
         let (key, remains) = (target.key(), Remains::of(target, Timestamp::now()));
         // Otherwise a controller that comes back would take it up where it was.
         if let Some(id) = &remains.approved {
-            if !self.dry_run {
-                match cancel::store(self.cluster, target, id).await {
-                    Err(error) if error.is_conflict() => {
-                        return Ok(Some(format!("{key}: its rollout has moved on")));
-                    }
-                    // Without match conditions this write needs the guard too.
-                    Err(error) if self.force => return Ok(Some(error.to_string())),
-                    stored => stored?,
+            match cancel::store(self.cluster, target, id, Some("awx-guard uninstall")).await {
+                Err(error) if error.is_conflict() => {
+                    return Ok(Some(format!("{key}: its rollout has moved on")));
                 }
+                // Without match conditions this write needs the guard too.
+                Err(error) if self.force => return Ok(Some(error.to_string())),
+                stored => stored?,
             }
             self.did(format!("{key}: cancelled {id}"));
         }
@@ -162,12 +192,7 @@ impl Uninstall<'_> {
         for key in self.read().await?.iter().map(Target::key) {
             for backup in self.cluster.own_backups(&key).await?.iter().filter(|backup| backup.is_unfinished())
             {
-                if !self.dry_run {
-                    self.cluster
-                        .api(Kind::AwxBackup, Some(&key.namespace))
-                        .delete(backup.name.as_str())
-                        .await?;
-                }
+                self.cluster.api(Kind::AwxBackup, Some(&key.namespace)).delete(backup.name.as_str()).await?;
                 self.did(format!("{key}: deleted the unfinished AWXBackup {}", backup.name));
             }
         }
@@ -189,7 +214,7 @@ impl Uninstall<'_> {
         if !remains.nodes.is_empty() {
             let names: Vec<_> = remains.nodes.iter().map(|node| node.hostname.as_str()).collect();
             let names = names.join(", ");
-            if !self.dry_run {
+            if !self.is_dry_run() {
                 let outcome = awx_api::put_back(self.cluster, awx, remains.nodes.clone()).await;
                 outcome
                     .map_err(|error| anyhow::anyhow!("{key}: cannot put back the nodes {names}: {error}"))?;
@@ -206,7 +231,7 @@ impl Uninstall<'_> {
                 "{key} is in the middle of a rollout, so auto_upgrade stays true until the operator succeeds"
             );
         }
-        let ours = [annotation::RUNNING, annotation::AUTO_UPGRADE_LIFTED];
+        let ours = [annotation::RUNNING, annotation::AUTO_UPGRADE_LIFTED, annotation::APPROVED];
         if ours.iter().any(|name| awx.annotation(name).is_some()) {
             let annotations: Value = ours.into_iter().map(|name| (name, Value::Null)).collect();
             self.patch(&key, &json!({"metadata": {"annotations": annotations}})).await?;
@@ -218,10 +243,15 @@ impl Uninstall<'_> {
     /// For a moment the API server goes on calling a webhook as it was configured.
     async fn patch(&self, key: &InstanceKey, patch: &Value) -> cluster::Result<()> {
         const ATTEMPTS: usize = 3;
-        if self.dry_run {
-            return Ok(());
-        }
         let awxs = self.cluster.api(Kind::Awx, Some(&key.namespace));
+        if self.is_dry_run() {
+            // The webhooks are still in the way, and may not answer. Permissions are checked before they are called.
+            return awxs
+                .patch(&key.name, patch)
+                .await
+                .map(drop)
+                .or_else(|error| if error.is_forbidden() { Err(error) } else { Ok(()) });
+        }
         for _ in 1..ATTEMPTS {
             match awxs.patch(&key.name, patch).await {
                 Err(error) if !error.is_forbidden() => tokio::time::sleep(POLL_INTERVAL).await,
@@ -232,7 +262,11 @@ impl Uninstall<'_> {
     }
 
     fn did(&self, what: String) {
-        announce(&what, &[], self.dry_run);
+        announce(&what, &[], self.cluster.dry_run());
+    }
+
+    fn is_dry_run(&self) -> bool {
+        self.cluster.dry_run().is_on()
     }
 }
 

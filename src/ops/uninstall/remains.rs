@@ -1,17 +1,12 @@
-//! What the guard leaves behind on an instance, and what is left to its owner.
+//! What the guard leaves behind on an instance.
 
 use jiff::Timestamp;
 
-use super::guard::Guard;
 use crate::{
-    model::{ControlNode, OperatorVersion, RolloutId, WaitReason, Workload, operator, summarize},
+    model::{ControlNode, RolloutId, WaitReason, operator},
     ops::Target,
-    overlay::Layers,
     rollout,
 };
-
-/// The first operator that knows `auto_upgrade`.
-const FIRST_TO_FREEZE: &str = "0.24.0";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fate {
@@ -28,7 +23,7 @@ pub struct Remains {
     pub approved: Option<RolloutId>,
     /// Those that a drain may have taken out.
     pub nodes: Vec<ControlNode>,
-    is_half_done: bool,
+    pub is_half_done: bool,
 }
 
 impl Remains {
@@ -61,90 +56,4 @@ impl Remains {
             is_half_done,
         }
     }
-}
-
-/// The closing lines of `uninstall`.
-pub(super) fn advice(targets: &[Target], guards: &[Guard], now: Timestamp) -> Vec<String> {
-    let mut lines = Vec::new();
-    let mut section = |title: &str, items: Vec<String>| {
-        if !items.is_empty() {
-            lines.extend([String::new(), title.to_owned()]);
-            lines.extend(items.iter().map(|item| format!("  {item}")));
-        }
-    };
-    let all: Vec<_> = targets.iter().map(|target| (target, Remains::of(target, now))).collect();
-    let frozen = || all.iter().filter(|(_, remains)| matches!(remains.fate, Fate::ToFreeze | Fate::Frozen));
-    section(
-        "Frozen until you set auto_upgrade to true, which starts what is held. Put the flag in Git too:",
-        frozen().map(|(target, _)| with_pending(target)).collect(),
-    );
-    section("Warning:", frozen().filter_map(|(target, remains)| warning(target, remains)).collect());
-    let unpinned =
-        all.iter().filter(|(_, remains)| remains.fate == Fate::Unpinned).map(|(target, _)| *target);
-    let held =
-        unpinned.filter(|target| target.stored.status().is_some_and(|status| status.pending.is_some()));
-    section(
-        "Not pinned, so the operator's next run goes ahead without a drain or backup, unless you set auto_upgrade: false:",
-        held.map(with_pending).collect(),
-    );
-    let workloads = || targets.iter().flat_map(|target| &target.stored.workloads);
-    let paused = workloads().filter(|workload| workload.paused_from.is_some());
-    section(
-        "Paused. Resuming starts the change that each holds:",
-        paused
-            .map(|w| format!("kubectl rollout resume deployment/{} -n {}", w.name, w.instance.namespace))
-            .collect(),
-    );
-    let overlaid = workloads().filter(|workload| !Layers::recorded(workload.overlay.as_deref()).is_empty());
-    section(
-        "With overlays. The operator's next run takes back the values that they replaced, and restarts the pods:",
-        overlaid.map(|workload| placed(workload)).collect(),
-    );
-    let mirrored = workloads().filter(|workload| Layers::recorded(workload.overlay.as_deref()).has_mirrors());
-    section(
-        "Warning: these will no longer pull from your mirrors. In a closed network, set the AWX's image fields first:",
-        mirrored.map(|workload| placed(workload)).collect(),
-    );
-    let databases = workloads().filter(|w| !w.is_deployment() && w.overlay.is_some());
-    section(
-        "Warning: if one of these overlays displaces a valueFrom, a volume's source or a probe's handler, the \
-         operator's next write is invalid and it deletes the StatefulSet. Take such an overlay off first:",
-        databases.map(|workload| placed(workload)).collect(),
-    );
-    let release = guards.iter().map(|Guard { namespace, .. }| {
-        format!("helm uninstall awx-guard -n {namespace}   # or: kubectl delete -k manifests/default --ignore-not-found")
-    });
-    let crds = "kubectl delete crd awxpolicies.awx-guard.dev awxrollouts.awx-guard.dev --ignore-not-found";
-    section("Left to delete:", release.chain([crds.to_owned()]).collect());
-    lines
-}
-
-fn placed(workload: &Workload) -> String {
-    format!("{}/{} in {}", workload.kind, workload.name, workload.instance.namespace)
-}
-
-fn with_pending(target: &Target) -> String {
-    match target.stored.status().and_then(|status| status.pending.as_ref()) {
-        Some(pending) => format!("{}: {}", target.key(), summarize(&pending.changes)),
-        None => target.key().to_string(),
-    }
-}
-
-/// Where `auto_upgrade: false` does not give what a pin gave.
-fn warning(target: &Target, remains: &Remains) -> Option<String> {
-    let stored = &target.stored;
-    let pending = stored.status().and_then(|status| status.pending.as_ref()?.operator_version.clone());
-    let installed = pending.or_else(|| stored.awx.operator_version())?;
-    let is_whole = stored.deployments().count() > 1 || stored.deployments().any(|d| d.is_single_deployment());
-    let problem = match () {
-        () if remains.is_half_done => {
-            "is frozen in the middle of a rollout, and may be down until it is unfrozen"
-        }
-        () if installed.is_older_than(&OperatorVersion::new(FIRST_TO_FREEZE)) => {
-            "has an operator that ignores auto_upgrade: stop the operator"
-        }
-        () if !is_whole => "lacks a Deployment, so the operator runs in spite of auto_upgrade: false",
-        () => return None,
-    };
-    Some(format!("{} {problem}", target.key()))
 }

@@ -15,4 +15,4 @@ pub mod plan;
 pub(super) mod stages;
 pub mod way_back;
 
-pub use stages::{RESTORE, new_request};
+pub use stages::new_request;

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     model::{
-        DrainStage, JobState, Lookup, Notice, NoticeReason, ReleasedBy, Rollback, RollbackPlan,
+        Cancellation, DrainStage, JobState, Lookup, Notice, NoticeReason, ReleasedBy, Rollback, RollbackPlan,
         RollbackRequest, RollbackStage as Stage, Run, StepState, newer_dump_folder,
     },
     rollout::{
@@ -85,9 +85,9 @@ fn start(
         steps.note(checks::NAME, StepState::Passed, NOTHING_TO_RESTORE, instance.now);
         Stage::Draining
     };
-    let (id, by) = (request.rollout_id(), request.by.as_deref().unwrap_or_default());
+    let (id, by) = (request.rollout_id(), request.signature());
     let message = format!(
-        "Rollback {id} returns to {}, from before upgrade {}. {by} has asked for it.",
+        "Rollback {id} returns to {}, from before upgrade {}. It was asked for by {by}.",
         plan.to.title(),
         request.id
     );
@@ -127,7 +127,8 @@ impl<'a> Going<'a> {
         match rollback.stage.clone() {
             Stage::Restarting if self.has_restarted() => {
                 self.steps.reopen(apply::NAME);
-                return Event::RollbackGivenUp(self.steps);
+                let cancellation = self.instance.cancellation(&self.rollback.id);
+                return Event::RollbackGivenUp(self.steps, cancellation.map(Cancellation::signature));
             }
             Stage::Restarting if self.is_overdue() => {
                 self.stall(
@@ -267,6 +268,8 @@ impl<'a> Going<'a> {
             target,
             changes: vec![self.rollback.plan.change()],
             by: ReleasedBy::Cli,
+            approvals: vec![self.rollback.request.signature()],
+            restored: false,
             started_at: self.rollback.started_at,
             steps: Steps { notes, checklist: self.steps },
             apply: Apply::new(Run::Awaited, now),

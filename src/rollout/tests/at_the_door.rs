@@ -87,7 +87,7 @@ fn a_guard_that_was_away_looks_at_the_backup_before_it_opens_the_door() {
 fn a_backup_that_only_the_copy_calls_complete_opens_no_door() {
     let status = backing_up(complete()).0;
     let mut restored = instance(json!({"observed": status["observed"]}));
-    let copy = stored::copy(&stored::read(&instance(status)));
+    let copy = stored::copy(&stored::read(&instance(status)), &[]);
     Arc::make_mut(&mut restored.awx).metadata.annotations.insert(annotation::RUNNING.to_owned(), copy);
     let next = surveyed(restored, None, NOW);
     assert_eq!((&next["rolling"], &next["pending"]["waitsFor"]), (&Value::Null, &json!("Backup")));

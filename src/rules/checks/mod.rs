@@ -9,6 +9,7 @@ mod database_switch;
 mod default_missing;
 mod deprecated_field;
 mod floating_tag;
+mod freeze_holds_nothing;
 mod ignored_field;
 mod image_half_ignored;
 mod image_reference;
@@ -157,6 +158,7 @@ pub const POLICY_RULES: &[PolicyRule] = &[
     after_unknown::RULE,
     selector_matches_nothing::RULE,
     windows_cleared::RULE,
+    freeze_holds_nothing::RULE,
     schedule_both_days::RULE,
 ];
 

@@ -1,4 +1,4 @@
-//! It has a wrong type, selector, mirror, window, `approve`, `maxConcurrent` or timeout, or names no rule. Or its `defaults` have an
+//! It has a wrong type, selector, mirror, window, freeze, `approve`, `maxConcurrent` or timeout, or names no rule. Or its `defaults` have an
 //! unknown field or break a rule that denies, so that every new instance is refused for a value that its owner never wrote.
 //! What an instance's other fields could put right, such as an image without its version, passes. No policy or annotation
 //! lowers this rule.
@@ -11,7 +11,7 @@ use crate::{
         AUTOMATIC, Awx, FieldError, ImageMirror, Level, MAX_MIRRORS, Metadata, Object, OperatorVersion,
         PolicySpec, Role, RolloutPolicy, StringMap, holds_variable, masked,
     },
-    policy::{Policies, Policy, Schedule, Settings},
+    policy::{Freezes, Policies, Policy, Schedule, Settings},
     rules::{
         self, Input, Mistake, Occasion, RULES, Rule, Subject,
         policies::{PolicyRule, PolicySubject},
@@ -43,6 +43,7 @@ fn check(subject: &PolicySubject) -> Vec<Mistake> {
     errors.extend(check_selector("spec.namespaceSelector", spec.namespace_selector.as_ref()));
     errors.extend(check_selector("spec.selector", spec.selector.as_ref()));
     errors.extend(Schedule::errors(policy.windows(), subject.input.now).take(MAX_BAD_WINDOWS));
+    errors.extend(Freezes::errors(policy));
     errors.extend(check_mirrors(spec.image_mirrors.as_deref().unwrap_or_default()));
     errors.extend(spec.rollout.iter().flat_map(check_rollout));
     let unknown = spec.rules.iter().flat_map(|rules| rules.keys()).filter(|id| !rules::is_rule(id));

@@ -1,4 +1,4 @@
-//! A mistyped `awx-guard.dev/pin` protects nothing. The guard's annotations have no effect on a policy either, and on an
+//! A mistyped `awx-guard.dev/pin` protects nothing. The annotations for an AWX have no effect on a policy, and on an
 //! AWXRestore only `waive` has.
 
 use crate::{
@@ -25,7 +25,7 @@ fn check(subject: &Subject) -> Vec<Mistake> {
 
 fn check_policy(subject: &PolicySubject) -> Vec<Mistake> {
     let annotations = subject.input.object["metadata"]["annotations"].as_object();
-    among(annotations.into_iter().flat_map(|annotations| annotations.keys()), &[])
+    among(annotations.into_iter().flat_map(|annotations| annotations.keys()), &[annotation::APPROVED])
 }
 
 fn check_restore(subject: &RestoreSubject) -> Vec<Mistake> {

@@ -33,7 +33,7 @@ fn the_commands_explain_a_fleet_and_steer_it() {
     waiting_ends_as_the_rollout_does(&eu, &us);
 }
 
-fn in_berlin(plane: &ControlPlane, args: &[&str]) -> String {
+pub(super) fn in_berlin(plane: &ControlPlane, args: &[&str]) -> String {
     command::run(plane.command(tools::guard()).env("TZ", "Europe/Berlin").args(args), "").ok()
 }
 
@@ -71,7 +71,7 @@ fn status_shows_where_each_stands(eu: &Site) {
 }
 
 fn instances_are_chosen_as_in_kubectl(lab: &Site) {
-    let cli = |line: &str| lab.plane.cli(&line.split(' ').collect::<Vec<_>>());
+    let cli = |line: &str| run_line(lab.plane, line);
     assert_eq!(cli("status -A -l region=us -o name").ok(), "awx.awx.ansible.com/us\n");
     assert_eq!(
         cli("status awx.awx.ansible.com/us eu -n prod --context e2e").ok().matches("Instance:").count(),
@@ -125,7 +125,6 @@ fn a_tenant_sees_what_it_may(eu: &Site) {
 
 fn approve_says_what_it_releases(eu: &Site, us: &Site) {
     let (plane, id) = (eu.plane, eu.await_pending(&["operator"]));
-    let spec = || plane.api.get(Kind::AwxRollout, &eu.id)["spec"].clone();
     assert_eq!(
         eu.cli("approve", &["--upgrade", "--dry-run"]).ok(),
         format!(
@@ -140,11 +139,11 @@ fn approve_says_what_it_releases(eu: &Site, us: &Site) {
     assert_says(&all.stdout, &["awx/lab has nothing pending", "prod/us approved", "spec.hostname"]);
     assert_says(&exits(1, all), &["prod/eu is not approved", "awx-guard approve eu -n prod --upgrade"]);
     us.expect("/pending/reason", "Window");
-    assert_eq!(spec(), json!({"cancellation": {"id": id, "withdrawn": []}}));
+    assert_eq!(eu.request(), json!({"cancellation": {"id": id, "by": "admin", "withdrawn": []}}));
 
     eu.cli("approve", &["--upgrade", "--no-drain"]).ok();
     eu.cli("approve", &["--upgrade"]).ok();
-    assert_eq!(spec(), json!({"approval": {"id": id, "now": false, "noDrain": false}}));
+    assert_eq!(eu.request(), json!({"approval": {"id": id, "by": "admin", "now": false, "noDrain": false}}));
 }
 
 fn waiting_ends_as_the_rollout_does(eu: &Site, us: &Site) {
@@ -166,8 +165,5 @@ fn waiting_ends_as_the_rollout_does(eu: &Site, us: &Site) {
     assert_says(&wait_while(us, &[], &edit, 1), &["is pending in its place"]);
     let done = wait_while(eu, &["--upgrade", "--now"], &|| eu.roll_when_released(NEW), 0);
     assert_says(&done, &["prod/eu completed: r"]);
-    assert_says(
-        &eu.cli("status", &[]).ok(),
-        &["History:", "Completed   by command   operator 2.18.0 -> 2.19.1"],
-    );
+    assert_says(&eu.cli("status", &[]).ok(), &["History:", "Completed   admin   operator 2.18.0 -> 2.19.1"]);
 }

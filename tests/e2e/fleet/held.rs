@@ -25,6 +25,7 @@ fn the_guard_scales_it_except_during_a_restore(site: &Site) {
     let (api, id) = (&site.plane.api, site.status("/pending/id"));
     site.edit(json!({"replicas": 2, "web_replicas": 3})).ok();
     eventually_eq("the replicas", replicas, [3, 2]);
+    site.await_event(&["Scaled", "Deployment/demo-web to 3", "while the operator is held"]);
     site.edit(json!({"web_manage_replicas": false, "web_replicas": 1, "replicas": 1})).ok();
     eventually_eq("the replicas", replicas, [3, 1]);
 

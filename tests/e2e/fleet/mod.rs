@@ -6,11 +6,14 @@ mod backup;
 mod checks;
 mod commands;
 mod database;
+mod doctor;
 mod door;
 mod examples;
 mod failover;
 mod failures;
+mod freezes;
 mod gate;
+mod habits;
 mod held;
 mod job_pods;
 mod lagging;
@@ -19,8 +22,10 @@ mod other_releases;
 mod pins;
 mod policies;
 mod proxies;
+mod record;
 mod restore;
 mod rollback;
+mod trouble;
 mod uninstall;
 mod verify;
 mod verify_job;
@@ -90,6 +95,32 @@ fn set_rollout(plane: &ControlPlane, policy: &str, rollout: Value) {
     plane.api.patch(Kind::AwxPolicy, policy, json!({"spec": {"rollout": rollout}})).ok();
 }
 
+/// Gives the guard's Deployment these flags. The replica that a test runs has its own.
+fn install_flags(plane: &ControlPlane, flags: &[&str]) {
+    let args = [&["serve"], flags].concat();
+    let patch =
+        json!({"spec": {"template": {"spec": {"containers": [{"name": "awx-guard", "args": args}]}}}});
+    plane.kubectl(&["patch", "deployment/awx-guard", "-n", "awx-guard", "-p", &patch.to_string()]).ok();
+}
+
+/// Runs `awx-guard` with a line of arguments, none of which has a space.
+fn run_line(plane: &ControlPlane, line: &str) -> Output {
+    plane.cli(&Vec::from_iter(line.split(' ')))
+}
+
+fn terminal_command(plane: &ControlPlane, line: &str) -> std::process::Command {
+    let mut script = plane.command(tools::path("script"));
+    let shell = format!(r#"stty cols 200 rows 50; "$GUARD" {line}"#);
+    script.env("GUARD", tools::guard()).env("TERM", "xterm").env("SHELL", "/bin/sh");
+    script.args(["--quiet", "--return", "--flush", "--command", &shell, "/dev/null"]);
+    script
+}
+
+/// The same on a terminal, where all output is stdout.
+fn on_a_terminal(plane: &ControlPlane, line: &str, typed: &str) -> Output {
+    command::run(&mut terminal_command(plane, line), typed)
+}
+
 /// Those of the containers and init containers in a pod's spec.
 fn images_in(spec: &Value) -> Vec<String> {
     let containers =
@@ -138,6 +169,17 @@ impl<'a> Site<'a> {
 
     fn status(&self, pointer: &str) -> Value {
         self.plane.rollout(&self.id).pointer(pointer).cloned().unwrap_or(Value::Null)
+    }
+
+    /// The spec of its `AWXRollout`.
+    fn request(&self) -> Value {
+        self.plane.api.get(Kind::AwxRollout, &self.id)["spec"].take()
+    }
+
+    /// Gives a user one of the guard's roles, in its namespace.
+    fn grant(&self, role: &str, user: &str) {
+        self.kubectl(&format!("create rolebinding {role}-{user} --clusterrole={role} --user={user}")).ok();
+        eventually("the role", || self.kubectl(&format!("get awxrollout @ --as {user}")).status == 0);
     }
 
     /// The names of its pods, but for a migration's.

@@ -32,6 +32,55 @@ fn uninstalling_starts_no_held_upgrade() {
     by_force(&plane);
 }
 
+#[test]
+fn uninstall_says_what_follows_asks_on_a_terminal_and_keeps_to_the_watched_namespaces() {
+    let plane = ControlPlane::start();
+    let mut guard = guarded(&plane);
+    plane
+        .api
+        .apply(&policy(
+            "all",
+            json!({"rollout": {"pin": "defer", "windows": [{"schedule": "0 0 29 2 *", "duration": "1m"}]}}),
+        ))
+        .ok();
+    plane.create_namespace("other", json!({}));
+    let [held, unwatched] = ["awx/held", "other/demo"].map(|id| Site::install(&plane, awx(id, json!({}))));
+    let id = held.knock(NEW, &["operator"]);
+    held.cli("approve", &["--upgrade"]).ok();
+    held.expect("/pending/reason", "Window");
+    install_flags(&plane, &["--watch-namespaces=awx"]);
+    guard.kill();
+
+    let before = held.awx();
+    let declined = on_a_terminal(&plane, "uninstall", "no\n");
+    let (first, _) = declined.stdout.split_once("Remove the guard? Type yes").unwrap();
+    assert_says(
+        first,
+        &["Frozen until", "awx/held: operator", &format!("the approval of {id}"), "the policies all"],
+    );
+    assert!(!first.contains("other/demo"), "{first}");
+    exits(1, declined);
+    assert_says(
+        &plane.cli(&["uninstall", "--dry-run=server"]).ok(),
+        &["awx/held: set auto_upgrade: false (server dry run)"],
+    );
+    assert_eq!((has_webhooks(&plane), held.awx()), ([true; 2], before));
+    assert_eq!(plane.api.get(Kind::Deployment, "awx-guard/awx-guard")["spec"]["replicas"], 2);
+
+    let done = on_a_terminal(&plane, "uninstall", "yes\n").ok();
+    assert_eq!(done.matches("Frozen until").count(), 1, "{done}");
+    assert_frozen(&held);
+    assert_eq!(
+        held.request()["cancellation"],
+        json!({"id": id, "reason": "awx-guard uninstall", "withdrawn": []})
+    );
+    assert_eq!(unwatched.awx()["spec"]["auto_upgrade"], true);
+
+    install_manifests(&plane);
+    assert!(!on_a_terminal(&plane, "uninstall --yes", "no\n").ok().contains("Type yes"));
+    assert_eq!(has_webhooks(&plane), [false; 2]);
+}
+
 fn beside_a_running_controller(plane: &ControlPlane, guard: &mut Guard) {
     let overlay = json!({"web": {"metadata": {"labels": {"team": "ops"}}}});
     tier(plane, "prod", json!({"podTemplates": overlay, "rollout": {"pin": "defer"}}));
@@ -82,6 +131,7 @@ fn beside_a_running_controller(plane: &ControlPlane, guard: &mut Guard) {
             "kubectl rollout resume deployment/held-task -n prod",
             "restarts the pods:\n  Deployment/held-web in prod",
             "Left to delete:\n  helm uninstall awx-guard -n awx-guard",
+            "kubectl delete secret/awx-guard-ca lease/awx-guard -n awx-guard",
         ],
     );
     assert_eq!((has_webhooks(plane), api.world().open().len()), ([false; 2], 1));
@@ -89,7 +139,7 @@ fn beside_a_running_controller(plane: &ControlPlane, guard: &mut Guard) {
     [&held, &lifted, &ahead].into_iter().for_each(assert_frozen);
     assert_eq!(held.deployment("-task")["spec"]["paused"], true);
     drained.run(NEW).completed();
-    assert!(plane.cli(&["uninstall"]).ok().starts_with("\nFrozen until"), "the second run did something");
+    assert!(plane.cli(&["uninstall"]).ok().starts_with("Frozen until"), "the second run did something");
     for site in [held, lifted, ahead, drained] {
         plane.api.delete(Kind::Awx, &site.id).ok();
     }

@@ -103,7 +103,7 @@ fn what_may_still_come_right_stalls_after_the_timeout_and_completes_when_it_does
 
     let mut approve = site.start_cli("approve", &["--wait"]);
     await_step(site, "Verify", "Running", &["migration is pending"]);
-    approve.await_output("waits for verification: a database migration is pending");
+    approve.await_output("a database migration is pending");
     plane.advance_time(SignedDuration::from_secs(1799));
     consistently("the wait to go on", || {
         site.status("/phase") == "Rolling" && approve.exit_status().is_none()
@@ -190,6 +190,11 @@ fn a_failed_migration_stalls_at_once_and_the_operators_success_does_not_end_that
     stays();
     let page = site.cli("status", &[]).ok();
     assert!(page.contains("Running:      operator 2.18.0\n"), "{page}");
+    assert!(
+        page.starts_with("Problem:      The upgrade has stalled. Apply failed: the database migration"),
+        "{page}"
+    );
+    assert_eq!(page.matches("kubectl logs job/demo-migration-24.6.1").count(), 1, "{page}");
 
     // A second Job that fails is noticed as quickly.
     site.kubectl("delete job/@-migration-24.6.1").ok();
@@ -241,7 +246,7 @@ fn the_pin_holds_a_deployment_while_an_upgrade_is_verified_and_no_verify_ends_th
     assert_says(&site.cli("status", &[]).ok(), &[&format!("--id {id} --no-verify")]);
     assert_says(&exits(2, site.cli("approve", &["--no-verify"])), &["--id"]);
     let said = site.cli("approve", &["--id", &id, "--no-verify", "--wait"]).ok();
-    assert_says(&said, &["completed", "Verify was skipped: approved with --no-verify"]);
+    assert_says(&said, &["completed", "- Verify   Skipped", "approved with --no-verify"]);
     waves.completes();
     assert_eq!(site.status("/handedOn"), Value::Null);
 }

@@ -115,7 +115,10 @@ fn a_fleet_upgrades_in_order_in_its_windows_and_stops_at_a_stall() {
     at("2027-03-28T01:30:00Z");
     stay(&production, ["Slot", "Slot", "Stalled"]);
     first.await_event(&["RolloutStalled", "awx-guard cancel"]);
-    assert_says(&first.cli("status", &[]).ok(), &["Stalled", "pods to be ready", "awx-guard cancel"]);
+    assert_says(
+        &first.cli("status", &[]).ok(),
+        &["Stalled", "waits for the pods of", "is not ready", "awx-guard cancel"],
+    );
     assert_says(&exits(1, first.cli("approve", &["--wait"])), &["has stalled"]);
 
     // Cancelled, it waits for a new approval in spite of the policy's.

@@ -34,7 +34,7 @@ fn package(program: &str) -> &str {
         "kubectl" => "kubernetes-client=1.34",
         "helm" => "kubernetes-helm",
         "initdb" => "postgresql=15",
-        "setpriv" => "util-linux",
+        "script" | "setpriv" => "util-linux",
         // The dialect that Argo CD runs.
         "lua" => "lua=5.1",
         same => same,

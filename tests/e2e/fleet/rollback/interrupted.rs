@@ -22,8 +22,9 @@ fn cancelled_before_the_restore_or_declined_by_it_awx_runs_as_it_was() {
     lab.ask();
     lab.run_job("check").ok();
     eventually("the drain", || lab.status("/rollback/drain/jobs") == 1 && lab.awx.world().open().is_empty());
-    assert_says(&lab.cli("cancel", &[]).ok(), &["cancelled: rollback"]);
+    assert_says(&lab.cli("cancel", &["--reason", "not needed"]).ok(), &["cancelled: rollback"]);
     lab.await_given_up(&["was cancelled"]);
+    assert_says(&lab.cli("history", &[]).ok(), &["Rollback:", "which undoes", "by admin (not needed)"]);
     eventually("the node to take jobs", || !lab.awx.world().open().is_empty());
     is_as_it_was();
 

@@ -197,7 +197,7 @@ fn an_external_database_is_restored_over_tls_in_a_restricted_pod_and_nothing_sta
     consistently("AWX to wait for the operator's write", || lab.replicas() == [0, 0]);
     lab.run(NEW).completed();
     assert!(command.wait().success(), "{}", command.output());
-    assert_says(&command.output(), &["completed", "Restore: the backup is restored"]);
+    assert_says(&command.output(), &["completed", "✓ Restore  Passed", "the backup is restored"]);
     assert_eq!(lab.images(), [OLD_IMAGE; 3]);
     lab.postgres.assert_is_restored_from(&backup);
     assert_eq!(lab.status("/history/0/rollback/reason"), "logins fail");

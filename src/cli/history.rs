@@ -1,0 +1,52 @@
+//! `awx-guard history`
+
+use jiff::Timestamp;
+
+use super::{
+    Outcome,
+    instances::Instances,
+    output::{json, print_lines, yaml},
+};
+use crate::{model::printable, ops::history::History};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The format [default: a page for each rollout, or with -A, -l or --policy a table]
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+
+    /// Print a table without its first line
+    #[arg(long)]
+    no_headers: bool,
+
+    #[command(flatten)]
+    instances: Instances,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Table,
+    Json,
+    Yaml,
+}
+
+pub async fn run(Args { output, no_headers, instances }: Args) -> anyhow::Result<Outcome> {
+    let (cluster, found) = instances.find().await?;
+    let history = History::of(&found);
+    let usual = if instances.is_a_search() || no_headers { Format::Table } else { Format::Text };
+    let lines = match output.unwrap_or(usual) {
+        Format::Json => json(&history)?,
+        Format::Yaml => yaml(&history)?,
+        _ if history.is_empty() => {
+            let why =
+                if found.is_empty() { instances.none_found(&cluster) } else { "found no rollout".to_owned() };
+            anstream::eprintln!("{}", printable(&why));
+            Vec::new()
+        }
+        Format::Text => history.pages(Timestamp::now()),
+        Format::Table => history.table(!no_headers),
+    };
+    print_lines(&lines)?;
+    Ok(Outcome::Fine)
+}

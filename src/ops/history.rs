@@ -1,0 +1,242 @@
+//! `history`: each rollout of some instances, with who has approved it and how it went.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{checklist, page::Page, plan::summary, words};
+use crate::{
+    model::{
+        Change, Dump, OperatorVersion, PastRollout, ReleasedBy, Rolling, RolloutId, RolloutResult,
+        RolloutStatus, Signature, StepStatus, Stored, Versions, summarize,
+    },
+    rollout,
+};
+
+const NONE: &str = "-";
+
+/// By instance, and newest first.
+#[derive(Serialize)]
+pub struct History {
+    rollouts: Vec<Entry>,
+}
+
+/// Every field is always there, for those who read it with a program.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Entry {
+    namespace: String,
+    name: String,
+    id: RolloutId,
+    result: Standing,
+    released_by: ReleasedBy,
+    approvals: Vec<Signature>,
+    cancellation: Option<Signature>,
+    /// The upgrade that it undoes.
+    rollback_of: Option<RolloutId>,
+    operator_version: OperatorVersion,
+    from: Option<Versions>,
+    to: Option<Versions>,
+    changes: Vec<Change>,
+    started_at: Timestamp,
+    ended_at: Option<Timestamp>,
+    steps: Vec<StepStatus>,
+    backup: Option<Dump>,
+    restored: bool,
+}
+
+#[derive(Serialize, strum::Display)]
+enum Standing {
+    Rolling,
+    Stalled,
+    #[serde(untagged)]
+    #[strum(transparent)]
+    Ended(RolloutResult),
+}
+
+impl History {
+    pub fn of(instances: &[Stored]) -> Self {
+        let of_one = |stored: &Stored| {
+            let under_way = stored.status().into_iter().flat_map(|status| Entry::under_way(stored, status));
+            let past =
+                rollout::history(stored).into_owned().into_iter().map(|past| Entry::past(stored, past));
+            Vec::from_iter(under_way.chain(past))
+        };
+        Self { rollouts: instances.iter().flat_map(of_one).collect() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rollouts.is_empty()
+    }
+
+    pub fn pages(&self, now: Timestamp) -> Vec<String> {
+        Vec::from_iter(self.rollouts.iter().map(|entry| entry.page(now))).join(&String::new())
+    }
+
+    pub fn table(&self, with_header: bool) -> Vec<String> {
+        let header = ["NAMESPACE", "NAME", "ID", "STARTED", "RESULT", "BY", "FLAGS", "CHANGES", "REASON"];
+        let header = with_header.then(|| header.map(str::to_owned));
+        words::columns(header.into_iter().chain(self.rollouts.iter().map(Entry::row)))
+    }
+}
+
+/// Those who have approved a rollout, or what has released it if nobody is known.
+pub(super) fn approvers(approvals: &[Signature], released_by: &ReleasedBy) -> String {
+    let mut users = Vec::from_iter(approvals.iter().filter_map(|approval| approval.by.as_deref()));
+    users.dedup();
+    match released_by {
+        _ if !users.is_empty() => users.join(","),
+        ReleasedBy::Cli => "command".to_owned(),
+        ReleasedBy::Annotation => "annotation".to_owned(),
+        ReleasedBy::Policy => "policy".to_owned(),
+        ReleasedBy::Unpinned => "unpinned".to_owned(),
+        ReleasedBy::Other(by) => by.clone(),
+    }
+}
+
+/// What follows "Approved:".
+pub(super) fn approval_lines(approvals: &[Signature], released_by: &ReleasedBy) -> Vec<String> {
+    match (approvals, released_by) {
+        ([], ReleasedBy::Unpinned) => vec!["by nobody: it was not pinned".to_owned()],
+        ([], _) => vec![format!("by {}", approvers(&[], released_by))],
+        _ => approvals.iter().map(|approval| format!("by {approval}")).collect(),
+    }
+}
+
+impl Entry {
+    fn past(stored: &Stored, past: PastRollout) -> Self {
+        let asked = past.rollback.as_ref().filter(|_| past.approvals.is_empty()).map(|it| it.signature());
+        Self {
+            namespace: stored.awx.metadata.namespace.clone(),
+            name: stored.awx.metadata.name.clone(),
+            id: past.id,
+            result: Standing::Ended(past.result),
+            released_by: past.released_by,
+            approvals: past.approvals.into_iter().chain(asked).collect(),
+            cancellation: past.cancellation,
+            rollback_of: past.rollback.map(|request| request.id),
+            operator_version: past.operator_version,
+            from: past.from,
+            to: past.to,
+            changes: past.changes,
+            started_at: past.started_at,
+            ended_at: Some(past.ended_at),
+            steps: past.steps,
+            backup: past.backup,
+            restored: past.restored,
+        }
+    }
+
+    /// The released rollout, and a rollback that interrupts it. A first install is neither.
+    fn under_way(stored: &Stored, status: &RolloutStatus) -> Vec<Self> {
+        let Some(running) = &status.running else { return Vec::new() };
+        let entry = |id: &RolloutId, is_stalled, started_at, steps: &[StepStatus]| {
+            let (from, to) = status.plan_of(id).map(|plan| (plan.from.clone(), plan.to.clone())).unzip();
+            Self {
+                namespace: stored.awx.metadata.namespace.clone(),
+                name: stored.awx.metadata.name.clone(),
+                id: id.clone(),
+                result: if is_stalled { Standing::Stalled } else { Standing::Rolling },
+                released_by: ReleasedBy::Cli,
+                approvals: Vec::new(),
+                cancellation: None,
+                rollback_of: status
+                    .rollback
+                    .as_ref()
+                    .filter(|it| it.id == *id)
+                    .map(|it| it.request.id.clone()),
+                operator_version: running.operator_version.clone(),
+                from,
+                to,
+                changes: Vec::new(),
+                started_at,
+                ended_at: None,
+                steps: steps.to_vec(),
+                backup: None,
+                restored: false,
+            }
+        };
+        let rollback = status.unreleased_rollback().map(|rollback| Self {
+            approvals: vec![rollback.request.signature()],
+            changes: vec![rollback.plan.change()],
+            ..entry(&rollback.id, rollback.stalled, rollback.started_at, &status.steps)
+        });
+        let steps =
+            status.unreleased_rollback().map_or(&status.steps, |rollback| &rollback.interrupted_steps);
+        let rolling = status.rolling.clone().map(
+            |Rolling {
+                 released_by,
+                 approvals,
+                 changes,
+                 backup,
+                 restored,
+                 target,
+                 id,
+                 stalled,
+                 started_at,
+                 ..
+             }| Self {
+                released_by,
+                approvals,
+                operator_version: target.operator_version,
+                changes,
+                backup,
+                restored,
+                ..entry(&id, stalled, started_at, steps)
+            },
+        );
+        rollback.into_iter().chain(rolling).collect()
+    }
+
+    fn page(&self, now: Timestamp) -> Vec<String> {
+        let mut page = Page::default();
+        let what = if self.rollback_of.is_some() { "Rollback" } else { "Rollout" };
+        let undone = self.rollback_of.as_ref().map(|id| format!(", which undoes {id}")).unwrap_or_default();
+        page.add(what, [format!("{} of {}/{}{undone}", self.id, self.namespace, self.name)]);
+        let by = self.cancellation.as_ref().map(|by| format!(" by {by}")).unwrap_or_default();
+        let at = self.ended_at.map(|time| format!(" on {}", words::moment(time))).unwrap_or_default();
+        page.add("Result", [format!("{}{at}{by}", self.result)]);
+        page.add("Released", [words::moment(self.started_at)]);
+        page.add("Approved", approval_lines(&self.approvals, &self.released_by));
+        page.add("Changes", self.changes.iter().map(Change::to_string));
+        page.add(
+            "Versions",
+            self.from.as_ref().zip(self.to.as_ref()).map(|(from, to)| summary::brought(from, to)),
+        );
+        page.add(
+            "Backup",
+            self.backup.iter().map(|it| format!("{} in {} on the claim {}", it.name, it.directory, it.claim)),
+        );
+        let is_said = |step: &StepStatus| self.backup.is_some() && step.name == rollout::backup::NAME;
+        let line = |step| {
+            checklist::line(
+                &if is_said(step) { checklist::without_message(step) } else { step.clone() },
+                None,
+                now,
+            )
+        };
+        page.add("Steps", self.steps.iter().map(line));
+        let copied = "from the copy on the AWX, which whoever edits the AWX can write";
+        page.add("Restored", self.restored.then(|| copied.to_owned()));
+        page.lines
+    }
+
+    fn row(&self) -> [String; 9] {
+        let flags = Vec::from_iter(
+            self.approvals.iter().flat_map(|approval| approval.flags.iter().map(String::as_str)),
+        );
+        let reason =
+            self.approvals.iter().chain(&self.cancellation).find_map(|signature| signature.reason.clone());
+        [
+            self.namespace.clone(),
+            self.name.clone(),
+            self.id.to_string(),
+            words::moment(self.started_at),
+            format!("{}{}", self.result, if self.restored { ",Restored" } else { "" }),
+            approvers(&self.approvals, &self.released_by),
+            flags.join(","),
+            summarize(&self.changes),
+            reason.unwrap_or_default(),
+        ]
+        .map(|cell| if cell.is_empty() { NONE.to_owned() } else { cell })
+    }
+}
