@@ -228,15 +228,12 @@ webhooks:
         scope: Cluster
     failurePolicy: Fail
     matchConditions:
-      - name: approves-or-names-an-approver
+      - name: changes-the-approval-or-its-credit
         expression: >-
-          has(object.spec) && has(object.spec.rollout) && has(object.spec.rollout.approve) ||
-          has(object.metadata.annotations) && 'awx-guard.dev/approved' in object.metadata.annotations
-      - name: not-a-kube-system-controller
-        expression: >-
-          !request.userInfo.username.matches('^system:(kube-controller-manager|serviceaccount:kube-system:(generic-garbage-collector|.+-controller))$')
-      - name: not-being-deleted
-        expression: oldObject == null || !has(oldObject.metadata.deletionTimestamp)
+          [[object, oldObject].map(it, [
+          it != null && has(it.spec) && has(it.spec.rollout) && has(it.spec.rollout.approve) ? it.spec.rollout.approve : '',
+          it != null && has(it.metadata.annotations) && 'awx-guard.dev/approved' in it.metadata.annotations ?
+          it.metadata.annotations['awx-guard.dev/approved'] : ''])].exists(both, both[0] != both[1])
     clientConfig:
       service: {name: awx-guard, namespace: "awx-guard", port: 10250, path: /mutate}
     reinvocationPolicy: IfNeeded

@@ -120,7 +120,7 @@ fn keep_credit(write: &Write, approval: impl Fn(&Value) -> &Value, user: &str, d
     let [claimed, stored] = objects.map(|it| it["metadata"]["annotations"][annotation::APPROVED].as_str());
     let credit = match value {
         Some(_) if value == old_value => stored.map(str::to_owned),
-        _ => value.and_then(|value| Credit::write(value, user)),
+        _ => value.filter(|value| !value.is_empty()).map(|value| Credit::write(value, user)),
     };
     match write.new["metadata"]["annotations"] {
         _ if credit.as_deref() == claimed => {}
@@ -130,7 +130,7 @@ fn keep_credit(write: &Write, approval: impl Fn(&Value) -> &Value, user: &str, d
         Value::Null => {
             decision.set(&["metadata", "annotations"], Some(json!({annotation::APPROVED: credit})))
         }
-        // They were too large to be read.
+        // The API server refuses anything else.
         _ => {}
     }
 }

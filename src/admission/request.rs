@@ -334,7 +334,7 @@ impl<'a> Wire<'a> {
         let is_being_deleted = |old: &Json| !old.get("metadata").get("deletionTimestamp").is_null();
         // Any account can have such a name, and nobody may sign for another or do without the verb for a rollback.
         let is_spared = is_controller || self.old_object.as_ref().is_some_and(is_being_deleted);
-        is_spared && self.kind.kind != "AWXRollout"
+        is_spared && self.kind.group != annotation::DOMAIN
             || self.operation == Operation::Connect
             || self.sub_resource.as_ref().is_some_and(|name| !name.is_empty() && name != "scale")
     }

@@ -39,12 +39,12 @@ pub struct Instances {
 }
 
 /// Takes kubectl's `TYPE/NAME` too, for an AWX and for its `AWXRollout`.
-pub fn name(text: &str) -> Result<String, &'static str> {
+pub fn name(text: &str) -> Result<String, String> {
     let Some((kind, name)) = text.split_once('/') else { return Ok(text.to_owned()) };
-    let kind = kind.split('.').next().unwrap_or_default().to_lowercase();
-    match matches!(kind.as_str(), "awx" | "awxs" | "awxrollout" | "awxrollouts") && !name.contains('/') {
+    let singular = kind.split('.').next().unwrap_or_default().to_lowercase();
+    match matches!(singular.as_str(), "awx" | "awxs" | "awxrollout" | "awxrollouts") && !name.contains('/') {
         true => Ok(name.to_owned()),
-        false => Err("give NAME or awx/NAME, and its namespace with -n"),
+        false => Err(format!("give the name alone, and its namespace with -n, as in: {name} -n {kind}")),
     }
 }
 
@@ -107,7 +107,7 @@ impl Changed {
     /// Changing more than one instance takes names, a selector or `--all`.
     pub async fn find(&self) -> anyhow::Result<(Cluster, Vec<Target>)> {
         if self.instances.all_namespaces && !self.is_bulk() {
-            bail!("-A needs --all, --selector or --policy");
+            bail!("-A needs --all or --selector, or --policy");
         }
         let (cluster, found) = self.instances.find().await?;
         if found.is_empty() {

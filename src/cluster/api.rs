@@ -1,10 +1,11 @@
 //! kube's `Api` on plain JSON, as the model reads objects. Each request has a time limit.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use futures::{
     Stream, StreamExt,
-    future::{BoxFuture, FutureExt, TryFutureExt, ready},
+    future::{BoxFuture, FutureExt, TryFutureExt},
+    stream,
 };
 use kube::{
     api::{Api, DeleteParams, DynamicObject, ListParams, Patch, PatchParams, PostParams, TypeMeta},
@@ -80,27 +81,36 @@ impl Collection<'_> {
         Ok(self.send("list", "", self.api.list(&params).boxed()).await?.into_iter().map(plain).collect())
     }
 
-    /// Each object that there is, and then each change. It goes on after an error.
-    pub fn watch(&self, labels: &str) -> impl Stream<Item = Result<Seen>> + use<> {
+    /// Each object that there is, those of the `known` that are gone, and then each change. It goes on after an error.
+    pub fn watch(
+        &self,
+        labels: &str,
+        mut known: BTreeSet<InstanceKey>,
+    ) -> impl Stream<Item = Result<Seen>> + use<> {
         use watcher::{Error as Failure, Event};
-        let action = self.action("watch", "");
-        let seen = |object, exists: bool| {
-            let object = plain(object);
-            Some(Ok(Seen { key: key_of(&object), object: exists.then_some(object) }))
-        };
-        let events = watcher::watcher(
-            self.api.clone(),
-            watcher::Config::default().labels(labels).page_size(PAGE_SIZE),
-        );
-        events.default_backoff().filter_map(move |event| {
-            let failed = |cause| Some(Err(Error { action: action.clone(), cause }));
-            ready(match event {
-                Ok(Event::InitApply(object) | Event::Apply(object)) => seen(object, true),
-                Ok(Event::Delete(object)) => seen(object, false),
-                // After those two errors it lists again, or goes on where it was.
-                Ok(Event::Init | Event::InitDone) | Err(Failure::WatchError(_) | Failure::WatchFailed(_)) => {
-                    None
+        let (action, mut unlisted) = (self.action("watch", ""), BTreeSet::new());
+        let config = watcher::Config::default().labels(labels).page_size(PAGE_SIZE);
+        watcher::watcher(self.api.clone(), config).default_backoff().flat_map(move |event| {
+            let failed = |cause| vec![Err(Error { action: action.clone(), cause })];
+            let gone = |key| Ok(Seen { key, object: None });
+            stream::iter(match event {
+                Ok(Event::Init) => {
+                    unlisted.append(&mut known);
+                    Vec::new()
                 }
+                Ok(Event::InitApply(object) | Event::Apply(object)) => {
+                    let object = plain(object);
+                    let key = key_of(&object);
+                    unlisted.remove(&key);
+                    known.insert(key.clone());
+                    vec![Ok(Seen { key, object: Some(object) })]
+                }
+                Ok(Event::InitDone) => std::mem::take(&mut unlisted).into_iter().map(gone).collect(),
+                Ok(Event::Delete(object)) => {
+                    known.take(&key_of(&plain(object))).into_iter().map(gone).collect()
+                }
+                // After these it lists again, or goes on where it was.
+                Err(Failure::WatchError(_) | Failure::WatchFailed(_)) => Vec::new(),
                 Err(Failure::InitialListFailed(error) | Failure::WatchStartFailed(error)) => {
                     failed(error.into())
                 }

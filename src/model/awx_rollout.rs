@@ -243,9 +243,9 @@ pub struct Pending {
     /// The freeze that holds it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub freeze: Option<Frozen>,
-    /// The approval that it has.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub approval: Option<Signature>,
+    /// The approvals that it has had without a break. The last one counts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub approvals: Vec<Signature>,
     /// Since when something has been pending.
     pub since: Timestamp,
     /// Whether the operator's runs are refused meanwhile, so that it heals nothing.
@@ -292,7 +292,7 @@ pub struct Rolling {
     pub changes: Vec<Change>,
     /// What released it.
     pub released_by: ReleasedBy,
-    /// The approval that released it, and the latest that were given after that.
+    /// Its approvals in order, before and after its release: the first, and the latest four.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub approvals: Vec<Signature>,
     /// Whether it was read back from the copy on the AWX, which whoever edits the AWX can write.
@@ -358,7 +358,7 @@ pub struct PastRollout {
     pub changes: Vec<Change>,
     /// What released it.
     pub released_by: ReleasedBy,
-    /// The approval that released it, and the latest that were given after that.
+    /// Its approvals in order, before and after its release: the first, and the latest four.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub approvals: Vec<Signature>,
     /// Whether it was read back from the copy on the AWX, which whoever edits the AWX can write.

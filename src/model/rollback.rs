@@ -54,6 +54,9 @@ pub struct Rollback {
     pub id: RolloutId,
     /// What has asked for it.
     pub request: RollbackRequest,
+    /// Whether it was read back from the copy on the AWX.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub restored: bool,
     /// When it started.
     pub started_at: Timestamp,
     /// What it does.

@@ -2,8 +2,14 @@
 
 use std::fmt;
 
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use super::Digest;
+
+/// Of one rollout: the first, and the latest of those after it.
+const APPROVALS_KEPT: usize = 5;
 
 /// In characters.
 pub const LONGEST_REASON: usize = 500;
@@ -14,6 +20,9 @@ pub struct Signature {
     /// The Kubernetes user. Absent if no webhook saw the write.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub by: Option<String>,
+    /// When the guard took it in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub at: Option<Timestamp>,
     /// Where it was written: Cli for the AWXRollout, Annotation or Policy.
     pub via: ReleasedBy,
     /// The name of that policy.
@@ -42,10 +51,25 @@ pub enum ReleasedBy {
 impl Signature {
     pub fn new(via: ReleasedBy, by: Option<&str>, reason: Option<&str>) -> Self {
         let [by, reason] = [by, reason].map(|text| text.filter(|text| !text.is_empty()).map(str::to_owned));
-        Self { by, via, policy: None, flags: Vec::new(), reason }
+        Self { by, at: None, via, policy: None, flags: Vec::new(), reason }
     }
 
-    pub fn user(&self) -> &str {
+    /// Whether it says the same as the last of `approvals`.
+    pub fn repeats(&self, approvals: &[Self]) -> bool {
+        approvals.last().is_some_and(|last| Self { at: last.at, ..self.clone() } == *last)
+    }
+
+    pub fn add_to(self, approvals: &mut Vec<Self>, now: Timestamp) {
+        if self.repeats(approvals) {
+            return;
+        }
+        if approvals.len() >= APPROVALS_KEPT {
+            approvals.remove(1);
+        }
+        approvals.push(Self { at: Some(now), ..self });
+    }
+
+    fn user(&self) -> &str {
         self.by.as_deref().unwrap_or("an unknown user")
     }
 }
@@ -70,15 +94,17 @@ impl fmt::Display for Signature {
 pub struct Credit;
 
 impl Credit {
-    /// No id or version is longer, and a copy of any other value could take all the room for annotations.
-    const LONGEST_VALUE: usize = 64;
-
-    pub fn write(value: &str, user: &str) -> Option<String> {
-        (1..=Self::LONGEST_VALUE).contains(&value.len()).then(|| format!("{value} by {user}"))
+    pub fn write(value: &str, user: &str) -> String {
+        Self::prefix(value) + user
     }
 
     /// It names the value, so that a value which no webhook saw is not credited to whoever wrote the last.
     pub fn read<'a>(annotation: &'a str, value: &str) -> Option<&'a str> {
-        annotation.strip_prefix(value)?.strip_prefix(" by ")
+        annotation.strip_prefix(&Self::prefix(value))
+    }
+
+    /// A copy of a long value could take all the room for annotations.
+    fn prefix(value: &str) -> String {
+        if value.len() <= 64 { format!("{value} by ") } else { format!("{} by ", Digest::of(&value)) }
     }
 }

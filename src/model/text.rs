@@ -2,6 +2,9 @@
 
 use std::borrow::Cow;
 
+/// In a table, so that a program can count the columns.
+pub const EMPTY_CELL: &str = "-";
+
 /// Whether Ansible expands a string before the operator uses it.
 pub fn is_templated(text: &str) -> bool {
     ["{{", "{%", "{#"].iter().any(|opening| text.contains(opening))

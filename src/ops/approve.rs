@@ -62,10 +62,10 @@ pub async fn approve(
     let Some(release) = release(target, request, Timestamp::now())? else { return Ok(None) };
     let approval_of = |id: RolloutId| {
         let Request { now, ignore_freeze, no_drain, no_backup, no_verify, .. } = *request;
-        // Waivers and the reason last as long as their rollout: `--no-drain` later on must not bring a denial back.
-        let earlier = earlier.approval.as_ref().filter(|earlier| earlier.id == id);
-        let waived = earlier.into_iter().flat_map(|earlier| &earlier.waive);
-        let reason = request.reason.clone().or_else(|| earlier?.reason.clone());
+        // A waiver lasts as long as its rollout: `--no-drain` later on must not bring the denial back.
+        let waived =
+            earlier.approval.iter().filter(|earlier| earlier.id == id).flat_map(|earlier| &earlier.waive);
+        let reason = request.reason.clone();
         let has_failed = target
             .stored
             .status()
@@ -127,8 +127,6 @@ pub async fn approve(
     let waiting = status.and_then(|status| status.pending.as_ref()).map(|pending| &pending.id);
     let lost = earlier.approval.as_ref().filter(|earlier| earlier.id != id && Some(&earlier.id) == waiting);
     details.extend(lost.map(|lost| format!("This replaces the approval of {}, which is pending.", lost.id)));
-    let kept = approval.reason.as_ref().filter(|_| request.reason.is_none());
-    details.extend(kept.map(|reason| format!("It keeps the earlier approval's reason: {reason}")));
     let rollouts = cluster.api(Kind::Rollout, Some(&key.namespace));
     let stored = written(rollouts.patch(&key.name, &replacement(&approval, earlier, waiting)).await)?;
     let by = stored["spec"]["approval"]["by"]

@@ -19,7 +19,8 @@ pub async fn cancel(cluster: &Cluster, target: &Target, reason: Option<&str>) ->
         let Some(status) = &target.rollout()?.status else { return Ok(false) };
         if let Some(id) = withdrawable(&target, status)? {
             let mut spec = json!({"rollback": null});
-            let mut notes = vec!["The database is untouched, and AWX runs again as it did.".to_owned()];
+            let mut notes =
+                vec!["The database is untouched, and AWX is left as the rollback found it.".to_owned()];
             match standing_cancellation(&target, status) {
                 Some(other) => notes
                     .push(format!("Your name and reason are not recorded, as {other} must stay cancelled.")),

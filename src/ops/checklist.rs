@@ -28,7 +28,13 @@ pub fn line(step: &StepStatus, drain: Option<&Drain>, now: Timestamp) -> String 
     let is_draining = step.state == StepState::Running && step.name == DrainStep::default().name();
     let jobs = drain.filter(|_| is_draining).and_then(|drain| {
         let error = drain.error.as_ref().map(|error| format!(", but {error}")).unwrap_or_default();
-        Some(format!("waits for {}{error}", words::jobs_left(drain, now)?))
+        let jobs = words::jobs_left(drain, now)?;
+        Some(match drain.idle_since {
+            Some(_) => {
+                format!("sees no job, and waits half a minute for one that AWX is just placing{error}")
+            }
+            None => format!("waits for {jobs}{error}"),
+        })
     });
     let (name, state, times) = (&step.name, step.state.to_string(), times.unwrap_or_default());
     let message = jobs.unwrap_or_else(|| words::in_local_time(&step.message));

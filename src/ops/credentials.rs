@@ -7,13 +7,13 @@ use jiff::Timestamp;
 use super::Target;
 use crate::{awx_api, cluster::Cluster};
 
-pub struct Trial {
+pub struct Login {
     /// What needs them.
     purpose: &'static str,
     pub result: awx_api::Result<()>,
 }
 
-impl Trial {
+impl Login {
     /// `None` if no step logs in.
     pub async fn of(cluster: &Cluster, target: &Target) -> Option<Self> {
         let (status, settings) = (target.stored.status(), target.settings_for(&target.stored.awx));
@@ -48,7 +48,7 @@ impl Trial {
     }
 }
 
-impl fmt::Display for Trial {
+impl fmt::Display for Login {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.result {
             Ok(()) => write!(f, "good for {}", self.purpose),

@@ -1,18 +1,18 @@
 //! `history`: each rollout of some instances, with who has approved it and how it went.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{checklist, page::Page, plan::summary, words};
 use crate::{
     model::{
-        Change, Dump, OperatorVersion, PastRollout, ReleasedBy, Rolling, RolloutId, RolloutResult,
-        RolloutStatus, Signature, StepStatus, Stored, Versions, summarize,
+        Change, Dump, EMPTY_CELL, OperatorVersion, PastRollout, ReleasedBy, Rolling, RolloutId,
+        RolloutResult, RolloutStatus, Signature, StepStatus, Stored, Versions, summarize,
     },
     rollout,
 };
-
-const NONE: &str = "-";
 
 /// By instance, and newest first.
 #[derive(Serialize)]
@@ -33,6 +33,8 @@ struct Entry {
     cancellation: Option<Signature>,
     /// The upgrade that it undoes.
     rollback_of: Option<RolloutId>,
+    /// The rollback that has undone it.
+    rolled_back_by: Option<RolloutId>,
     operator_version: OperatorVersion,
     from: Option<Versions>,
     to: Option<Versions>,
@@ -59,7 +61,9 @@ impl History {
             let under_way = stored.status().into_iter().flat_map(|status| Entry::under_way(stored, status));
             let past =
                 rollout::history(stored).into_owned().into_iter().map(|past| Entry::past(stored, past));
-            Vec::from_iter(under_way.chain(past))
+            let mut entries = Vec::from_iter(under_way.chain(past));
+            Entry::mark_the_undone(&mut entries);
+            entries
         };
         Self { rollouts: instances.iter().flat_map(of_one).collect() }
     }
@@ -72,6 +76,23 @@ impl History {
         Vec::from_iter(self.rollouts.iter().map(|entry| entry.page(now))).join(&String::new())
     }
 
+    /// For `status`: a line for each rollout that has ended.
+    pub(super) fn in_short(&self) -> Vec<String> {
+        words::columns(self.rollouts.iter().filter_map(|entry| {
+            let backup = entry.backup.as_ref().map(|dump| format!("backup {}", dump.name));
+            let (ended, by) =
+                (words::moment(entry.ended_at?), approvers(&entry.approvals, &entry.released_by));
+            Some([
+                ended,
+                entry.id.to_string(),
+                entry.outcome(),
+                by,
+                entry.headline(),
+                backup.unwrap_or_default(),
+            ])
+        }))
+    }
+
     pub fn table(&self, with_header: bool) -> Vec<String> {
         let header = ["NAMESPACE", "NAME", "ID", "STARTED", "RESULT", "BY", "FLAGS", "CHANGES", "REASON"];
         let header = with_header.then(|| header.map(str::to_owned));
@@ -80,7 +101,7 @@ impl History {
 }
 
 /// Those who have approved a rollout, or what has released it if nobody is known.
-pub(super) fn approvers(approvals: &[Signature], released_by: &ReleasedBy) -> String {
+fn approvers(approvals: &[Signature], released_by: &ReleasedBy) -> String {
     let mut users = Vec::from_iter(approvals.iter().filter_map(|approval| approval.by.as_deref()));
     users.dedup();
     match released_by {
@@ -98,8 +119,13 @@ pub(super) fn approval_lines(approvals: &[Signature], released_by: &ReleasedBy) 
     match (approvals, released_by) {
         ([], ReleasedBy::Unpinned) => vec!["by nobody: it was not pinned".to_owned()],
         ([], _) => vec![format!("by {}", approvers(&[], released_by))],
-        _ => approvals.iter().map(|approval| format!("by {approval}")).collect(),
+        _ => approvals.iter().map(approval_line).collect(),
     }
+}
+
+pub(super) fn approval_line(approval: &Signature) -> String {
+    let at = approval.at.map(|time| format!(" on {}", words::moment(time))).unwrap_or_default();
+    format!("by {approval}{at}")
 }
 
 impl Entry {
@@ -114,6 +140,7 @@ impl Entry {
             approvals: past.approvals.into_iter().chain(asked).collect(),
             cancellation: past.cancellation,
             rollback_of: past.rollback.map(|request| request.id),
+            rolled_back_by: None,
             operator_version: past.operator_version,
             from: past.from,
             to: past.to,
@@ -123,6 +150,19 @@ impl Entry {
             steps: past.steps,
             backup: past.backup,
             restored: past.restored,
+        }
+    }
+
+    /// An id can come twice, so each rollback marks the newest entry before it.
+    fn mark_the_undone(entries: &mut [Self]) {
+        let mut undoing = BTreeMap::new();
+        for entry in entries {
+            entry.rolled_back_by = undoing.remove(entry.id.as_str());
+            if let (Some(undone), Standing::Ended(RolloutResult::Completed)) =
+                (&entry.rollback_of, &entry.result)
+            {
+                undoing.insert(undone.to_string(), entry.id.clone());
+            }
         }
     }
 
@@ -144,6 +184,7 @@ impl Entry {
                     .as_ref()
                     .filter(|it| it.id == *id)
                     .map(|it| it.request.id.clone()),
+                rolled_back_by: None,
                 operator_version: running.operator_version.clone(),
                 from,
                 to,
@@ -158,6 +199,7 @@ impl Entry {
         let rollback = status.unreleased_rollback().map(|rollback| Self {
             approvals: vec![rollback.request.signature()],
             changes: vec![rollback.plan.change()],
+            restored: rollback.restored,
             ..entry(&rollback.id, rollback.stalled, rollback.started_at, &status.steps)
         });
         let steps =
@@ -195,6 +237,7 @@ impl Entry {
         let by = self.cancellation.as_ref().map(|by| format!(" by {by}")).unwrap_or_default();
         let at = self.ended_at.map(|time| format!(" on {}", words::moment(time))).unwrap_or_default();
         page.add("Result", [format!("{}{at}{by}", self.result)]);
+        page.add("Undone", self.rolled_back_by.as_ref().map(|id| format!("by rollback {id}")));
         page.add("Released", [words::moment(self.started_at)]);
         page.add("Approved", approval_lines(&self.approvals, &self.released_by));
         page.add("Changes", self.changes.iter().map(Change::to_string));
@@ -220,6 +263,24 @@ impl Entry {
         page.lines
     }
 
+    fn outcome(&self) -> String {
+        let result =
+            if self.rolled_back_by.is_some() { "RolledBack".to_owned() } else { self.result.to_string() };
+        if self.restored { result + ",Restored" } else { result }
+    }
+
+    /// An upgrade's versions say more than the fields that bring them.
+    fn headline(&self) -> String {
+        let Some((from, to)) = self.from.as_ref().zip(self.to.as_ref()) else {
+            return summarize(&self.changes);
+        };
+        let (operator, others): (Vec<_>, Vec<_>) =
+            self.changes.iter().partition(|change| change.field == "operator");
+        let awx = format!("AWX {}", summary::change(from.awx.clone(), to.awx.clone()));
+        let others = (!others.is_empty()).then(|| words::count(others.len() as u64, "field"));
+        Vec::from_iter(operator.into_iter().map(Change::to_string).chain([awx]).chain(others)).join(", ")
+    }
+
     fn row(&self) -> [String; 9] {
         let flags = Vec::from_iter(
             self.approvals.iter().flat_map(|approval| approval.flags.iter().map(String::as_str)),
@@ -231,12 +292,12 @@ impl Entry {
             self.name.clone(),
             self.id.to_string(),
             words::moment(self.started_at),
-            format!("{}{}", self.result, if self.restored { ",Restored" } else { "" }),
+            self.outcome(),
             approvers(&self.approvals, &self.released_by),
             flags.join(","),
-            summarize(&self.changes),
+            self.headline(),
             reason.unwrap_or_default(),
         ]
-        .map(|cell| if cell.is_empty() { NONE.to_owned() } else { cell })
+        .map(|cell| if cell.is_empty() { EMPTY_CELL.to_owned() } else { cell })
     }
 }

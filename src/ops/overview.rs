@@ -7,11 +7,12 @@ use serde_json::{Value, json};
 
 use super::{watch::News, words};
 use crate::{
-    model::{AwxRollout, Change, InstanceKey, Phase, RolloutSpec, RolloutStatus, Run, Stored, summarize},
+    model::{
+        AwxRollout, Change, EMPTY_CELL, Frozen, InstanceKey, Pending, Phase, RolloutSpec, RolloutStatus, Run,
+        Stored, summarize,
+    },
     rollout::FREEZE,
 };
-
-const NONE: &str = "-";
 
 #[derive(Clone, Copy)]
 pub struct Layout {
@@ -52,7 +53,7 @@ impl Table {
             News::Gone(stored) => {
                 let key = stored.awx.key();
                 self.shown.remove(&key);
-                let mut row = HEADER.map(|_| NONE.to_owned());
+                let mut row = HEADER.map(|_| EMPTY_CELL.to_owned());
                 (row[0], row[1], row[2]) = (key.namespace, key.name, "Gone".to_owned());
                 self.lines(vec![self.layout.cells(row)])
             }
@@ -102,12 +103,16 @@ fn row(stored: &Stored, now: Timestamp) -> [String; 10] {
         running.or_else(|| stored.awx.operator_version()).map(|version| version.to_string()),
         next.map(|(_, version, changes)| version.map_or_else(|| counted(changes), ToString::to_string)),
         waits_for(stored, status, now),
-        status.pending.as_ref().and_then(|pending| pending.next_window).map(words::moment),
+        status.pending.as_ref().and_then(|pending| {
+            let is_said =
+                |time: &Timestamp| awaited_freeze(pending).is_some_and(|frozen| frozen.until == *time);
+            pending.next_window.filter(|time| !is_said(time)).map(words::moment)
+        }),
         status.pin.map(|pin| pin.to_string()),
         next.map(|(id, ..)| id.to_string()),
         next.map(|(.., changes)| summarize(changes)),
     ]
-    .map(|cell| cell.unwrap_or_else(|| NONE.to_owned()))
+    .map(|cell| cell.unwrap_or_else(|| EMPTY_CELL.to_owned()))
 }
 
 pub(super) fn phase(phase: Option<Phase>) -> String {
@@ -128,14 +133,21 @@ fn waits_for(stored: &Stored, status: &RolloutStatus, now: Timestamp) -> Option<
         (_, Some(rolling), _) => Some(words::next_stage(rolling, status).to_owned()),
         (_, _, Some(pending)) => {
             let jobs = status.drain.as_ref().and_then(|drain| words::jobs_left(drain, now));
-            let frozen = pending.freeze.as_ref().filter(|_| pending.waits_for == FREEZE);
-            let frozen = frozen.map(|frozen| format!("freeze until {}", words::moment(frozen.until)));
+            let frozen =
+                awaited_freeze(pending).map(|frozen| format!("freeze until {}", words::moment(frozen.until)));
             let failed = status.failed_before_the_door().map(|step| format!("repair: {} failed", step.name));
             let what = jobs.or(frozen).or(failed).unwrap_or_else(|| words::awaited(pending).to_owned());
             Some(if status.unfinished.is_some() { format!("{what}, after a failure") } else { what })
         }
-        _ => None,
+        _ => status
+            .rolled_back
+            .as_ref()
+            .map(|back| format!("an upgrade: rolled back to {}", back.plan.to.title())),
     }
+}
+
+fn awaited_freeze(pending: &Pending) -> Option<&Frozen> {
+    pending.freeze.as_ref().filter(|_| pending.waits_for == FREEZE)
 }
 
 /// An instance's `AWXRollout`. One that has none gets an empty one, so that it is not overlooked.

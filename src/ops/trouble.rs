@@ -23,7 +23,7 @@ const PODS_SHOWN: usize = 3;
 #[derive(Default)]
 pub struct Trouble {
     /// Sentences, the worst first.
-    pub problems: Vec<String>,
+    pub failures: Vec<String>,
     pub causes: Vec<Cause>,
 }
 
@@ -39,9 +39,14 @@ impl Trouble {
     pub async fn find(cluster: &Cluster, target: &Target) -> Self {
         let (mut stored, key) = (target.stored.clone(), target.key());
         let is_rolling = stored.status().is_some_and(|status| status.rolling.is_some());
+        let labels = match stored.status().and_then(RolloutStatus::unreleased_rollback) {
+            // It waits for its own Job, and not for the pods that it is going to replace.
+            Some(rollback) => rollback.job(&key.name).map(|(_, job)| format!("job-name={job}")),
+            None => (is_rolling || stored.workloads.iter().any(|workload| !workload.is_rolled))
+                .then(|| format!("{}={},!job-name", operator::PART_OF_LABEL, key.name)),
+        };
         let mut pods = Vec::new();
-        if is_rolling || stored.workloads.iter().any(|workload| !workload.is_rolled) {
-            let labels = format!("{}={},!job-name", operator::PART_OF_LABEL, key.name);
+        if let Some(labels) = labels {
             pods = cluster.api(Kind::Pod, Some(&key.namespace)).list(&labels, Some).await.unwrap_or_default();
         }
         if is_rolling {
@@ -59,18 +64,17 @@ impl Trouble {
         let rolling = status.rolling.as_ref().filter(|_| status.unreleased_rollback().is_none());
         causes.extend(rolling.and_then(|rolling| of_operator(stored, rolling)));
 
-        // On its way, a rollout takes AWX down on purpose.
+        // A rollout takes AWX down on its way. So does a rollback, but that may follow an outage and take long.
         let is_going_well = is_under_way && causes.is_empty();
-        let problems = [
-            outage(stored).filter(|_| !is_going_well),
+        let failures = [
+            outage(stored).filter(|_| !is_going_well || status.unreleased_rollback().is_some()),
             failure(status).or_else(|| {
                 (is_under_way && !is_going_well).then(|| format!("The {} is stuck.", noun(status)))
             }),
             unfinished(status),
-            rollout::unprotected(status).map(str::to_owned),
             rollout::unreadable(status),
         ];
-        Self { problems: problems.into_iter().flatten().collect(), causes }
+        Self { failures: failures.into_iter().flatten().collect(), causes }
     }
 }
 

@@ -37,7 +37,10 @@ pub async fn watch(
     let mut known = BTreeMap::from_iter(found.into_iter().map(|stored| (stored.awx.key(), stored)));
     let mut filter = selection.filter(cluster).await?;
     let changes = |kind, labels| {
-        cluster.api(kind, selection.namespace.as_deref()).watch(labels).map(move |it| (kind, it))
+        cluster
+            .api(kind, selection.namespace.as_deref())
+            .watch(labels, known.keys().cloned().collect())
+            .map(move |it| (kind, it))
     };
     let mut changes = pin!(stream::select(changes(Kind::Awx, &selection.labels), changes(Kind::Rollout, "")));
     while let Some((kind, seen)) = changes.next().await {

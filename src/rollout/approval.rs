@@ -8,7 +8,9 @@ use super::{
     released::Released,
 };
 use crate::{
-    model::{AUTOMATIC, ApprovedEdits, Cancellation, Digest, OperatorVersion, ReleasedBy, Signature},
+    model::{
+        AUTOMATIC, ApprovedEdits, Cancellation, Digest, OperatorVersion, ReleasedBy, RolloutId, Signature,
+    },
     rules::is_upgrade_rule,
 };
 
@@ -24,6 +26,15 @@ pub struct Grant {
 impl Grant {
     pub fn by(&self) -> ReleasedBy {
         self.signature.as_ref().map_or(ReleasedBy::Unpinned, |signature| signature.via.clone())
+    }
+
+    /// Those that it replaces stay on the record, as a step may have begun by their flags.
+    pub fn approvals(&self, instance: &Instance, id: &RolloutId) -> Vec<Signature> {
+        let Some(signature) = self.signature.clone() else { return Vec::new() };
+        let earlier = instance.record().pending().filter(|pending| pending.id == *id);
+        let mut approvals = earlier.map(|pending| pending.approvals.clone()).unwrap_or_default();
+        signature.add_to(&mut approvals, instance.now);
+        approvals
     }
 }
 
@@ -61,7 +72,7 @@ pub fn later_approval(instance: &Instance, rollout: &Released) -> Option<Signatu
         instance.cli_approval(&rollout.id).filter(|_| instance.cancellation(&rollout.id).is_none())?;
     // One for other paused Deployments has never counted.
     let counts = approval.workloads_only.is_none() || rollout.by == ReleasedBy::Cli;
-    Some(approval.signature(is_upgrade_rule)).filter(|it| counts && rollout.approvals.last() != Some(it))
+    Some(approval.signature(is_upgrade_rule)).filter(|it| counts && !it.repeats(&rollout.approvals))
 }
 
 /// A cancellation stays in the spec, so it must not end the same id once that is approved anew.

@@ -1,8 +1,6 @@
 //! What `kubectl get awxrollouts` shows. A printer column has one path, and cannot choose between two fields.
 
-use crate::model::{Columns, OperatorVersion, RolloutStatus, StepState};
-
-const NONE: &str = "-";
+use crate::model::{Columns, EMPTY_CELL, OperatorVersion, RolloutStatus, StepState};
 
 /// A rollout under way comes before the one that waits behind it.
 pub fn columns(status: &RolloutStatus) -> Columns {
@@ -26,7 +24,8 @@ pub fn columns(status: &RolloutStatus) -> Columns {
         }
         (None, None, None) => None,
     };
-    let cell = |text: Option<String>| text.filter(|text| !text.is_empty()).unwrap_or_else(|| NONE.to_owned());
+    let cell =
+        |text: Option<String>| text.filter(|text| !text.is_empty()).unwrap_or_else(|| EMPTY_CELL.to_owned());
     Columns {
         running: cell(running.map(ToString::to_string)),
         id: cell(next.as_ref().map(|(id, ..)| id.to_string())),

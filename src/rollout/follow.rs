@@ -21,7 +21,8 @@ use crate::model::{Migration, MigrationState, Revision, Run, StepState, Workload
 
 pub fn follow(mut instance: Instance) -> Instance {
     if let Some(approval) = instance.released().and_then(|rollout| later_approval(&instance, rollout)) {
-        instance = instance.after(Event::Moved(News::Approved(approval)));
+        let news = News::Approved(approval, instance.now);
+        instance = instance.after(Event::Moved(news));
     }
     let operator = &instance.stored.awx.status;
     if instance.released().is_some_and(|rollout| {

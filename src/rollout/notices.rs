@@ -68,12 +68,12 @@ pub fn news(instance: &Instance, old: &RolloutStatus, new: &RolloutStatus) -> Ve
 /// The pending rollout has a new approval, or has lost its own to a cancellation.
 fn signed(instance: &Instance, old: &RolloutStatus, pending: &Pending) -> Option<Notice> {
     let earlier = old.pending.as_ref().filter(|old| old.id == pending.id);
-    match &pending.approval {
+    match pending.approvals.last() {
         Some(by) => {
-            earlier.is_none_or(|old| old.approval.as_ref() != Some(by)).then(|| approved(&pending.id, by))
+            earlier.is_none_or(|old| old.approvals.last() != Some(by)).then(|| approved(&pending.id, by))
         }
         None => {
-            earlier.filter(|old| old.approval.is_some() || old.reason != pending.reason)?;
+            earlier.filter(|old| !old.approvals.is_empty() || old.reason != pending.reason)?;
             let by = instance
                 .cancellation(&pending.id)
                 .filter(|_| pending.reason == WaitReason::Approval)?

@@ -133,7 +133,7 @@ impl<'a> Candidate<'a> {
             },
         };
         let workloads_only = context.approval.is_some_and(|approval| approval.workloads_only.is_some());
-        Event::Prepares(Pending { workloads_only, ..self.pending(wait) }, steps)
+        Event::Prepares(Pending { workloads_only, ..self.pending(wait) }, Box::new(steps))
     }
 
     fn check_may_open(&self, proposal: &Proposal, grant: &Grant, steps: &mut Steps) -> Result<(), Wait> {
@@ -169,7 +169,7 @@ impl<'a> Candidate<'a> {
             message: wait.message,
             next_window: calendar.next_window,
             freeze: calendar.freeze,
-            approval: grant.and_then(|grant| grant.signature.clone()),
+            approvals: grant.map(|grant| grant.approvals(instance, &proposal.id)).unwrap_or_default(),
             since: instance.record().pending().map_or(instance.now, |pending| pending.since),
             workloads_only: false,
             undoes_rollback: proposal.undoes_rollback,
@@ -189,13 +189,14 @@ pub fn released(instance: &Instance, proposal: Proposal, grant: &Grant, mut step
     let needs_run = proposal.needs_run || instance.record().is_half_done();
     let apply = Apply::new(if needs_run { Run::Awaited } else { Run::NotNeeded }, instance.now);
     steps.checklist.note(apply::NAME, StepState::Running, "", instance.now);
+    let approvals = grant.approvals(instance, &proposal.id);
     Event::Released(Box::new(Released {
         id: proposal.id,
         counter: instance.record().counter,
         target: proposal.target,
         changes: proposal.changes,
         by: grant.by(),
-        approvals: Vec::from_iter(grant.signature.clone()),
+        approvals,
         restored: false,
         started_at: instance.now,
         backup: steps.notes.backup.finish(),

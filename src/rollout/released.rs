@@ -11,9 +11,6 @@ use crate::model::{
     SuccessMark,
 };
 
-/// The first, and the latest of those after it.
-const APPROVALS_KEPT: usize = 5;
-
 #[derive(Clone, Debug, PartialEq)]
 pub struct Released {
     pub id: RolloutId,
@@ -38,7 +35,7 @@ pub struct Released {
 pub enum News {
     PassedDoor(Revision, Option<SuccessMark>),
     OperatorSucceeded,
-    Approved(Signature),
+    Approved(Signature, Timestamp),
     /// It had stalled, and takes in an edit.
     Repaired(Revision, Option<SuccessMark>),
     /// Its steps have moved on.
@@ -69,12 +66,7 @@ impl Released {
                 self.aim_at(revision, running);
             }
             News::OperatorSucceeded => self.apply.run = Run::Succeeded,
-            News::Approved(approval) => {
-                if self.approvals.len() >= APPROVALS_KEPT {
-                    self.approvals.remove(1);
-                }
-                self.approvals.push(approval);
-            }
+            News::Approved(approval, now) => approval.add_to(&mut self.approvals, now),
             News::Repaired(revision, mark) => {
                 if self.has_begun() && !self.target.differs_only_in_templates(&revision) {
                     self.enter(mark);

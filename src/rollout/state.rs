@@ -87,7 +87,7 @@ pub enum Event {
     Waits(Pending, Checklist),
     NothingWaits,
     /// A change has its turn, and its steps have come this far.
-    Prepares(Pending, Steps),
+    Prepares(Pending, Box<Steps>),
     /// One of those has failed, and it has to wait again.
     SetBack(Setback, Pending, Checklist),
     SetbackForgotten,
@@ -150,7 +150,7 @@ pub fn transition(mut record: Record, event: Event, now: Timestamp) -> Record {
         (Held(..), Event::NothingWaits) => record.forget(Steps::default()),
 
         // It takes its turn, and may lose it.
-        (before, Event::Prepares(pending, steps)) => Preparing(pending, record.make_way(before, steps, now)),
+        (before, Event::Prepares(pending, steps)) => Preparing(pending, record.make_way(before, *steps, now)),
         (Preparing(_, steps), Event::Waits(pending, planned)) => {
             record.give_up(steps);
             Held(pending, planned)
@@ -256,7 +256,7 @@ pub fn transition(mut record: Record, event: Event, now: Timestamp) -> Record {
                 }
                 Event::RollbackGivenUp(steps, cancellation) if let Some(it) = record.rollback.take() => {
                     let past = record.unreleased(it.id, it.request, it.started_at, steps, now);
-                    record.ended.push(PastRollout { cancellation, ..past });
+                    record.ended.push(PastRollout { cancellation, restored: it.restored, ..past });
                 }
                 Event::RollbackForgotten => record.rolled_back = None,
                 // It means nothing in this state.

@@ -114,6 +114,7 @@ fn write_notes(notes: &Notes) -> Option<Object> {
 fn from_copy(status: &RolloutStatus) -> Record {
     let rolling = status.rolling.clone().map(|rolling| Rolling { restored: true, ..rolling });
     let mut record = from_status(&RolloutStatus { rolling, ..status.clone() });
+    record.rollback.iter_mut().for_each(|rollback| rollback.restored = true);
     if let State::Preparing(_, steps) = &mut record.state {
         steps.notes.backup.await_another_look();
     }
@@ -332,7 +333,14 @@ pub fn copy(record: &Record, history: &[PastRollout]) -> String {
         ("counter", json!(status.counter)),
         ("running", json!(status.running)),
         ("unfinished", json!(status.unfinished)),
-        ("pending", json!(preparing.map(|pending| Pending { message: String::new(), ..pending }))),
+        (
+            "pending",
+            json!(preparing.map(|pending| Pending {
+                message: String::new(),
+                approvals: Vec::new(),
+                ..pending
+            })),
+        ),
         ("rolling", json!(status.rolling)),
         ("drain", json!(status.drain.map(Drain::without_last_look))),
         ("backups", json!(status.backups)),

@@ -463,10 +463,15 @@ spec:
                   description: A rollout that has ended.
                   properties:
                     approvals:
-                      description: The approval that released it, and the latest that were given after that.
+                      description: "Its approvals in order, before and after its release: the first, and the latest four."
                       items:
                         description: An approval or a cancellation, as it stays on the record.
                         properties:
+                          at:
+                            description: When the guard took it in.
+                            format: date-time
+                            nullable: true
+                            type: string
                           by:
                             description: The Kubernetes user. Absent if no webhook saw the write.
                             nullable: true
@@ -518,6 +523,11 @@ spec:
                       description: Who has cancelled it.
                       nullable: true
                       properties:
+                        at:
+                          description: When the guard took it in.
+                          format: date-time
+                          nullable: true
+                          type: string
                         by:
                           description: The Kubernetes user. Absent if no webhook saw the write.
                           nullable: true
@@ -887,38 +897,45 @@ spec:
                 description: What waits to be released.
                 nullable: true
                 properties:
-                  approval:
-                    description: The approval that it has.
-                    nullable: true
-                    properties:
-                      by:
-                        description: The Kubernetes user. Absent if no webhook saw the write.
-                        nullable: true
-                        type: string
-                      flags:
-                        description: What it skips or accepts, as the flags of `awx-guard approve`.
-                        items:
+                  approvals:
+                    description: The approvals that it has had without a break. The last one counts.
+                    items:
+                      description: An approval or a cancellation, as it stays on the record.
+                      properties:
+                        at:
+                          description: When the guard took it in.
+                          format: date-time
+                          nullable: true
                           type: string
-                        type: array
-                      policy:
-                        description: The name of that policy.
-                        nullable: true
-                        type: string
-                      reason:
-                        description: Why.
-                        nullable: true
-                        type: string
-                      via:
-                        description: "Where it was written: Cli for the AWXRollout, Annotation or Policy."
-                        enum:
-                        - Cli
-                        - Annotation
-                        - Policy
-                        - Unpinned
-                        type: string
-                    required:
-                    - via
-                    type: object
+                        by:
+                          description: The Kubernetes user. Absent if no webhook saw the write.
+                          nullable: true
+                          type: string
+                        flags:
+                          description: What it skips or accepts, as the flags of `awx-guard approve`.
+                          items:
+                            type: string
+                          type: array
+                        policy:
+                          description: The name of that policy.
+                          nullable: true
+                          type: string
+                        reason:
+                          description: Why.
+                          nullable: true
+                          type: string
+                        via:
+                          description: "Where it was written: Cli for the AWXRollout, Annotation or Policy."
+                          enum:
+                          - Cli
+                          - Annotation
+                          - Policy
+                          - Unpinned
+                          type: string
+                      required:
+                      - via
+                      type: object
+                    type: array
                   changes:
                     description: What it changes.
                     items:
@@ -1414,6 +1431,9 @@ spec:
                     - id
                     - uid
                     type: object
+                  restored:
+                    description: Whether it was read back from the copy on the AWX.
+                    type: boolean
                   since:
                     description: When it came that far.
                     format: date-time
@@ -1534,10 +1554,15 @@ spec:
                 nullable: true
                 properties:
                   approvals:
-                    description: The approval that released it, and the latest that were given after that.
+                    description: "Its approvals in order, before and after its release: the first, and the latest four."
                     items:
                       description: An approval or a cancellation, as it stays on the record.
                       properties:
+                        at:
+                          description: When the guard took it in.
+                          format: date-time
+                          nullable: true
+                          type: string
                         by:
                           description: The Kubernetes user. Absent if no webhook saw the write.
                           nullable: true

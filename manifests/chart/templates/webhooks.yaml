@@ -128,16 +128,19 @@ webhooks:
       - name: has-a-cancellation
         expression: has(object.spec) && has(object.spec.cancellation)
       {{- else if and (hasSuffix "awxpolicies" .name) (eq $path "mutate") }}
-      - name: approves-or-names-an-approver
+      - name: changes-the-approval-or-its-credit
         expression: >-
-          has(object.spec) && has(object.spec.rollout) && has(object.spec.rollout.approve) ||
-          has(object.metadata.annotations) && 'awx-guard.dev/approved' in object.metadata.annotations
+          [[object, oldObject].map(it, [
+          it != null && has(it.spec) && has(it.spec.rollout) && has(it.spec.rollout.approve) ? it.spec.rollout.approve : '',
+          it != null && has(it.metadata.annotations) && 'awx-guard.dev/approved' in it.metadata.annotations ?
+          it.metadata.annotations['awx-guard.dev/approved'] : ''])].exists(both, both[0] != both[1])
       {{- else if eq .name "scale" }}
       - name: awx-from-zero
         expression: >-
           request.name.matches('-(web|task)$') && has(object.spec.replicas) && !has(oldObject.spec.replicas)
       {{- end }}
-      {{- if not (has .name (list "awxrollouts" "cancellations")) }}
+      {{- /* Nobody signs for another. The conditions above match no write of the garbage collector. */}}
+      {{- if not (and (eq .group "awx-guard.dev") (or (eq $path "mutate") (eq .name "awxrollouts"))) }}
       - name: not-a-kube-system-controller
         expression: >-
           !request.userInfo.username.matches('^system:(kube-controller-manager|serviceaccount:kube-system:(generic-garbage-collector|.+-controller))$')

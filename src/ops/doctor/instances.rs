@@ -9,9 +9,10 @@ use crate::{
     admission::{Mode, User},
     awx_api,
     cluster::{self, Cluster, Kind},
-    model::{InstanceKey, ObjectKind, Pin, annotation, backup_claim, operator},
-    ops::{Target, credentials::Trial, installation::Guard, select::PARALLEL_READS, words},
+    model::{InstanceKey, ObjectKind, Pin, Unseen, annotation, backup_claim, operator},
+    ops::{Target, credentials::Login, installation::Guard, select::PARALLEL_READS, trouble::Trouble, words},
     policy::Settings,
+    rollout::rollback::way_back::key_secret,
     upgrade::default_class,
 };
 
@@ -21,14 +22,19 @@ pub async fn check(cluster: &Cluster, guard: &Guard, mode: Mode, targets: &[Targ
         let Some(settings) = target.settings() else {
             return vec![(key.to_string(), Ok(Verdict::unknown("you may not read the policies")))];
         };
-        let patient = Patient { cluster, guard, target, settings, key: key.clone() };
-        let mut verdicts = vec![(key.to_string(), Ok(patient.protection(mode)))];
-        if guard.watches(&key.namespace) && patient.settings.logs_in() {
-            let step = if patient.settings.drain_timeout().is_some() { "drain" } else { "verify" };
-            verdicts.push((format!("{key} {step}"), patient.login().await));
+        let instance = Examined { cluster, guard, target, settings, key: key.clone() };
+        let mut verdicts = vec![(key.to_string(), Ok(instance.protection(mode)))];
+        // That is no fault of the installation, but nobody should read "ok" for an AWX that is down.
+        if let Some(problem) = Trouble::find(cluster, target).await.failures.first() {
+            let verdict = Verdict::warning(words::in_local_time(problem), words::command("status", &key, ""));
+            verdicts.push((format!("{key} state"), Ok(verdict)));
         }
-        if guard.watches(&key.namespace) && patient.settings.backs_up() {
-            verdicts.push((format!("{key} backup"), patient.backup().await));
+        if guard.watches(&key.namespace) && instance.settings.logs_in() {
+            let step = if instance.settings.drain_timeout().is_some() { "drain" } else { "verify" };
+            verdicts.push((format!("{key} {step}"), instance.login().await));
+        }
+        if guard.watches(&key.namespace) && instance.settings.backs_up() {
+            verdicts.push((format!("{key} backup"), instance.backup().await));
         }
         verdicts
     });
@@ -37,7 +43,7 @@ pub async fn check(cluster: &Cluster, guard: &Guard, mode: Mode, targets: &[Targ
     }
 }
 
-struct Patient<'a> {
+struct Examined<'a> {
     cluster: &'a Cluster,
     guard: &'a Guard,
     target: &'a Target,
@@ -45,7 +51,7 @@ struct Patient<'a> {
     key: InstanceKey,
 }
 
-impl Patient<'_> {
+impl Examined<'_> {
     fn protection(&self, mode: Mode) -> Verdict {
         let (settings, InstanceKey { namespace, name }) = (&self.settings, &self.key);
         let invalid = settings
@@ -95,13 +101,13 @@ impl Patient<'_> {
         if let Some(fault) = self.lack_of_rights(&needed, "awx-guard-secrets").await? {
             return Ok(fault);
         }
-        let Some(trial) = Trial::of(self.cluster, self.target).await else {
+        let Some(login) = Login::of(self.cluster, self.target).await else {
             return Ok(Verdict::unknown("it is being rolled back"));
         };
         let InstanceKey { namespace, name } = &self.key;
-        let fix = match &trial.result {
-            Ok(()) => return Ok(Verdict::fine(format!("the credentials are {trial}"))),
-            Err(error) if trial.is_inconclusive() => return Ok(Verdict::unknown(error)),
+        let fix = match &login.result {
+            Ok(()) => return Ok(Verdict::fine(format!("the credentials are {login}"))),
+            Err(error) if login.is_inconclusive() => return Ok(Verdict::unknown(error)),
             Err(awx_api::Error::Template { .. }) => {
                 "mend the job template in AWX, or verifyJobTemplate in the policy".to_owned()
             }
@@ -114,7 +120,7 @@ impl Patient<'_> {
                 annotation::API_SECRET
             ),
         };
-        Ok(Verdict::fault(trial.to_string(), fix))
+        Ok(Verdict::fault(login.to_string(), fix))
     }
 
     async fn backup(&self) -> cluster::Result<Verdict> {
@@ -129,6 +135,18 @@ impl Patient<'_> {
             self.lack_of_rights(&[("create", Kind::AwxBackup)], "awx-guard-instances").await?
         {
             return Ok(fault);
+        }
+        let mut stored = self.target.stored.clone();
+        while let Err(Unseen::NotAsked(lookup)) = key_secret(&stored) {
+            cluster.look_up(&mut stored, &[lookup]).await?;
+        }
+        if matches!(key_secret(&stored), Ok(None)) {
+            let fix =
+                format!("put back the Secret that secret_key_secret names, or {}-secret-key", self.key.name);
+            return Ok(Verdict::fault(
+                "the Secret with its secret_key is missing, and no rollback could do without",
+                fix,
+            ));
         }
         let field =
             |name: &str| self.settings.backup_spec()?.get(name)?.as_str().filter(|text| !text.is_empty());

@@ -17,9 +17,6 @@ use super::{
 };
 use crate::{admission::Mode, cluster::Cluster};
 
-/// The manifests are the same whichever way they are installed.
-const REINSTALL: &str = "helm upgrade --install awx-guard manifests/chart -n awx-guard --reuse-values, or kubectl apply -k manifests/default";
-
 /// `namespace` limits the instances.
 pub async fn examine(cluster: &Cluster, namespace: Option<String>) -> anyhow::Result<Report> {
     let mut report = Report::default();
@@ -41,7 +38,7 @@ pub async fn examine(cluster: &Cluster, namespace: Option<String>) -> anyhow::Re
         Health::of_leader(cluster, &guard.namespace).await.map(|health| leader(health, &guard)),
     );
     report.add("certificates", certificates::check(cluster, &guard, &webhooks.configurations).await);
-    report.add("mode", Ok(webhooks.check_mode(mode)));
+    report.add("mode", Ok(webhooks.check_mode(mode, &guard)));
 
     let found = Selection { namespace, ..Selection::default() }.find(cluster).await?;
     let targets = Target::read_all(cluster, found).await?;
@@ -73,4 +70,9 @@ fn see_the_pods(Guard { namespace, .. }: &Guard) -> String {
     format!(
         "find out why with kubectl get pods -n {namespace} and kubectl logs deployment/{NAME} -n {namespace}"
     )
+}
+
+/// `--reuse-values` would leave out the values that a newer chart has gained.
+fn helm_upgrade(Guard { namespace, .. }: &Guard) -> String {
+    format!("helm upgrade {NAME} manifests/chart -n {namespace} --reset-then-reuse-values")
 }

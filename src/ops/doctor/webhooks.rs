@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    REINSTALL,
+    helm_upgrade,
     report::{Report, Verdict},
     see_the_pods,
 };
@@ -34,8 +34,8 @@ impl Webhooks {
         webhooks
     }
 
-    pub fn check_mode(&self, mode: Mode) -> Verdict {
-        let fix = "helm upgrade awx-guard manifests/chart -n awx-guard --reuse-values --set mode=enforce";
+    pub fn check_mode(&self, mode: Mode, guard: &Guard) -> Verdict {
+        let fix = format!("{} --set mode=enforce", helm_upgrade(guard));
         let mut on_awxs = self.configurations.iter().filter_map(|configuration| hook(configuration, "awxs"));
         match mode {
             Mode::Warn => Verdict::fault("warn: nothing is held, drained or backed up", fix),
@@ -57,15 +57,16 @@ impl Webhooks {
             Route::Mutate => (Kind::MutatingWebhooks, Route::Validate),
             Route::Validate => (Kind::ValidatingWebhooks, Route::Mutate),
         };
+        let reinstall = format!("{}, or kubectl apply -k manifests/default", helm_upgrade(guard));
         let Some(configuration) = cluster.api(kind, None).get(NAME).await? else {
-            return Ok(Verdict::fault("its configuration does not exist", REINSTALL));
+            return Ok(Verdict::fault("its configuration does not exist", reinstall));
         };
         let missing = Vec::from_iter(HOOKS.into_iter().filter(|name| hook(&configuration, name).is_none()));
         self.configurations.push(configuration);
         if !missing.is_empty() {
             return Ok(Verdict::fault(
                 format!("its configuration has no webhook for {}", missing.join(", ")),
-                REINSTALL,
+                reinstall,
             ));
         }
         let open_the_way = format!(

@@ -5,14 +5,22 @@ mod next;
 use jiff::Timestamp;
 
 use super::{
-    Target, checklist, credentials::Trial, health::Health, history, overview, page::Page, plan::summary,
-    rollback, trouble::Trouble, words,
+    Target, checklist,
+    credentials::Login,
+    health::Health,
+    history::{self, History},
+    overview,
+    page::Page,
+    plan::summary,
+    rollback,
+    trouble::Trouble,
+    words,
 };
 use crate::{
     cluster::Cluster,
     model::{
-        Change, DrainStage, PastRollout, Pending, Pin, Rolling, RolloutStatus, Run, StepState, StepStatus,
-        WaitReason, annotation, summarize,
+        Change, DrainStage, Pending, Pin, Rolling, RolloutStatus, Run, StepState, StepStatus, WaitReason,
+        annotation,
     },
     rollout::{self, FREEZE},
 };
@@ -21,14 +29,14 @@ use crate::{
 #[derive(Default)]
 pub(super) struct Findings {
     pub trouble: Trouble,
-    pub credentials: Option<Trial>,
+    pub credentials: Option<Login>,
     /// Nothing holds the operator then, whatever the status has last said.
     pub has_no_webhooks: bool,
 }
 
 /// Explains an instance. If a step of its rollouts logs in to AWX, this tries the credentials.
 pub async fn explain(cluster: &Cluster, target: &Target, health: &Health) -> Vec<String> {
-    let (trouble, credentials) = futures::join!(Trouble::find(cluster, target), Trial::of(cluster, target));
+    let (trouble, credentials) = futures::join!(Trouble::find(cluster, target), Login::of(cluster, target));
     let findings = Findings { trouble, credentials, has_no_webhooks: matches!(health, Health::NotInstalled) };
     let mut page = Page::default();
     page.add("Guard", guard(health));
@@ -51,7 +59,8 @@ pub(super) fn describe(target: &Target, findings: &Findings, now: Timestamp) -> 
     let unseen = RolloutStatus::default();
     let status = target.stored.status().unwrap_or(&unseen);
     let mut page = Page::default();
-    page.add("Problem", findings.trouble.problems.iter().map(|problem| words::in_local_time(problem)));
+    let problems = findings.trouble.failures.iter().map(String::as_str).chain(rollout::unprotected(status));
+    page.add("Problem", problems.map(words::in_local_time));
     page.add("Cause", findings.trouble.causes.iter().map(|cause| cause.text.clone()));
     page.add("Instance", [target.key().to_string()]);
     page.add("Phase", [overview::phase(status.phase)]);
@@ -71,12 +80,12 @@ pub(super) fn describe(target: &Target, findings: &Findings, now: Timestamp) -> 
     }
     add_steps(&mut page, status, now);
     page.add("Drain", drain(target, status));
-    page.add("Credentials", findings.credentials.as_ref().map(Trial::to_string));
+    page.add("Credentials", findings.credentials.as_ref().map(Login::to_string));
     page.add("Paused", paused(target));
     page.add("Skipped", status.skipped.iter().cloned());
     let found = status.findings.iter();
     page.add("Findings", found.map(|f| format!("{} {}: {}: {}", f.level, f.rule, f.field, f.message)));
-    page.add("History", words::columns(rollout::history(&target.stored).iter().map(past)));
+    page.add("History", History::of(std::slice::from_ref(&target.stored)).in_short());
     let offers = next::offers(target, status, &findings.trouble.causes).into_iter();
     page.add("Next", words::columns(offers.map(|(command, purpose)| [command, format!("# {purpose}")])));
     page.lines
@@ -102,9 +111,9 @@ fn add_pending(page: &mut Page, target: &Target, pending: &Pending, status: &Rol
     page.add("  Changes", pending.changes.iter().map(Change::to_string));
     page.add("  Plan", status.plan_of(&pending.id).into_iter().flat_map(summary::short));
     page.add("  Not run", status.plan_of(&pending.id).into_iter().flat_map(summary::not_run));
-    page.add("  Approved", pending.approval.as_ref().map(|by| format!("by {by}")));
+    page.add("  Approved", pending.approvals.iter().map(history::approval_line));
     let cancellation = target.stored.own_rollout().and_then(|rollout| rollout.spec.cancellation.as_ref());
-    let cancellation = cancellation.filter(|it| it.id == pending.id && pending.approval.is_none());
+    let cancellation = cancellation.filter(|it| it.id == pending.id && pending.approvals.is_empty());
     page.add("  Cancelled", cancellation.map(|it| format!("by {}", it.signature())));
     page.add("  Waits for", awaited(pending, status));
     let window =
@@ -201,15 +210,4 @@ fn paused(target: &Target) -> Vec<String> {
     }
     let held = target.stored.deployments().filter(|deployment| deployment.holds_a_template());
     held.map(|deployment| format!("Deployment/{} holds a new pod template", deployment.name)).collect()
-}
-
-fn past(rollout: &PastRollout) -> [String; 6] {
-    [
-        words::moment(rollout.ended_at),
-        rollout.id.to_string(),
-        rollout.result.to_string(),
-        history::approvers(&rollout.approvals, &rollout.released_by),
-        summarize(&rollout.changes),
-        rollout.backup.as_ref().map(|dump| format!("backup {}", dump.name)).unwrap_or_default(),
-    ]
 }

@@ -13,7 +13,11 @@ use crate::{
 /// Those that find a cause come first.
 pub fn offers(target: &Target, status: &RolloutStatus, causes: &[Cause]) -> Vec<Offer> {
     if let Some(going) = status.unreleased_rollback() {
-        return rollback::text::next_steps(going, &target.key());
+        return causes
+            .iter()
+            .map(Cause::offer)
+            .chain(rollback::text::next_steps(going, &target.key()))
+            .collect();
     }
     let mut next = Next { target, status, offers: causes.iter().map(Cause::offer).collect() };
     next.offers.dedup_by_key(|(_, purpose)| *purpose);
@@ -23,7 +27,8 @@ pub fn offers(target: &Target, status: &RolloutStatus, causes: &[Cause]) -> Vec<
     if let Some(rolling) = status.rolling.as_ref().filter(|rolling| rolling.stalled) {
         next.for_stall(rolling);
     }
-    if status.open_way_back().is_some() && (status.failed_step().is_some() || status.unfinished.is_some()) {
+    let has_failed = status.failed_step().is_some() || status.unfinished.is_some() || !causes.is_empty();
+    if status.open_way_back().is_some() && has_failed {
         next.offer("rollback", "", "go back to before the upgrade");
     }
     if let Some(pending) = &status.pending {
@@ -33,7 +38,9 @@ pub fn offers(target: &Target, status: &RolloutStatus, causes: &[Cause]) -> Vec<
         next.offer("approve", "--workloads-only", "only resume the paused Deployments");
     }
     if status.phase.is_some() && status.rolling.is_none() && status.pending.is_none() {
-        if target.stored.awx.is_auto_upgrade_off() {
+        if let Some(patch) = rollback::text::way_forward(&target.stored) {
+            next.offers.push((patch, "upgrade it again; that is then held until you approve it"));
+        } else if target.stored.awx.is_auto_upgrade_off() {
             next.offer("approve", "--upgrade", "let the installed operator run once");
         } else if status.pin == Some(Pin::Off) && target.stored.awx.can_be_held() {
             next.offer("pin", "", "hold its next restart");
@@ -60,7 +67,7 @@ impl Next<'_> {
                 format!("kubectl get pods -n {} -l app.kubernetes.io/part-of={}", key.namespace, key.name);
             self.offers.push((pods, "find the cause"));
         }
-        if self.status.rollback.is_none() {
+        if self.status.rollback.is_none() && !rolling.migration_has_failed {
             let edit = format!("kubectl edit awx {} -n {}", key.name, key.namespace);
             self.offers.push((edit, "if the spec is at fault; an edit passes now"));
         }

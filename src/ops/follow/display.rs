@@ -1,13 +1,13 @@
 //! How `--wait` shows one rollout: on a terminal its checklist in place, and otherwise a line for whatever changes.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use indicatif::{MultiProgress, ProgressBar};
 use jiff::Timestamp;
 
 use crate::{
     model::{Drain, InstanceKey, StepState, StepStatus, printable},
-    ops::{checklist, say, words},
+    ops::{checklist, say, trouble::Trouble, words},
 };
 
 const SPINNER_INTERVAL: Duration = Duration::from_millis(120);
@@ -20,13 +20,22 @@ pub struct Display {
     pub awaited: String,
     /// The steps as they were last shown, each with the jobs that were left.
     steps: Vec<(StepStatus, Option<u64>)>,
+    /// The causes of trouble that it has shown.
+    causes: BTreeSet<String>,
 }
 
 impl Display {
     pub fn new(key: InstanceKey, screen: &MultiProgress) -> Self {
         let spinner = screen.add(ProgressBar::new_spinner());
         spinner.enable_steady_tick(SPINNER_INTERVAL);
-        Self { key, screen: screen.clone(), spinner, awaited: String::new(), steps: Vec::new() }
+        Self {
+            key,
+            screen: screen.clone(),
+            spinner,
+            awaited: String::new(),
+            steps: Vec::new(),
+            causes: BTreeSet::new(),
+        }
     }
 
     pub fn show_wait(&mut self, awaited: String, steps: &[StepStatus], drain: Option<&Drain>) {
@@ -51,6 +60,21 @@ impl Display {
                 .set_message(String::from_iter([printable(&headline).into_owned()].into_iter().chain(lines)));
         }
         self.awaited = awaited;
+    }
+
+    /// A rollout stalls only after its timeout, and nobody should have to sit through that.
+    pub fn show_trouble(&mut self, trouble: Trouble) {
+        let news = Vec::from_iter(
+            trouble
+                .causes
+                .into_iter()
+                .map(|cause| cause.text)
+                .filter(|text| self.causes.insert(text.clone())),
+        );
+        let lines = trouble.failures.iter().take(1).chain(&news).filter(|_| !news.is_empty());
+        self.screen.suspend(|| {
+            lines.for_each(|line| say(format!("{}  ! {}", self.key, words::in_local_time(line))))
+        });
     }
 
     /// Leaves the steps on the screen. The message of one that has failed is the command's error.

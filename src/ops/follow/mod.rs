@@ -17,6 +17,10 @@ use crate::{
 
 const POLL_INTERVAL: std::time::Duration = std::time::Duration::from_secs(1);
 
+/// A look for trouble takes some requests, so it is taken less often, and only at the first few that roll.
+const TROUBLE_INTERVAL: std::time::Duration = std::time::Duration::from_secs(10);
+const LOOKS_FOR_TROUBLE: usize = 5;
+
 type Open = Vec<(Followed, Display)>;
 
 /// Ends when all are complete, or as soon as one fails: the others may be waiting behind it.
@@ -27,13 +31,26 @@ pub async fn follow(cluster: &Cluster, followed: Vec<Followed>, timeout: Duratio
         (followed, display)
     };
     let mut open: Open = followed.into_iter().map(with_display).collect();
-    let start = Instant::now();
+    let (start, mut last_look) = (Instant::now(), Instant::now());
     while !open.is_empty() {
         match read(cluster, &open).await {
-            Ok(rollouts) => match advance(open, &rollouts) {
-                Ok(going_on) => open = going_on,
-                Err((key, failure)) => return Err(with_causes(cluster, &key, failure).await.into()),
-            },
+            Ok(rollouts) => {
+                open = match advance(open, &rollouts) {
+                    Ok(going_on) => going_on,
+                    Err((key, failure)) => return Err(with_causes(cluster, &key, failure).await.into()),
+                };
+                if last_look.elapsed() >= TROUBLE_INTERVAL {
+                    let rolls = |key: &InstanceKey| {
+                        rollouts.get(key).and_then(|it| it.status.as_ref()?.rolling.as_ref()).is_some()
+                    };
+                    for (followed, display) in
+                        open.iter_mut().filter(|(it, _)| rolls(&it.key)).take(LOOKS_FOR_TROUBLE)
+                    {
+                        display.show_trouble(trouble(cluster, &followed.key).await);
+                    }
+                    last_look = Instant::now();
+                }
+            }
             // An API server that is away for a moment does not end a rollout.
             Err(error) if !error.is_forbidden() => {
                 open.iter_mut().take(1).for_each(|(_, display)| {
@@ -87,10 +104,14 @@ fn advance(open: Open, rollouts: &BTreeMap<InstanceKey, AwxRollout>) -> Result<O
 }
 
 async fn with_causes(cluster: &Cluster, key: &InstanceKey, failure: String) -> Declined {
-    let causes = match Target::named(cluster, key).await {
-        Ok(target) => Trouble::find(cluster, &target).await.causes,
-        Err(_) => Vec::new(),
-    };
+    let causes = trouble(cluster, key).await.causes;
     let causes = String::from_iter(causes.iter().map(|cause| format!("\n{}", printable(&cause.text))));
     Declined(format!("{failure}{causes}\nSee: {}", words::command("status", key, "")))
+}
+
+async fn trouble(cluster: &Cluster, key: &InstanceKey) -> Trouble {
+    match Target::named(cluster, key).await {
+        Ok(target) => Trouble::find(cluster, &target).await,
+        Err(_) => Trouble::default(),
+    }
 }

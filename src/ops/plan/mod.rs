@@ -13,8 +13,8 @@ use self::copies::Copies;
 pub use self::sources::{from_cluster, from_files};
 use crate::{
     model::{
-        InstanceKey, Lookup, OperatorVersion, Plan, Release, Role, Stored, Workload, pod_template, printable,
-        without_mirrors, without_password,
+        InstanceKey, Lookup, OperatorVersion, Plan, Release, Role, Stored, WaitReason, Workload,
+        pod_template, printable, without_mirrors, without_password,
     },
     policy::Policies,
     rollout::{self, Forecast, Proposal, Waves},
@@ -62,10 +62,14 @@ pub struct ImageChange {
 /// What the upgrade waits for first.
 pub enum Next {
     Nothing,
+    /// It has the operator, and a rollback has given it older images.
+    RolledBack,
     Install,
     /// The operator's first try, which makes it pending.
     Door,
     Release(Box<Proposal>),
+    /// It is approved, and waits for its turn.
+    Turn,
 }
 
 /// An instance, with its workloads' whole objects.
@@ -73,6 +77,12 @@ struct Site<'a> {
     stored: &'a Stored,
     policies: &'a Policies,
     workloads: &'a [(Workload, Value)],
+}
+
+impl Next {
+    fn is_no_upgrade(&self) -> bool {
+        matches!(self, Self::Nothing | Self::RolledBack)
+    }
 }
 
 impl Planned {
@@ -117,12 +127,14 @@ impl Site<'_> {
         let mut plan = rules::plan(&upgrade, approval.map_or(&[], |approval| &approval.waive))?;
         let (images, mut forecast) = (self.images(&upgrade), rollout::forecast(&instance));
         let next = match pending {
+            Some(proposal) if self.is_approved(&proposal) => Next::Turn,
             Some(proposal) => Next::Release(proposal.into()),
+            None if !upgrade.changes_operator() && instance.was_rolled_back() => Next::RolledBack,
             None if !upgrade.changes_operator() && plan.from.awx == plan.to.awx => Next::Nothing,
             None if upgrade.arrival == Arrival::Expected => Next::Install,
             None => Next::Door,
         };
-        if matches!(next, Next::Nothing) {
+        if next.is_no_upgrade() {
             (plan.findings, plan.not_run, forecast.steps) = Default::default();
         }
         let variables = upgrade.operator.variable_names().filter(|_| upgrade.arrival == Arrival::Expected);
@@ -139,6 +151,11 @@ impl Site<'_> {
                 assumed_variables,
             }),
         })
+    }
+
+    fn is_approved(&self, proposal: &Proposal) -> bool {
+        let pending = self.stored.status().and_then(|status| status.pending.as_ref());
+        pending.is_some_and(|pending| pending.id == proposal.id && pending.reason != WaitReason::Approval)
     }
 
     /// A manifest has no version. Beside it may be the operator's Deployment, from before the upgrade.

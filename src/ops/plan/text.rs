@@ -2,12 +2,10 @@
 
 use super::{Next, Outlook, Planned, summary};
 use crate::{
-    model::InstanceKey,
+    model::{EMPTY_CELL, InstanceKey},
     ops::{page::Page, words},
     rollout::backup,
 };
-
-const NONE: &str = "-";
 
 pub fn page(Planned { key, upgrade, .. }: &Planned) -> Vec<String> {
     let mut page = Page::default();
@@ -39,8 +37,15 @@ pub fn page(Planned { key, upgrade, .. }: &Planned) -> Vec<String> {
     page.add("Mirrors", (!copies.pairs.is_empty()).then(|| mirrored.to_owned()));
     let assumed = Some(assumed_variables.join(", ")).filter(|names| !names.is_empty());
     page.add("Assumed", assumed.map(|names| format!("The new operator keeps the variables {names}.")));
-    if matches!(next, Next::Nothing) {
+    if next.is_no_upgrade() {
         page.add("Plan", ["It runs that version already.".to_owned()]);
+        let again = || {
+            format!(
+                "It is rolled back to an older AWX. To upgrade it again, see {}",
+                words::command("status", key, "")
+            )
+        };
+        page.add("Next", matches!(next, Next::RolledBack).then(again));
         return page.lines;
     }
     page.add("Downtime", [summary::downtime(plan).to_owned()]);
@@ -74,7 +79,8 @@ fn next_step(key: &InstanceKey, Outlook { plan, forecast, next, .. }: &Outlook) 
         Next::Release(proposal) => proposal.command(key),
         Next::Install if forecast.is_held => "Upgrade the operator.".to_owned(),
         Next::Install => format!("{}, and then upgrade the operator.", words::command("pin", key, "")),
-        Next::Door | Next::Nothing => return None,
+        Next::Turn => format!("It is approved. To follow it: {}", words::command("status", key, "")),
+        Next::Door | Next::Nothing | Next::RolledBack => return None,
     })
 }
 
@@ -85,7 +91,7 @@ pub fn table(all: &[Planned], with_header: bool) -> Vec<String> {
     let rows = all.iter().map(|Planned { key, wave, upgrade }| {
         let mut cells = vec![wave.to_string(), key.namespace.clone(), key.name.clone()];
         cells.extend(upgrade.iter().flat_map(outlook_cells));
-        cells.resize(header.len(), NONE.to_owned());
+        cells.resize(header.len(), EMPTY_CELL.to_owned());
         cells
     });
     if !with_header {
@@ -109,7 +115,7 @@ fn outlook_cells(Outlook { plan, forecast, next, .. }: &Outlook) -> Vec<String> 
     let mut cells =
         Vec::from_iter(summary::versions(plan).into_iter().map(|(_, from, to)| summary::change(from, to)));
     cells.resize(3, "external".to_owned());
-    if !matches!(next, Next::Nothing) {
+    if !next.is_no_upgrade() {
         let downtime = match (plan.stops_awx, plan.copies_database) {
             (Some(true), Some(true)) => "yes, with a copy",
             (Some(true), _) => "yes",

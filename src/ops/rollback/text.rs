@@ -1,7 +1,7 @@
 //! What `rollback` and `status` say of a rollback: what it loses, where each database is, and what to run.
 
 use jiff::Timestamp;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     model::{
@@ -43,7 +43,7 @@ pub(super) fn summary(
             ]);
             page.add(
                 "Checks",
-                ["Before it stops AWX, the guard also reads the dump and tries the database's role.".into()],
+                ["Before it stops AWX, the guard also reads the dump, compares the secret_key and tries the database's role.".into()],
             );
         }
         None => {
@@ -76,6 +76,17 @@ fn made_at(stored: &Stored, backup: &Dump) -> Option<Timestamp> {
 fn patch(plan: &RollbackPlan) -> Vec<String> {
     let fields = plan.fields.iter().map(|(name, value)| format!("  {name}: {}", json!(value)));
     ["spec:".to_owned()].into_iter().chain(fields).collect()
+}
+
+/// The command that drops the images which a rollback has set, so that the instance is upgraded again.
+pub fn way_forward(stored: &Stored) -> Option<String> {
+    let back = stored.status().filter(|status| status.rollback.is_none())?.rolled_back.as_ref()?;
+    // A status can come from the copy on the AWX, and this goes into a shell.
+    let names =
+        back.plan.fields.keys().filter(|name| name.chars().all(|c| c.is_ascii_lowercase() || c == '_'));
+    let patch = json!({"spec": names.map(|name| (name, Value::Null)).collect::<Value>()});
+    let InstanceKey { namespace, name } = stored.awx.key();
+    Some(format!("kubectl patch awx {name} -n {namespace} --type merge -p '{patch}'"))
 }
 
 fn place(backup: &Dump) -> String {

@@ -41,7 +41,7 @@ pub fn consequences(targets: &[Target], now: Timestamp) -> Vec<Section> {
     let all: Vec<_> = targets.iter().map(|target| (target, Remains::of(target, now))).collect();
     let frozen = || all.iter().filter(|(_, remains)| matches!(remains.fate, Fate::ToFreeze | Fate::Frozen));
     section(
-        "Frozen until you set auto_upgrade to true, which starts what is held. Put the flag in Git too:",
+        "Frozen by auto_upgrade: false until you set that to true, which starts what is held. Put the flag in Git too:",
         frozen().map(|(target, _)| with_pending(target)).collect(),
     );
     section("Warning:", frozen().filter_map(|(target, remains)| warning(target, remains)).collect());
@@ -93,14 +93,14 @@ pub fn losses(targets: &[Target], now: Timestamp) -> [Section; 2] {
     let approvals = targets.iter().filter_map(|target| {
         Some(format!("{}: the approval of {}", target.key(), Remains::of(target, now).approved?))
     });
-    let everything = "every pin, drain, backup, freeze, default and rule".to_owned();
+    let everything =
+        "all that the guard enforces: pins, drains, backups, windows, freezes, defaults and rules".to_owned();
     let policies = targets
         .iter()
         .flat_map(|target| target.policies.iter().flat_map(|all| all.iter()))
         .map(|it| it.name.as_str());
     let policies = Vec::from_iter(BTreeSet::from_iter(policies)).join(", ");
-    let has_history =
-        targets.iter().any(|target| target.stored.status().is_some_and(|status| !status.history.is_empty()));
+    let has_history = targets.iter().any(|target| target.stored.status().is_some());
     let kept = [
         (!policies.is_empty()).then(|| format!("the policies {policies}. To keep them: kubectl get awxpolicies -o yaml")),
         has_history.then(|| "the history, and the way back from each upgrade. To keep the first: awx-guard history -A -o json".to_owned()),

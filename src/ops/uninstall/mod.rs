@@ -89,11 +89,12 @@ impl<'a> Uninstall<'a> {
         if unfinished.is_empty() {
             return Ok(());
         }
-        Err(Declined(format!(
-            "not finished; run this again before deleting the rest\n{}",
-            unfinished.join("\n")
-        ))
-        .into())
+        let verdict = if self.is_dry_run() {
+            "it would not finish now"
+        } else {
+            "not finished; run this again before deleting the rest"
+        };
+        Err(Declined(format!("{verdict}\n{}", unfinished.join("\n"))).into())
     }
 
     /// Those that are guarded. `None` stands for all.

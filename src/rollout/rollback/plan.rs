@@ -235,7 +235,10 @@ fn restore(way_back: &WayBack, upgrade: &Upgrade, asker: Asker) -> Planned<Resto
     };
     let made_with = check_backup(&backup, upgrade, asker)?;
     let name_of = |what: &str, secret| match asker.sees::<Option<&Value>>(secret)? {
-        Some(None) => decline(format!("the Secret with {what} is missing")),
+        Some(None) => decline(format!(
+            "the Secret with {what} is missing; put it back from {}/secrets.yml on the claim {}",
+            backup.directory, backup.claim
+        )),
         seen => {
             Ok(seen.flatten().and_then(|it| it["metadata"]["name"].as_str()).unwrap_or_default().to_owned())
         }

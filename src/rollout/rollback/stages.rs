@@ -95,6 +95,7 @@ fn start(
     Event::RollsBack(Box::new(Rollback {
         id,
         request: request.clone(),
+        restored: false,
         started_at: instance.now,
         plan,
         stage,
@@ -269,7 +270,7 @@ impl<'a> Going<'a> {
             changes: vec![self.rollback.plan.change()],
             by: ReleasedBy::Cli,
             approvals: vec![self.rollback.request.signature()],
-            restored: false,
+            restored: self.rollback.restored,
             started_at: self.rollback.started_at,
             steps: Steps { notes, checklist: self.steps },
             apply: Apply::new(Run::Awaited, now),

@@ -2,7 +2,7 @@
 
 use base64::prelude::*;
 
-use super::{habits::lead_as, *};
+use super::{habits::led_by, *};
 use crate::fake_awx::FakeAwx;
 
 const CONFIGURATIONS: [(&str, &str); 2] = [
@@ -65,9 +65,12 @@ fn edit_hooks(plane: &ControlPlane, kind: &str, edit: impl Fn(&mut Value)) {
         .ok();
 }
 
-fn certificate_until(year: i32) -> String {
+fn certificate_for(days: i64) -> String {
+    let end =
+        (Timestamp::now() + jiff::SignedDuration::from_hours(24 * days)).to_zoned(jiff::tz::TimeZone::UTC);
     let mut params = rcgen::CertificateParams::default();
-    params.not_after = rcgen::date_time_ymd(year, 1, 1);
+    params.not_after =
+        rcgen::date_time_ymd(end.year().into(), end.month().cast_unsigned(), end.day().cast_unsigned());
     BASE64_STANDARD.encode(params.self_signed(&rcgen::KeyPair::generate().unwrap()).unwrap().pem())
 }
 
@@ -95,7 +98,7 @@ fn doctor_finds_what_is_wrong_with_the_installation() {
     the_mode(&plane, &mut guard);
     guard.kill();
     the_leader(&plane);
-    the_certificates(&plane);
+    led_by(&plane, "other", || the_certificates(&plane));
 }
 
 fn the_operators_account(plane: &ControlPlane) {
@@ -116,7 +119,21 @@ fn the_operators_account(plane: &ControlPlane) {
 
 fn the_webhooks(plane: &ControlPlane) {
     for (kind, subject) in CONFIGURATIONS {
-        edit_hooks(plane, kind, |hook| hook["clientConfig"]["service"]["port"] = 8080.into());
+        // Its certificate is for the Service's name.
+        let service = plane.kubectl(&["get", kind, "awx-guard", "-o", "json"]).json()["webhooks"][0]["clientConfig"]["service"].take();
+        let url = format!(
+            "https://{}:10250{}",
+            plane.cluster_ip("awx-guard/awx-guard"),
+            service["path"].as_str().unwrap()
+        );
+        edit_hooks(plane, kind, |hook| {
+            json_patch::merge(&mut hook["clientConfig"], &json!({"service": null, "url": url}))
+        });
+        await_only_fault(plane, subject, &["does not trust it", "x509"]);
+        edit_hooks(plane, kind, |hook| {
+            json_patch::merge(&mut hook["clientConfig"], &json!({"service": service, "url": null}));
+            hook["clientConfig"]["service"]["port"] = 8080.into();
+        });
         await_only_fault(plane, subject, &["does not reach it", "connection refused", "port 10250"]);
         edit_hooks(plane, kind, |hook| {
             if hook["name"] == "awxpolicies.awx-guard.dev" {
@@ -169,19 +186,16 @@ fn the_leader(plane: &ControlPlane) {
 
 /// With the guard down, which would mend them.
 fn the_certificates(plane: &ControlPlane) {
-    let check = |result, parts: &[&str]| {
-        // Telling that there is no leader would take five seconds each time.
-        lead_as(plane, "other", "9.9.9 other");
-        await_verdict(plane, "certificates", result, parts)
-    };
+    let check = |result, parts: &[&str]| await_verdict(plane, "certificates", result, parts);
     let checks = check("ok", &["valid until"]);
     assert!(
         checks.iter().any(|check| check["subject"] == "leader" && check["result"] == "warning"),
         "{checks:?}"
     );
     for (bundle, message) in [
-        (json!(certificate_until(2099)), "lacks the guard's CA"),
-        (json!(certificate_until(2001)), "expired on"),
+        (json!(certificate_for(999)), "lacks the guard's CA"),
+        (json!(certificate_for(-1)), "expired on"),
+        (json!(certificate_for(3)), "expires on"),
         (Value::Null, "holds no certificate"),
     ] {
         edit_hooks(plane, CONFIGURATIONS[0].0, |hook| hook["clientConfig"]["caBundle"] = bundle.clone());
@@ -189,7 +203,7 @@ fn the_certificates(plane: &ControlPlane) {
     }
 
     edit_hooks(plane, CONFIGURATIONS[0].0, |hook| {
-        hook["clientConfig"]["caBundle"] = certificate_until(2099).into()
+        hook["clientConfig"]["caBundle"] = certificate_for(999).into()
     });
     let container = json!({"name": "awx-guard", "args": ["serve", "--cert-dir=/certs"], "volumeMounts": [{"name": "certs", "mountPath": "/certs"}]});
     let pod =
@@ -198,7 +212,7 @@ fn the_certificates(plane: &ControlPlane) {
     plane.kubectl(&["patch", "deployment/awx-guard", "-n", "awx-guard", "-p", &patch]).ok();
     check("fault", &["the Secret own holds no certificate", "kubectl describe certificates"]);
     let mut expired = secret("awx-guard/own", json!({}));
-    expired["data"] = json!({"tls.crt": certificate_until(2001)});
+    expired["data"] = json!({"tls.crt": certificate_for(-1)});
     plane.api.create(&expired).ok();
     check("fault", &["the Secret own expired on"]);
 }
@@ -248,6 +262,8 @@ fn the_backup(site: &Site) {
     site.edit(json!({"upgrade_backup": true})).ok();
     await_only_fault(plane, subject, &["AWXBackup CRD is not installed"]);
     plane.install_crd(&awx_backup_crd());
+    await_only_fault(plane, subject, &["secret_key is missing", "demo-secret-key"]);
+    plane.api.create(&secret("awx/demo-secret-key", json!({"secret_key": "any"}))).ok();
     await_only_fault(plane, subject, &["there is no default storage class", "backup_storage_class"]);
     plane.api.create(&default_storage_class()).ok();
     await_verdict(plane, subject, "ok", &["the class disks"]);

@@ -53,6 +53,7 @@ fn a_freeze_holds_what_is_approved_and_sends_back_what_prepares() {
     assert_says(&page, &[frozen, "approve drains -n prod --upgrade --now --ignore-freeze"]);
     assert_eq!(page.matches("2028-01-03").count(), 1, "{page}");
     assert_says(&commands::in_berlin(&plane, &["status", "-A"]), &["freeze until Mon 2028-01-03 08:00 CET"]);
+    assert_says(&drains.cli("plan", &[]).ok(), &["It is approved. To follow it"]);
     free.roll(NEW);
 
     urgent.expect("/pending/freeze/policy", "holidays");
@@ -71,7 +72,12 @@ fn a_freeze_holds_what_is_approved_and_sends_back_what_prepares() {
     urgent.stays_held("Window");
     urgent.cli("approve", &["--upgrade", "--ignore-freeze", "--reason", "CVE"]).ok();
     urgent.roll_when_released(NEW);
-    assert_says(&urgent.cli("history", &[]).ok(), &["by admin with --ignore-freeze (CVE)"]);
+    let approvals = urgent.cli("history", &["-o", "json"]).json()["rollouts"][0]["approvals"].take();
+    let [first, last] = approvals.as_array().unwrap().as_slice() else { panic!("{approvals}") };
+    assert_eq!(
+        (&first["flags"], &last["flags"], &last["reason"]),
+        (&Value::Null, &json!(["--ignore-freeze"]), &json!("CVE"))
+    );
 
     plane.set_time("2028-01-03T06:59:59Z".parse().unwrap());
     drains.stays_held("Window");

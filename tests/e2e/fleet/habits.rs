@@ -1,6 +1,10 @@
 //! What people type because kubectl takes it.
 
+use std::{thread, time::Duration};
+
 use super::*;
+
+const LEASE: &str = "awx-guard/awx-guard";
 
 #[test]
 fn the_commands_take_what_kubectl_takes() {
@@ -157,24 +161,31 @@ fn version_tells_of_both_sides(plane: &ControlPlane, guard: &mut Guard) {
         (&*format!("Client Version: {own}\nServer Version: {own}\n"), "")
     );
     guard.kill();
-    lead_as(plane, "other", "9.9.9 other");
-    let skewed = plane.cli(&["version", "-o", "json"]);
+    let skewed = led_by(plane, "other", || plane.cli(&["version", "-o", "json"]));
     assert_says(&skewed.stderr, &["Warning:", "the guard is 9.9.9"]);
     assert_eq!(skewed.json(), json!({"clientVersion": own, "serverVersion": "9.9.9"}));
-    lead_as(plane, "older", "9.9.9 other");
-    assert_says(&exits(0, plane.cli(&["version"])), &["too old to tell its version"]);
-    lead_as(plane, "", "");
+    assert_says(
+        &exits(0, led_by(plane, "older", || plane.cli(&["version"]))),
+        &["too old to tell its version"],
+    );
+    plane.api.patch(Kind::Lease, LEASE, json!({"spec": {"holderIdentity": null}})).ok();
     assert_says(&exits(1, plane.cli(&["version"])), &["awx-guard is down"]);
     assert_eq!(run_line(plane, "version --client --context none").ok(), format!("Client Version: {own}\n"));
 }
 
-/// Renews the Lease in the place of a replica. For a command that starts within seconds, that one leads.
-pub(super) fn lead_as(plane: &ControlPlane, holder: &str, version: &str) {
-    // A command takes a renewal for recent within five seconds either way.
-    let renewed = Timestamp::now() + jiff::SignedDuration::from_secs(4);
-    let spec = json!({"holderIdentity": holder, "renewTime": format!("{renewed:.6}")});
-    plane
-        .api
-        .patch(Kind::Lease, "awx-guard/awx-guard", annotated(json!({"spec": spec}), "version", version))
-        .ok();
+/// Meanwhile renews the Lease for `holder`, with the version of a replica named `other`.
+pub(super) fn led_by<T: Send>(plane: &ControlPlane, holder: &str, meanwhile: impl FnOnce() -> T + Send) -> T {
+    let renew = || {
+        let spec = json!({"holderIdentity": holder, "renewTime": format!("{:.6}", Timestamp::now())});
+        plane.api.patch(Kind::Lease, LEASE, annotated(json!({"spec": spec}), "version", "9.9.9 other")).ok();
+    };
+    renew();
+    thread::scope(|scope| {
+        let work = scope.spawn(meanwhile);
+        while !work.is_finished() {
+            thread::sleep(Duration::from_millis(500));
+            renew();
+        }
+        work.join().unwrap()
+    })
 }

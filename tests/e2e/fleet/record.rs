@@ -82,8 +82,8 @@ fn the_history_says_who_and_why_and_outlives_the_awxrollout() {
         &["by alice with --now --no-drain (CHG-7)", "AWX 24.5.0 -> 24.6.1", "✓ Apply", "by bob (too early)"],
     );
 
-    let copy = || site.awx()["metadata"]["annotations"]["awx-guard.dev/running"].to_string();
-    eventually("the copy to have the last", || copy().contains("erin"));
+    let copy = || yaml(site.awx()["metadata"]["annotations"]["awx-guard.dev/running"].as_str().unwrap());
+    eventually("the copy to have the last", || copy()["history"][0]["id"] == all[0]["id"]);
     let uid = plane.api.get(Kind::AwxRollout, &site.id)["metadata"]["uid"].take();
     plane.api.delete(Kind::AwxRollout, &site.id).ok();
     site.expect("/history/0/restored", true);
@@ -115,12 +115,13 @@ fn by_command(site: &Site) {
     assert_says(&said, &["on the record as approved by alice"]);
     site.expect("/phase", "Rolling");
     site.cli("approve", &["--id", &id, "--no-verify"]).ok();
-    site.await_event(&["RolloutApproved", "by admin with --no-verify (CHG-7)"]);
+    site.await_event(&["RolloutApproved", "by admin with --no-verify"]);
     site.roll(NEW);
     let all = history(site);
+    let at = site.plane.now();
     let approvals = json!([
-        {"by": "alice", "via": "Cli", "flags": ["--now", "--no-drain"], "reason": "CHG-7"},
-        {"by": "admin", "via": "Cli", "flags": ["--no-verify"], "reason": "CHG-7"},
+        {"by": "alice", "at": at, "via": "Cli", "flags": ["--now", "--no-drain"], "reason": "CHG-7"},
+        {"by": "admin", "at": at, "via": "Cli", "flags": ["--no-verify"]},
     ]);
     assert_eq!(all[0]["approvals"], approvals);
     assert_eq!(
@@ -148,18 +149,35 @@ fn by_annotation(site: &Site) {
     }
     site.roll_when_released(NEW);
     site.await_event(&["RolloutStarted", "approved by carol in the annotation"]);
-    assert_eq!(history(site)[0]["approvals"], json!([{"by": "carol", "via": "Annotation"}]));
+    assert_eq!(
+        history(site)[0]["approvals"],
+        json!([{"by": "carol", "at": site.plane.now(), "via": "Annotation"}])
+    );
+    as_editor(
+        site,
+        "mallory",
+        &format!("annotate awx @ --overwrite awx-guard.dev/approve=2.19.1+{}", "a".repeat(300)),
+    );
+    assert!(credit().as_str().is_some_and(|credit| credit.len() < 40 && credit.ends_with(" by mallory")));
     as_editor(site, "mallory", "annotate awx @ awx-guard.dev/approve-");
     assert_eq!(credit(), Value::Null);
 }
 
 fn by_policy(site: &Site) {
-    site.plane.api.apply(&policy("all", json!({}))).ok();
+    // One that is being deleted still applies.
+    let mut all = policy("all", json!({}));
+    all["metadata"]["finalizers"] = json!(["example.org/keep"]);
+    site.plane.api.apply(&all).ok();
+    site.plane.api.delete(Kind::AwxPolicy, "all").ok();
     let patch =
         |user, patch: Value| as_editor(site, user, &format!("patch awxpolicy all --type merge -p {patch}"));
     patch("erin", json!({"spec": {"rollout": {"approve": "automatic"}}}));
     patch("mallory", annotated(json!({"spec": {"priority": 1}}), "approved", "forged"));
     site.edit(json!({"hostname": "b.example.org"})).ok();
     site.roll_when_released(NEW);
-    assert_eq!(history(site)[0]["approvals"], json!([{"by": "erin", "via": "Policy", "policy": "all"}]));
+    assert_eq!(
+        history(site)[0]["approvals"],
+        json!([{"by": "erin", "at": site.plane.now(), "via": "Policy", "policy": "all"}])
+    );
+    site.plane.api.patch(Kind::AwxPolicy, "all", json!({"metadata": {"finalizers": null}})).ok();
 }

@@ -71,12 +71,15 @@ fn a_failed_upgrade_leads_with_the_outage_and_its_cause() {
     let state = json!({"waiting": {"reason": "ImagePullBackOff", "message": "hunter2"}});
     let container = json!({"name": "demo-web", "image": "quay.io/ansible/awx:24.6.1", "imageID": "", "ready": false, "restartCount": 0, "state": state});
     plane.api.patch_status(Kind::Pod, &id_of(&pod), json!({"containerStatuses": [container]})).ok();
+    let name = pod["metadata"]["name"].as_str().unwrap();
+    let cause = format!("Pod/{name} cannot pull quay.io/ansible/awx:24.6.1 (ImagePullBackOff).");
+    log.await_output(&format!("awx/demo  ! {cause}"));
+    assert_says(&page(), &["The upgrade is stuck", "awx-guard rollback demo -n awx"]);
+    assert_says(&plane.cli(&["doctor"]).ok(), &["awx/demo state", "AWX is down"]);
     eventually("the stall", || {
         plane.advance_time(SignedDuration::from_mins(31));
         site.status("/phase") == "Stalled"
     });
-    let name = pod["metadata"]["name"].as_str().unwrap();
-    let cause = format!("Pod/{name} cannot pull quay.io/ansible/awx:24.6.1 (ImagePullBackOff).");
     let stalled = page();
     assert!(
         stalled.starts_with("Problem:      AWX is down: Deployment/demo-web has no pod that is ready.\n"),

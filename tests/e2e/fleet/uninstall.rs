@@ -56,7 +56,7 @@ fn uninstall_says_what_follows_asks_on_a_terminal_and_keeps_to_the_watched_names
     let (first, _) = declined.stdout.split_once("Remove the guard? Type yes").unwrap();
     assert_says(
         first,
-        &["Frozen until", "awx/held: operator", &format!("the approval of {id}"), "the policies all"],
+        &["Frozen by", "awx/held: operator", &format!("the approval of {id}"), "the policies all"],
     );
     assert!(!first.contains("other/demo"), "{first}");
     exits(1, declined);
@@ -68,7 +68,7 @@ fn uninstall_says_what_follows_asks_on_a_terminal_and_keeps_to_the_watched_names
     assert_eq!(plane.api.get(Kind::Deployment, "awx-guard/awx-guard")["spec"]["replicas"], 2);
 
     let done = on_a_terminal(&plane, "uninstall", "yes\n").ok();
-    assert_eq!(done.matches("Frozen until").count(), 1, "{done}");
+    assert_eq!(done.matches("Frozen by").count(), 1, "{done}");
     assert_frozen(&held);
     assert_eq!(
         held.request()["cancellation"],
@@ -139,7 +139,7 @@ fn beside_a_running_controller(plane: &ControlPlane, guard: &mut Guard) {
     [&held, &lifted, &ahead].into_iter().for_each(assert_frozen);
     assert_eq!(held.deployment("-task")["spec"]["paused"], true);
     drained.run(NEW).completed();
-    assert!(plane.cli(&["uninstall"]).ok().starts_with("Frozen until"), "the second run did something");
+    assert!(plane.cli(&["uninstall"]).ok().starts_with("Frozen by"), "the second run did something");
     for site in [held, lifted, ahead, drained] {
         plane.api.delete(Kind::Awx, &site.id).ok();
     }

@@ -278,7 +278,7 @@ fn an_upgrade_is_verified_without_a_pin_too_and_not_if_awx_was_out_of_reach() {
         closed.roll_when_released(NEW);
         approve.join().unwrap().ok()
     });
-    assert_says(&said, &["completed", "Verify was skipped: AWX was out of reach", "cannot reach AWX"]);
+    assert_says(&said, &["completed", "- Verify   Skipped", "AWX was out of reach", "cannot reach AWX"]);
 }
 
 #[test]

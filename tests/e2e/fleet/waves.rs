@@ -117,7 +117,7 @@ fn a_fleet_upgrades_in_order_in_its_windows_and_stops_at_a_stall() {
     first.await_event(&["RolloutStalled", "awx-guard cancel"]);
     assert_says(
         &first.cli("status", &[]).ok(),
-        &["Stalled", "waits for the pods of", "is not ready", "awx-guard cancel"],
+        &["Stalled", "no progress", "is not ready", "awx-guard cancel"],
     );
     assert_says(&exits(1, first.cli("approve", &["--wait"])), &["has stalled"]);
 

@@ -114,7 +114,14 @@ fn a_restored_awxrollout_that_holds_an_old_request_starts_nothing() {
     assert!(plane.api.get(Kind::AwxRollout, &lab.id)["spec"]["rollback"].is_object());
     consistently("nothing to start", || lab.status("/phase") == "Current" && lab.waiting_pod().is_none());
     assert_eq!(lab.pods(), pods);
-    lab.cli("rollback", &["--dry-run"]).ok();
+    let request = lab.request();
+    lab.grant("awx-guard-approver", "alice");
+    assert_says(
+        &exits(1, lab.cli("rollback", &["--dry-run=server", "--as", "alice"])),
+        &["lacks the verb rollback"],
+    );
+    assert_says(&lab.cli("rollback", &["--dry-run=server"]).ok(), &["would be rolled back (server dry run)"]);
+    assert_eq!(lab.request(), request);
 }
 
 #[test]

@@ -76,6 +76,19 @@ fn a_guard_that_is_killed_after_each_write_rolls_back_against_a_sync_and_then_ho
     assert_eq!(lab.status("/healthySince"), Value::Null);
     assert_says(&exits(1, lab.cli("rollback", &["--yes"])), &["the last one has been rolled back"]);
 
+    assert_says(
+        &lab.report(),
+        &["Next:         kubectl patch awx demo -n awx", r#""image_version":null"#, "RolledBack"],
+    );
+    assert_says(&plane.cli(&["status", "-A"]).ok(), &["rolled back to 24.5.0"]);
+    assert_says(&lab.cli("plan", &["--to", NEW]).ok(), &["To upgrade it again"]);
+    assert_says(&exits(1, lab.cli("approve", &[])), &["as it is rolled back"]);
+    let history = lab.cli("history", &["-o", "json"]).json()["rollouts"].take();
+    assert_eq!(
+        [&history[0]["rollbackOf"], &history[1]["rolledBackBy"]],
+        [&history[1]["id"], &history[0]["id"]]
+    );
+
     // Neither the lack of a pin nor a policy lets the version that was left come again.
     plane.api.apply(&policy("all", json!({"rollout": {"approve": "automatic"}}))).ok();
     assert_says(&lab.sync(), &["has been rolled back", "would upgrade it again"]);
