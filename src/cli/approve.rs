@@ -118,9 +118,9 @@ pub async fn run(args: Args) -> anyhow::Result<Outcome> {
             let reason = match target.stored.awx.is_auto_upgrade_off() {
                 _ if workloads_only => "has no paused Deployment",
                 _ if target.stored.status().is_some_and(|status| status.rolled_back.is_some()) => {
-"has nothing pending, as it is rolled back. `awx-guard status` has the edit that upgrades it again"
-}
-true if !upgrade => {
+                    "has nothing pending, as it is rolled back. `awx-guard status` says how to upgrade it"
+                }
+                true if !upgrade => {
                     "has nothing pending. With auto_upgrade: false, --upgrade lets the operator run"
                 }
                 _ => "has nothing pending",

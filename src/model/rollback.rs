@@ -95,6 +95,10 @@ pub struct RollbackPlan {
     /// The fields that it sets in the AWX's spec.
     #[schemars(schema_with = "any_object")]
     pub fields: Object,
+    /// The values that those fields had before, as far as they were set.
+    #[serde(default)]
+    #[schemars(schema_with = "any_object")]
+    pub replaced: Option<Object>,
     /// Absent if the database stays as it is.
     pub restore: Option<Restore>,
 }

@@ -1,6 +1,6 @@
 //! `history`: each rollout of some instances, with who has approved it and how it went.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -100,10 +100,15 @@ impl History {
     }
 }
 
+/// In their order.
+fn distinct<'a>(all: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+    let mut seen = BTreeSet::new();
+    all.filter(|text| seen.insert(*text)).collect()
+}
+
 /// Those who have approved a rollout, or what has released it if nobody is known.
 fn approvers(approvals: &[Signature], released_by: &ReleasedBy) -> String {
-    let mut users = Vec::from_iter(approvals.iter().filter_map(|approval| approval.by.as_deref()));
-    users.dedup();
+    let users = distinct(approvals.iter().filter_map(|approval| approval.by.as_deref()));
     match released_by {
         _ if !users.is_empty() => users.join(","),
         ReleasedBy::Cli => "command".to_owned(),
@@ -282,11 +287,9 @@ impl Entry {
     }
 
     fn row(&self) -> [String; 9] {
-        let flags = Vec::from_iter(
-            self.approvals.iter().flat_map(|approval| approval.flags.iter().map(String::as_str)),
-        );
-        let reason =
-            self.approvals.iter().chain(&self.cancellation).find_map(|signature| signature.reason.clone());
+        let flags = self.approvals.iter().flat_map(|approval| approval.flags.iter().map(String::as_str));
+        let signatures = self.approvals.iter().chain(&self.cancellation);
+        let reasons = signatures.filter_map(|signature| signature.reason.as_deref());
         [
             self.namespace.clone(),
             self.name.clone(),
@@ -294,9 +297,9 @@ impl Entry {
             words::moment(self.started_at),
             self.outcome(),
             approvers(&self.approvals, &self.released_by),
-            flags.join(","),
+            distinct(flags).join(","),
             self.headline(),
-            reason.unwrap_or_default(),
+            distinct(reasons).join("; "),
         ]
         .map(|cell| if cell.is_empty() { EMPTY_CELL.to_owned() } else { cell })
     }

@@ -83,12 +83,12 @@ fn pinned(pin: &str) -> Value {
 }
 
 fn page(target: &Target, pods: &[Value]) -> String {
-    let findings = Findings { trouble: Trouble::of(&target.stored, pods), ..Findings::default() };
+    let findings = Findings { trouble: Trouble::of(&target.stored, pods, now()), ..Findings::default() };
     describe(target, &findings, now()).join("\n")
 }
 
 #[test]
-fn a_pod_is_a_cause_at_once_if_it_cannot_pull_and_otherwise_only_of_a_stall() {
+fn a_pod_is_a_cause_at_once_if_it_cannot_pull_and_otherwise_later() {
     let waiting = |reason: &str| {
         let container = json!({"name": "web", "image": "me:hunter2@example.com/awx:1", "state": {"waiting": {"reason": reason}}});
         json!({"containerStatuses": [container], "conditions": [{"type": "Ready", "status": "False"}]})
@@ -103,6 +103,9 @@ fn a_pod_is_a_cause_at_once_if_it_cannot_pull_and_otherwise_only_of_a_stall() {
         (unscheduled, false, "has no node: 0/1 nodes fit."),
     ] {
         let pod = json!({"metadata": {"name": "a", "namespace": "prod"}, "status": status});
+        let old = merged(pod.clone(), json!({"metadata": {"creationTimestamp": "2027-01-01T11:55:00Z"}}));
+        let lasting = page(&target(json!({}), rolling(FIRST, "Succeeded", false), json!({})), &[old]);
+        assert_eq!(lasting.contains(cause), cause != "is not ready", "{lasting}");
         let failed = json!({"steps": [{"name": "Apply", "state": "Failed", "message": "no progress"}]});
         let [early, late] =
             [rolling(FIRST, "Succeeded", false), merged(rolling(FIRST, "Succeeded", true), failed)]

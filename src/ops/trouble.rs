@@ -1,12 +1,13 @@
 //! What is wrong with an instance, and what its pods and its operator show of the cause.
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{Target, words};
 use crate::{
     cluster::{Cluster, Kind},
     model::{
-        Lookup, ObjectKind, Rolling, RolloutStatus, Run, StepState, Stored, Workload, operator,
+        Duration, Lookup, ObjectKind, Rolling, RolloutStatus, Run, StepState, Stored, Workload, operator,
         without_password,
     },
     rollout,
@@ -18,6 +19,8 @@ const PULL_FAILURES: [&str; 4] =
     ["ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"];
 /// A pod has these for a moment on its way up.
 const PASSING: [&str; 2] = ["ContainerCreating", "PodInitializing"];
+/// During a rollout a pod may crash, or wait for a node, for that long.
+const STARTUP: Duration = Duration::from_secs(5 * 60);
 const PODS_SHOWN: usize = 3;
 
 #[derive(Default)]
@@ -52,15 +55,15 @@ impl Trouble {
         if is_rolling {
             cluster.look_up(&mut stored, &[Lookup::All(ObjectKind::Deployment)]).await.ok();
         }
-        Self::of(&stored, &pods)
+        Self::of(&stored, &pods, Timestamp::now())
     }
 
-    pub(super) fn of(stored: &Stored, pods: &[Value]) -> Self {
+    pub(super) fn of(stored: &Stored, pods: &[Value], now: Timestamp) -> Self {
         let Some(status) = stored.status() else { return Self::default() };
         let is_under_way =
             (status.rolling.is_some() || status.rollback.is_some()) && status.failed_step().is_none();
         let mut causes =
-            Vec::from_iter(pods.iter().filter_map(|pod| of_pod(pod, is_under_way)).take(PODS_SHOWN));
+            Vec::from_iter(pods.iter().filter_map(|pod| of_pod(pod, is_under_way, now)).take(PODS_SHOWN));
         let rolling = status.rolling.as_ref().filter(|_| status.unreleased_rollback().is_none());
         causes.extend(rolling.and_then(|rolling| of_operator(stored, rolling)));
 
@@ -115,7 +118,9 @@ fn noun(status: &RolloutStatus) -> &'static str {
 }
 
 /// The kubelet's own messages are left out: they quote an image with its password.
-fn of_pod(pod: &Value, may_be_starting: bool) -> Option<Cause> {
+fn of_pod(pod: &Value, is_under_way: bool, now: Timestamp) -> Option<Cause> {
+    let created = pod["metadata"]["creationTimestamp"].as_str().and_then(|time| time.parse().ok());
+    let may_be_starting = is_under_way && created.is_none_or(|created| now < STARTUP.after(created));
     let (name, status) = (pod["metadata"]["name"].as_str()?, &pod["status"]);
     let place = format!("{name} -n {}", pod["metadata"]["namespace"].as_str()?);
     let described = |what: String| Cause {
@@ -159,6 +164,8 @@ fn of_pod(pod: &Value, may_be_starting: bool) -> Option<Cause> {
                 let why = unscheduled["message"].as_str().unwrap_or("no node fits").trim_end_matches('.');
                 described(format!("has no node: {why}"))
             }
+            // It waits for the migration, however long that takes.
+            None if is_under_way => return None,
             None => condition("Ready").map(|_| described("is not ready".to_owned()))?,
         },
     })

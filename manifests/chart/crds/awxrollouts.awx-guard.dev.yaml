@@ -1314,6 +1314,11 @@ spec:
                         description: The tag or digest of the AWX image that it leaves, if that is another.
                         nullable: true
                         type: string
+                      replaced:
+                        description: The values that those fields had before, as far as they were set.
+                        nullable: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
                       restore:
                         description: Absent if the database stays as it is.
                         nullable: true
@@ -1474,6 +1479,11 @@ spec:
                     description: The tag or digest of the AWX image that it leaves, if that is another.
                     nullable: true
                     type: string
+                  replaced:
+                    description: The values that those fields had before, as far as they were set.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   restore:
                     description: Absent if the database stays as it is.
                     nullable: true

@@ -39,7 +39,7 @@ pub fn offers(target: &Target, status: &RolloutStatus, causes: &[Cause]) -> Vec<
     }
     if status.phase.is_some() && status.rolling.is_none() && status.pending.is_none() {
         if let Some(patch) = rollback::text::way_forward(&target.stored) {
-            next.offers.push((patch, "upgrade it again; that is then held until you approve it"));
+            next.offers.push((patch, "ask for the upgrade again, which then waits for approval"));
         } else if target.stored.awx.is_auto_upgrade_off() {
             next.offer("approve", "--upgrade", "let the installed operator run once");
         } else if status.pin == Some(Pin::Off) && target.stored.awx.can_be_held() {

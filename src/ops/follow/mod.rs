@@ -41,7 +41,8 @@ pub async fn follow(cluster: &Cluster, followed: Vec<Followed>, timeout: Duratio
                 };
                 if last_look.elapsed() >= TROUBLE_INTERVAL {
                     let rolls = |key: &InstanceKey| {
-                        rollouts.get(key).and_then(|it| it.status.as_ref()?.rolling.as_ref()).is_some()
+                        let status = rollouts.get(key).and_then(|rollout| rollout.status.as_ref());
+                        status.is_some_and(|status| status.rolling.is_some() || status.rollback.is_some())
                     };
                     for (followed, display) in
                         open.iter_mut().filter(|(it, _)| rolls(&it.key)).take(LOOKS_FOR_TROUBLE)

@@ -13,8 +13,8 @@ use self::copies::Copies;
 pub use self::sources::{from_cluster, from_files};
 use crate::{
     model::{
-        InstanceKey, Lookup, OperatorVersion, Plan, Release, Role, Stored, WaitReason, Workload,
-        pod_template, printable, without_mirrors, without_password,
+        InstanceKey, Lookup, OperatorVersion, Plan, Release, Role, Stored, Workload, pod_template, printable,
+        without_mirrors, without_password,
     },
     policy::Policies,
     rollout::{self, Forecast, Proposal, Waves},
@@ -129,7 +129,12 @@ impl Site<'_> {
         let next = match pending {
             Some(proposal) if self.is_approved(&proposal) => Next::Turn,
             Some(proposal) => Next::Release(proposal.into()),
-            None if !upgrade.changes_operator() && instance.was_rolled_back() => Next::RolledBack,
+            None if !upgrade.changes_operator()
+                && instance.was_rolled_back()
+                && instance.released().is_none() =>
+            {
+                Next::RolledBack
+            }
             None if !upgrade.changes_operator() && plan.from.awx == plan.to.awx => Next::Nothing,
             None if upgrade.arrival == Arrival::Expected => Next::Install,
             None => Next::Door,
@@ -154,8 +159,9 @@ impl Site<'_> {
     }
 
     fn is_approved(&self, proposal: &Proposal) -> bool {
-        let pending = self.stored.status().and_then(|status| status.pending.as_ref());
-        pending.is_some_and(|pending| pending.id == proposal.id && pending.reason != WaitReason::Approval)
+        let status = self.stored.status().filter(|status| status.setback.is_none());
+        let pending = status.and_then(|status| status.pending.as_ref());
+        pending.is_some_and(|pending| pending.id == proposal.id && !pending.approvals.is_empty())
     }
 
     /// A manifest has no version. Beside it may be the operator's Deployment, from before the upgrade.

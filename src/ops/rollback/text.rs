@@ -78,13 +78,12 @@ fn patch(plan: &RollbackPlan) -> Vec<String> {
     ["spec:".to_owned()].into_iter().chain(fields).collect()
 }
 
-/// The command that drops the images which a rollback has set, so that the instance is upgraded again.
+/// The command that puts back the fields which a rollback has set, so that the instance is upgraded again.
 pub fn way_forward(stored: &Stored) -> Option<String> {
     let back = stored.status().filter(|status| status.rollback.is_none())?.rolled_back.as_ref()?;
-    // A status can come from the copy on the AWX, and this goes into a shell.
-    let names =
-        back.plan.fields.keys().filter(|name| name.chars().all(|c| c.is_ascii_lowercase() || c == '_'));
-    let patch = json!({"spec": names.map(|name| (name, Value::Null)).collect::<Value>()});
+    let replaced = back.plan.replaced.as_ref()?;
+    let spec: Value = back.plan.fields.keys().map(|name| (name, json!(replaced.get(name)))).collect();
+    let patch = json!({"spec": spec}).to_string().replace('\'', r"'\''");
     let InstanceKey { namespace, name } = stored.awx.key();
     Some(format!("kubectl patch awx {name} -n {namespace} --type merge -p '{patch}'"))
 }

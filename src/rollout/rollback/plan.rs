@@ -8,7 +8,7 @@ use super::way_back::{database_secret, key_secret, secret_hashes};
 use crate::{
     model::{
         Awx, Deployed, Dump, Level, Lookup, Object, ObjectKind, OperatorVersion, Release, Restore, Role,
-        RollbackPlan, Unseen, WayBack, image_version, split_image,
+        RollbackPlan, Unseen, WayBack, image_version, split_image, without_password,
     },
     rollout::{instance::Instance, proposal::desired, state::State, workloads::wanted_replicas},
     rules,
@@ -75,7 +75,10 @@ pub fn plan(instance: &Instance, asker: Asker) -> Planned<RollbackPlan> {
     check_older_awx(instance, &fields, &operator, asker)?;
     let restore = needs_restore(instance, way_back, asker)?.then(|| restore(way_back, &upgrade, asker));
     let restore = restore.transpose()?;
+    let written =
+        |name: &String| Some((name.clone(), without_password(&instance.settings.awx.written(name)?).into()));
     Ok(RollbackPlan {
+        replaced: Some(fields.keys().filter_map(written).collect()),
         to: way_back.before.clone(),
         leaves: leaves(&way_back.before, &upgrade),
         fields,

@@ -241,6 +241,8 @@ fn after_a_stall_that_never_migrated_it_just_goes_back_unless_a_job_has_come_and
     site.expect("/rollback/stage/name", "Applying");
     site.roll(NEW);
     await_step(&site, "Restore", "Skipped", &["no migration has started"]);
+    let own_fields = r#"-p '{"spec":{"image":"quay.io/ansible/awx","image_version":"24.6.11"}}'"#;
+    assert_says(&site.cli("status", &[]).ok(), &[own_fields]);
     assert_eq!(site.pods(), pods);
     assert_eq!(plane.api.list(Kind::Job, "awx", "app.kubernetes.io/component=rollback").len(), 0);
 
