@@ -10,7 +10,7 @@ use anyhow::{Context, bail};
 use clap::ArgGroup;
 use kube::core::Selector;
 
-use super::{Outcome, connection::Connection};
+use super::{Outcome, connection::Connection, output::unless_unread};
 use crate::{
     audit::{self, Scope},
     model::{Level, parse_selector, printable},
@@ -84,11 +84,7 @@ pub async fn run(args: Args) -> anyhow::Result<Outcome> {
 
     let buffered: Box<dyn io::Write> = Box::new(BufWriter::new(io::stdout()));
     let mut stdout = AutoStream::new(buffered, AutoStream::choice(&io::stdout()));
-    if let Err(error) = report.write(args.output, &mut stdout)
-        && error.kind() != io::ErrorKind::BrokenPipe
-    {
-        return Err(error).context("cannot write the report");
-    }
+    unless_unread(report.write(args.output, &mut stdout)).context("cannot write the report")?;
     for gap in &report.gaps {
         anstream::eprintln!("warning: some rules were skipped: {}", printable(gap));
     }

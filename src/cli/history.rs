@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::{
     Outcome,
     instances::Instances,
-    output::{json, print_lines, yaml},
+    output::{Headers, json, print_lines, yaml},
 };
 use crate::{model::printable, ops::history::History};
 
@@ -15,9 +15,8 @@ pub struct Args {
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
 
-    /// Print a table without its first line
-    #[arg(long)]
-    no_headers: bool,
+    #[command(flatten)]
+    headers: Headers,
 
     #[command(flatten)]
     instances: Instances,
@@ -31,10 +30,10 @@ enum Format {
     Yaml,
 }
 
-pub async fn run(Args { output, no_headers, instances }: Args) -> anyhow::Result<Outcome> {
+pub async fn run(Args { output, headers, instances }: Args) -> anyhow::Result<Outcome> {
     let (cluster, found) = instances.find().await?;
     let history = History::of(&found);
-    let usual = if instances.is_a_search() || no_headers { Format::Table } else { Format::Text };
+    let usual = if instances.is_a_search() || headers.are_left_out { Format::Table } else { Format::Text };
     let lines = match output.unwrap_or(usual) {
         Format::Json => json(&history)?,
         Format::Yaml => yaml(&history)?,
@@ -45,7 +44,7 @@ pub async fn run(Args { output, no_headers, instances }: Args) -> anyhow::Result
             Vec::new()
         }
         Format::Text => history.pages(Timestamp::now()),
-        Format::Table => history.table(!no_headers),
+        Format::Table => history.table(!headers.are_left_out),
     };
     print_lines(&lines)?;
     Ok(Outcome::Fine)

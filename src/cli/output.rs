@@ -6,6 +6,13 @@ use serde::Serialize;
 
 use crate::model::{printable, printable_output};
 
+#[derive(Clone, Copy, clap::Args)]
+pub struct Headers {
+    /// Print a table without its first line
+    #[arg(long = "no-headers", id = "no_headers")]
+    pub are_left_out: bool,
+}
+
 pub fn print_error(error: &anyhow::Error) {
     for (index, line) in format!("{error:#}").lines().enumerate() {
         anstream::eprintln!("{}{}", if index == 0 { "error: " } else { "" }, printable(line));

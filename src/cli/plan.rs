@@ -7,7 +7,7 @@ use anyhow::bail;
 use super::{
     Outcome,
     instances::Instances,
-    output::{json, print_lines},
+    output::{Headers, json, print_lines},
 };
 use crate::{
     files::Objects,
@@ -37,9 +37,8 @@ pub struct Args {
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
 
-    /// Print a table without its first line
-    #[arg(long)]
-    no_headers: bool,
+    #[command(flatten)]
+    headers: Headers,
 
     #[command(flatten)]
     instances: Instances,
@@ -54,7 +53,7 @@ enum Format {
     Images,
 }
 
-pub async fn run(Args { to, from, running, output, no_headers, instances }: Args) -> anyhow::Result<Outcome> {
+pub async fn run(Args { to, from, running, output, headers, instances }: Args) -> anyhow::Result<Outcome> {
     let request = Request { to, running };
     let plans = if from.is_empty() {
         let (cluster, found) = instances.find().await?;
@@ -73,12 +72,13 @@ pub async fn run(Args { to, from, running, output, no_headers, instances }: Args
         let namespace = instances.connection.namespace.as_deref().unwrap_or("default");
         plan::from_files(&Objects::load_into(&from, namespace)?, &instances.names, &request)?
     };
-    let usual = if instances.is_a_search() || no_headers { Format::Table } else { Format::Text };
+    let usual = if instances.is_a_search() || headers.are_left_out { Format::Table } else { Format::Text };
     let lines = match output.unwrap_or(usual) {
         Format::Text => Vec::from_iter(plans.iter().map(text::page)).join(&String::new()),
-        Format::Table => {
-            text::table(&plans, !no_headers).iter().map(|line| printable(line).into_owned()).collect()
-        }
+        Format::Table => text::table(&plans, !headers.are_left_out)
+            .iter()
+            .map(|line| printable(line).into_owned())
+            .collect(),
         Format::Json => json(&plan::as_json(&plans))?,
         Format::Images => {
             for warning in copies::warnings(&plans) {

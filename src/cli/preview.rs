@@ -2,7 +2,12 @@
 
 use std::path::PathBuf;
 
-use super::{Outcome, connection::Connection, instances};
+use super::{
+    Outcome,
+    connection::Connection,
+    instances,
+    output::{json, print_lines},
+};
 use crate::{
     model::printable,
     ops::preview::{Edits, Preview, Previews, Scene},
@@ -56,7 +61,7 @@ pub async fn run(args: Args) -> anyhow::Result<Outcome> {
     let is_valid = previews.workloads.iter().all(|preview| preview.errors.is_empty());
     match args.output {
         Format::Diff => print_diffs(&previews, is_valid)?,
-        Format::Json => super::print(&format!("{}\n", serde_json::to_string_pretty(&previews)?))?,
+        Format::Json => print_lines(&json(&previews)?)?,
     }
     Ok(if is_valid { Outcome::Fine } else { Outcome::Denied })
 }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::{
     Outcome,
     instances::{Instances, TYPE_PREFIX},
-    output::{json, print_lines, unless_unread, write_lines, yaml},
+    output::{Headers, json, print_lines, unless_unread, write_lines, yaml},
 };
 use crate::{
     cluster::Cluster,
@@ -31,9 +31,8 @@ pub struct Args {
     #[arg(short, long)]
     watch: bool,
 
-    /// Print a table without its first line
-    #[arg(long)]
-    no_headers: bool,
+    #[command(flatten)]
+    headers: Headers,
 
     #[command(flatten)]
     instances: Instances,
@@ -52,7 +51,7 @@ pub async fn run(args: Args) -> anyhow::Result<Outcome> {
     let Args { output, ref instances, .. } = args;
     let (cluster, found) = instances.find().await?;
     let is_singled_out = !instances.names.is_empty() || found.len() == 1 && !instances.is_a_search();
-    let is_explained = output.is_none() && is_singled_out && !args.watch && !args.no_headers;
+    let is_explained = output.is_none() && is_singled_out && !args.watch && !args.headers.are_left_out;
     let health = Health::check(&cluster, &found).await;
     // An explanation has a line for it. Any other output keeps its shape.
     if let Some(warning) = health.warning().filter(|_| !is_explained) {
@@ -91,7 +90,7 @@ impl Args {
         Table::new(Layout {
             with_namespace: self.instances.spans_namespaces(),
             wide: self.output == Some(Format::Wide),
-            with_header: !self.no_headers,
+            with_header: !self.headers.are_left_out,
         })
     }
 

@@ -13,6 +13,12 @@ impl InstanceKey {
     pub fn new(namespace: impl Into<String>, name: impl Into<String>) -> Self {
         Self { namespace: namespace.into(), name: name.into() }
     }
+
+    /// A command that merges the JSON object `spec` into the AWX's, ready to paste.
+    pub fn patch_command(&self, spec: &str) -> String {
+        let (Self { namespace, name }, spec) = (self, spec.replace('\'', r"'\''"));
+        format!(r#"kubectl patch awx {name} -n {namespace} --type merge -p '{{"spec":{spec}}}'"#)
+    }
 }
 
 impl fmt::Display for InstanceKey {

@@ -41,7 +41,7 @@ pub fn line(step: &StepStatus, drain: Option<&Drain>, now: Timestamp) -> String 
     printable(format!("{mark} {name:<7}  {state:<7}  {times}{message}").trim_end()).into_owned()
 }
 
-/// For a step whose message is said elsewhere.
-pub fn without_message(step: &StepStatus) -> StepStatus {
-    StepStatus { message: String::new(), ..step.clone() }
+/// Without its message if that `is_said` elsewhere.
+pub fn unrepeated(step: &StepStatus, is_said: bool) -> StepStatus {
+    if is_said { StepStatus { message: String::new(), ..step.clone() } } else { step.clone() }
 }

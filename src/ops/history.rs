@@ -255,13 +255,7 @@ impl Entry {
             self.backup.iter().map(|it| format!("{} in {} on the claim {}", it.name, it.directory, it.claim)),
         );
         let is_said = |step: &StepStatus| self.backup.is_some() && step.name == rollout::backup::NAME;
-        let line = |step| {
-            checklist::line(
-                &if is_said(step) { checklist::without_message(step) } else { step.clone() },
-                None,
-                now,
-            )
-        };
+        let line = |step| checklist::line(&checklist::unrepeated(step, is_said(step)), None, now);
         page.add("Steps", self.steps.iter().map(line));
         let copied = "from the copy on the AWX, which whoever edits the AWX can write";
         page.add("Restored", self.restored.then(|| copied.to_owned()));

@@ -104,9 +104,7 @@ fn row(stored: &Stored, now: Timestamp) -> [String; 10] {
         next.map(|(_, version, changes)| version.map_or_else(|| counted(changes), ToString::to_string)),
         waits_for(stored, status, now),
         status.pending.as_ref().and_then(|pending| {
-            let is_said =
-                |time: &Timestamp| awaited_freeze(pending).is_some_and(|frozen| frozen.until == *time);
-            pending.next_window.filter(|time| !is_said(time)).map(words::moment)
+            words::window_beside(pending.next_window, awaited_freeze(pending)).map(words::moment)
         }),
         status.pin.map(|pin| pin.to_string()),
         next.map(|(id, ..)| id.to_string()),

@@ -51,6 +51,11 @@ pub fn thaw(frozen: &Frozen) -> String {
     format!("until {}, by {}", moment(frozen.until), frozen.title())
 }
 
+/// The next window, unless it is the end of the freeze that is shown beside it.
+pub fn window_beside(next_window: Option<Timestamp>, freeze: Option<&Frozen>) -> Option<Timestamp> {
+    next_window.filter(|time| freeze.is_none_or(|frozen| frozen.until != *time))
+}
+
 /// The two largest units, as kubectl writes an age.
 pub fn span(start: Timestamp, end: Timestamp) -> String {
     let seconds = Duration::between(start, end).as_secs();

@@ -8,6 +8,7 @@ use rustls::{
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
     sign::CertifiedKey,
 };
+use x509_parser::certificate::X509Certificate;
 
 /// The names of the two parts, in a directory and in a Secret.
 pub const CERTIFICATE: &str = "tls.crt";
@@ -38,8 +39,7 @@ impl Pem {
             .with_context(|| format!("{CERTIFICATE} is not an X.509 certificate"))?;
         let not_before =
             Timestamp::from_second(first.validity().not_before.timestamp()).unwrap_or(Timestamp::MIN);
-        let not_after =
-            Timestamp::from_second(first.validity().not_after.timestamp()).unwrap_or(Timestamp::MAX);
+        let not_after = end_of(&first);
         let is_ca = first.is_ca();
         ensure!(now < not_after, "{CERTIFICATE} expired at {not_after}");
 
@@ -57,12 +57,14 @@ impl Pem {
 pub fn expiry(pem: &str) -> Option<Timestamp> {
     let mut all = CertificateDer::pem_slice_iter(without_bom(pem)).flatten().filter_map(|der| {
         let (_, certificate) = x509_parser::parse_x509_certificate(&der).ok()?;
-        let end =
-            Timestamp::from_second(certificate.validity().not_after.timestamp()).unwrap_or(Timestamp::MAX);
-        Some((certificate.is_ca(), end))
+        Some((certificate.is_ca(), end_of(&certificate)))
     });
     let (is_bundle, first) = all.next()?;
     Some(all.filter(|_| is_bundle).fold(first, |latest, (_, end)| latest.max(end)))
+}
+
+fn end_of(certificate: &X509Certificate) -> Timestamp {
+    Timestamp::from_second(certificate.validity().not_after.timestamp()).unwrap_or(Timestamp::MAX)
 }
 
 fn without_bom(text: &str) -> &[u8] {

@@ -95,8 +95,10 @@ pub fn next_move_unenforced(mut instance: Instance, findings: Vec<Finding>) -> M
 
 impl Move {
     fn to(instance: Instance, findings: Vec<Finding>, mut notices: Vec<Notice>, survey: Survey) -> Self {
-        let history = stored::history(instance.stored).into_owned();
-        let earlier = RolloutStatus { history, ..instance.stored.status().cloned().unwrap_or_default() };
+        let mut earlier = instance.stored.status().cloned().unwrap_or_default();
+        if stored::own_status(instance.stored).is_none() {
+            earlier.history = stored::history(instance.stored).into_owned();
+        }
         if let Some(why) = unreadable(&earlier) {
             let notices = vec![NoticeReason::StatusUnreadable.saying(why)];
             return Self {

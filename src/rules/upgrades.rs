@@ -73,6 +73,5 @@ impl Hazard {
 
 /// A command that sets fields of the AWX. They are JSON, and hold none of the user's text.
 pub(super) fn patch_command(upgrade: &Upgrade, fields: &str) -> String {
-    let (name, namespace) = (upgrade.name(), upgrade.namespace());
-    format!("kubectl patch awx {name} -n {namespace} --type merge -p '{{\"spec\":{{{fields}}}}}'")
+    upgrade.awx().key().patch_command(&format!("{{{fields}}}"))
 }

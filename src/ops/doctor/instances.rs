@@ -53,7 +53,7 @@ struct Examined<'a> {
 
 impl Examined<'_> {
     fn protection(&self, mode: Mode) -> Verdict {
-        let (settings, InstanceKey { namespace, name }) = (&self.settings, &self.key);
+        let (settings, namespace) = (&self.settings, &self.key.namespace);
         let invalid = settings
             .policies()
             .iter()
@@ -75,9 +75,7 @@ impl Examined<'_> {
         match settings.pin() {
             _ if settings.is_unprotected() => Verdict::fault(
                 "with set_self_labels: false the operator cannot be held",
-                format!(
-                    r#"kubectl patch awx {name} -n {namespace} --type merge -p '{{"spec":{{"set_self_labels":true}}}}'"#
-                ),
+                self.key.patch_command(r#"{"set_self_labels":true}"#),
             ),
             _ if let Some((policy, error)) = invalid => Verdict::fault(
                 format!("its policy {policy} is invalid: {error}"),

@@ -116,8 +116,7 @@ fn add_pending(page: &mut Page, target: &Target, pending: &Pending, status: &Rol
     let cancellation = cancellation.filter(|it| it.id == pending.id && pending.approvals.is_empty());
     page.add("  Cancelled", cancellation.map(|it| format!("by {}", it.signature())));
     page.add("  Waits for", awaited(pending, status));
-    let window =
-        pending.next_window.filter(|time| pending.freeze.as_ref().is_none_or(|frozen| frozen.until != *time));
+    let window = words::window_beside(pending.next_window, pending.freeze.as_ref());
     page.add(
         "  Window",
         window.map(|time| format!("opens {}, in {}", words::moment(time), words::span(now, time))),
@@ -144,8 +143,7 @@ fn add_steps(page: &mut Page, status: &RolloutStatus, now: Timestamp) {
         step.state == StepState::Failed && page.says(&words::in_local_time(&step.failure()))
     };
     let line = |step: &StepStatus| {
-        let step = if is_said(step) { checklist::without_message(step) } else { step.clone() };
-        checklist::line(&step, checklist::drain_of(status), now)
+        checklist::line(&checklist::unrepeated(step, is_said(step)), checklist::drain_of(status), now)
     };
     let lines = Vec::from_iter(status.steps.iter().map(line));
     page.add("Steps", lines);

@@ -79,9 +79,7 @@ impl Display {
 
     /// Leaves the steps on the screen. The message of one that has failed is the command's error.
     pub fn show_end(&mut self, steps: &[StepStatus], headline: Option<String>) {
-        let plain = |step: &StepStatus| {
-            if step.state == StepState::Failed { checklist::without_message(step) } else { step.clone() }
-        };
+        let plain = |step: &StepStatus| checklist::unrepeated(step, step.state == StepState::Failed);
         let steps = Vec::from_iter(steps.iter().map(plain));
         self.spinner.finish_and_clear();
         self.screen.clone().suspend(|| {

@@ -60,9 +60,7 @@ pub fn page(Planned { key, upgrade, .. }: &Planned) -> Vec<String> {
         [forecast.steps.join(", ")].into_iter().chain(gaps.into_iter().flatten().map(str::to_owned)),
     );
     page.add("Frozen", forecast.freeze.as_ref().map(words::thaw));
-    let window = forecast
-        .next_window
-        .filter(|time| forecast.freeze.as_ref().is_none_or(|frozen| frozen.until != *time));
+    let window = words::window_beside(forecast.next_window, forecast.freeze.as_ref());
     page.add("Window", window.map(|time| format!("opens {}", words::moment(time))));
     page.add("Checks", [plan.tally()].into_iter().chain(plan.findings.iter().flat_map(summary::finding)));
     page.add("Not run", summary::not_run(plan));

@@ -83,9 +83,7 @@ pub fn way_forward(stored: &Stored) -> Option<String> {
     let back = stored.status().filter(|status| status.rollback.is_none())?.rolled_back.as_ref()?;
     let replaced = back.plan.replaced.as_ref()?;
     let spec: Value = back.plan.fields.keys().map(|name| (name, json!(replaced.get(name)))).collect();
-    let patch = json!({"spec": spec}).to_string().replace('\'', r"'\''");
-    let InstanceKey { namespace, name } = stored.awx.key();
-    Some(format!("kubectl patch awx {name} -n {namespace} --type merge -p '{patch}'"))
+    Some(stored.awx.key().patch_command(&spec.to_string()))
 }
 
 fn place(backup: &Dump) -> String {
